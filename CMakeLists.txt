@@ -1,0 +1,72 @@
+cmake_minimum_required(VERSION 3.22)
+project(ringcheck VERSION 0.1.0 LANGUAGES C CXX)
+
+option(RINGCHECK_CUDA "Build the cuda backend if a CUDA toolkit is found" ON)
+option(RINGCHECK_WERROR "Treat warnings as errors" OFF)
+option(RINGCHECK_SANITIZE "Build host code with ASan and UBSan" OFF)
+option(BUILD_TESTING "Build the tests" ON)
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+endif()
+# Without NDEBUG: a checker keeps its own assertions.
+set(CMAKE_C_FLAGS_RELEASE "-O3")
+set(CMAKE_CXX_FLAGS_RELEASE "-O3")
+set(CMAKE_C_STANDARD 17)
+set(CMAKE_CXX_STANDARD 17)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+
+set(host_flags -Wall -Wextra -Wshadow -Wformat=2 -Wvla -fno-math-errno -fno-trapping-math)
+if(RINGCHECK_WERROR)
+  list(APPEND host_flags -Werror)
+endif()
+if(RINGCHECK_SANITIZE)
+  set(sanitizers -fsanitize=address -fsanitize=undefined -fno-sanitize-recover=all)
+  list(APPEND host_flags ${sanitizers} -O2 -g1 -fno-omit-frame-pointer)
+  add_link_options(${sanitizers})
+endif()
+add_compile_options("$<$<COMPILE_LANGUAGE:C,CXX>:${host_flags}>"
+                    "$<$<COMPILE_LANGUAGE:C>:-Wstrict-prototypes;-Wmissing-prototypes>")
+add_compile_definitions($<$<COMPILE_LANGUAGE:C>:_GNU_SOURCE>)
+include_directories(${PROJECT_SOURCE_DIR})
+
+# Makes the imported target dep::NAME from a header and, if one is named, a library.
+function(ringcheck_dependency name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "HEADER;LIBRARY;PACKAGE" "FOLDERS")
+  find_path(${name}_INCLUDE_DIR ${arg_HEADER} PATH_SUFFIXES ${arg_FOLDERS})
+  if(arg_LIBRARY)
+    find_library(${name}_LIBRARY ${arg_LIBRARY} PATH_SUFFIXES ${arg_FOLDERS})
+  endif()
+  if(NOT ${name}_INCLUDE_DIR OR (arg_LIBRARY AND NOT ${name}_LIBRARY))
+    message(FATAL_ERROR "${name} was not found. On Debian or Ubuntu, install ${arg_PACKAGE}.")
+  endif()
+  add_library(dep::${name} INTERFACE IMPORTED GLOBAL)
+  target_include_directories(dep::${name} INTERFACE ${${name}_INCLUDE_DIR})
+  target_link_libraries(dep::${name} INTERFACE ${${name}_LIBRARY})
+endfunction()
+
+find_package(OpenMP REQUIRED COMPONENTS C)
+ringcheck_dependency(openblas HEADER openblas_config.h LIBRARY openblas
+                     FOLDERS openblas-openmp openblas PACKAGE libopenblas-openmp-dev)
+ringcheck_dependency(jansson HEADER jansson.h LIBRARY jansson PACKAGE libjansson-dev)
+ringcheck_dependency(random123 HEADER Random123/philox.h PACKAGE librandom123-dev)
+
+if(BUILD_TESTING)
+  enable_testing()
+  ringcheck_dependency(cmocka HEADER cmocka.h LIBRARY cmocka PACKAGE libcmocka-dev)
+  ringcheck_dependency(mpfr HEADER mpfr.h LIBRARY mpfr PACKAGE libmpfr-dev)
+endif()
+
+# Builds SOURCE (and any further SOURCES) into the cmocka test PART.NAME.
+function(ringcheck_test part source)
+  cmake_parse_arguments(PARSE_ARGV 2 arg "" "" "SOURCES;LIBRARIES")
+  get_filename_component(name ${source} NAME_WE)
+  add_executable(test_${part}_${name} ${source} ${arg_SOURCES})
+  target_link_libraries(test_${part}_${name} PRIVATE rc_${part} dep::cmocka ${arg_LIBRARIES})
+  add_test(NAME ${part}.${name} COMMAND test_${part}_${name})
+endfunction()
+
+add_subdirectory(reference)
+add_subdirectory(gpu)
+add_subdirectory(conformance)
+add_subdirectory(tools)

@@ -1,0 +1,1 @@
+add_library(rc_reference STATIC status.c pool.c case.c tensors.c)

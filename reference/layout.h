@@ -1,0 +1,25 @@
+/* Which rank holds which token. */
+#ifndef RC_LAYOUT_H
+#define RC_LAYOUT_H
+
+#include "reference/case.h"
+#include "reference/pool.h"
+
+enum { RC_PADDING = -1 };
+
+/* One rank's rows. A rank may hold none. */
+typedef struct {
+    int32_t rank;
+    int64_t rows;
+    int64_t *token; /* [rows]: ascending indices into the packed stream, or RC_PADDING */
+} rc_shard;
+
+typedef struct {
+    int64_t ranks;
+    rc_shard *shards;
+} rc_layout;
+
+/* The layout lives in the pool. */
+rc_status rc_layout_make(const rc_case *c, rc_pool *pool, rc_layout *layout, rc_error *err);
+
+#endif

@@ -1,0 +1,59 @@
+#include "reference/pool.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+enum { CACHE_LINE = 64, HUGE_PAGE = 2 << 20 };
+
+/* Takes the first cache line of each allocation. */
+struct rc_pool_entry {
+    struct rc_pool_entry *older;
+};
+
+void *rc_pool_alloc(rc_pool *pool, int64_t count, size_t size) {
+    size_t bytes;
+    void *memory = NULL;
+    bool overflows = __builtin_mul_overflow(count, size, &bytes) ||
+                     __builtin_add_overflow(bytes, CACHE_LINE, &bytes);
+    bool large = bytes >= (size_t)2 * HUGE_PAGE;
+    if (overflows || posix_memalign(&memory, large ? HUGE_PAGE : CACHE_LINE, bytes) != 0) {
+        pool->exhausted = true;
+        return NULL;
+    }
+    /* Tensors are walked once, so small pages would cost more in faults than in arithmetic. */
+    if (large)
+        madvise(memory, bytes, MADV_HUGEPAGE);
+    struct rc_pool_entry *entry = memory;
+    entry->older = pool->newest;
+    pool->newest = entry;
+    return (char *)memory + CACHE_LINE;
+}
+
+void *rc_pool_zeros(rc_pool *pool, int64_t count, size_t size) {
+    void *memory = rc_pool_alloc(pool, count, size);
+    return memory ? memset(memory, 0, count * size) : NULL;
+}
+
+void rc_pool_free(rc_pool *pool) {
+    /* The pool may lie inside one of its own allocations. */
+    struct rc_pool_entry *entry = pool->newest;
+    *pool = (rc_pool){0};
+    while (entry) {
+        struct rc_pool_entry *older = entry->older;
+        free(entry);
+        entry = older;
+    }
+}
+
+rc_status rc_memory_check(double bytes, rc_error *err) {
+    const double gib = 1 << 30;
+    double installed = (double)sysconf(_SC_PHYS_PAGES) * (double)sysconf(_SC_PAGESIZE);
+    if (bytes > installed)
+        return RC_FAIL(err, RC_UNAVAILABLE,
+                       "needs about %.1f GiB of memory and this machine has %.1f GiB; use fewer "
+                       "tokens or heads",
+                       bytes / gib, installed / gib);
+    return RC_OK;
+}

@@ -1,0 +1,27 @@
+/* What every rank derives from the global case: who holds what, who sees what, and how far each
+ * rank's keys must travel. */
+#ifndef RC_RING_PLAN_H
+#define RC_RING_PLAN_H
+
+#include "reference/layout.h"
+#include "reference/ring/mask.h"
+
+typedef struct {
+    rc_case c;
+    rc_layout layout;
+    rc_mask mask;
+    int32_t *reach; /* [ranks]: the last step at which some rank sees this rank's keys */
+    int32_t steps;  /* the longest reach, plus 1 */
+    uint64_t hash;
+} rc_plan;
+
+/* The plan lives in the pool, and borrows the case's lengths. */
+rc_status rc_plan_make(const rc_case *c, rc_pool *pool, rc_plan *plan, rc_error *err);
+
+/* Derives `reach` and `steps` from the layout and the mask, so again after a change to either. */
+rc_status rc_plan_route(rc_plan *plan, rc_pool *pool, rc_error *err);
+
+/* Keys move to the next rank at each step. This is whose keys `rank` holds at `step`. */
+int32_t rc_plan_source(const rc_plan *plan, int32_t rank, int32_t step);
+
+#endif
