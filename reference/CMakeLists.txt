@@ -1,1 +1,14 @@
-add_library(rc_reference STATIC status.c pool.c case.c tensors.c)
+add_library(rc_reference STATIC
+  blas.c case.c dtype.c layout.c pool.c status.c tensors.c vector.c
+  cpu/backend.c cpu/kernel_f32.c cpu/kernel_f64.c
+  ring/in_process.c ring/job.c ring/mask.c ring/plan.c ring/rank.c ring/ring.c ring/schedule.c)
+target_link_libraries(rc_reference PUBLIC OpenMP::OpenMP_C m PRIVATE dep::openblas)
+
+# glibc has vector exp on x86-64, and from 2.38 on Arm.
+include(CheckLibraryExists)
+check_library_exists(mvec _ZGVbN2v_exp "" HAVE_LIBMVEC_X86)
+check_library_exists(mvec _ZGVnN2v_exp "" HAVE_LIBMVEC_ARM)
+if(HAVE_LIBMVEC_X86 OR HAVE_LIBMVEC_ARM)
+  target_compile_definitions(rc_reference PRIVATE RC_HAVE_LIBMVEC)
+  target_link_libraries(rc_reference PRIVATE mvec)
+endif()

@@ -30,8 +30,9 @@ rc_case rc_case_default(const int64_t *lengths, int64_t sequences) {
 static rc_status check_range(const char *key, int64_t value, int64_t low, int64_t high,
                              rc_error *err) {
     if (value < low || value > high)
-        return RC_FAIL(err, RC_INVALID, "%s: %" PRId64 " is out of range; use %" PRId64 " to %" PRId64,
-                       key, value, low, high);
+        return RC_FAIL(err, RC_INVALID,
+                       "%s: %" PRId64 " is out of range; use %" PRId64 " to %" PRId64, key, value,
+                       low, high);
     return RC_OK;
 }
 

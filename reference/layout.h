@@ -22,4 +22,7 @@ typedef struct {
 /* The layout lives in the pool. */
 rc_status rc_layout_make(const rc_case *c, rc_pool *pool, rc_layout *layout, rc_error *err);
 
+/* A rank's `cu_seqlens`: offsets[sequences + 1] of its rows by sequence, padding included. */
+void rc_layout_offsets(const rc_case *c, int32_t rank, int64_t *offsets);
+
 #endif

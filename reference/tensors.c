@@ -1,6 +1,7 @@
 #include "reference/tensors.h"
 
-const char *const rc_tensor_names[RC_TENSORS] = {"q", "k", "v", "dout", "out", "lse", "dq", "dk", "dv"};
+const char *const rc_tensor_names[RC_TENSORS] = {"q",   "k",  "v",  "dout", "out",
+                                                 "lse", "dq", "dk", "dv"};
 
 int64_t rc_tensor_heads(const rc_case *c, rc_tensor tensor) {
     bool per_key = tensor == RC_K || tensor == RC_V || tensor == RC_DK || tensor == RC_DV;

@@ -9,7 +9,18 @@
  *   q, dout, out, dq  [rows, heads, head_dim]
  *   k, v, dk, dv      [rows, kv_heads, head_dim]
  *   lse               [heads, rows], the natural log; -inf, with out 0, for a row with no keys */
-typedef enum { RC_Q, RC_K, RC_V, RC_DOUT, RC_OUT, RC_LSE, RC_DQ, RC_DK, RC_DV, RC_TENSORS } rc_tensor;
+typedef enum {
+    RC_Q,
+    RC_K,
+    RC_V,
+    RC_DOUT,
+    RC_OUT,
+    RC_LSE,
+    RC_DQ,
+    RC_DK,
+    RC_DV,
+    RC_TENSORS
+} rc_tensor;
 
 extern const char *const rc_tensor_names[RC_TENSORS];
 

@@ -14,6 +14,10 @@ typedef struct rc_job rc_job;
 rc_status rc_job_create(rc_cluster *cluster, const rc_plan *const *plans, const rc_tensors *shards,
                         rc_job **job, rc_error *err);
 
+/* The same, with one plan for all local ranks. */
+rc_status rc_job_create_shared(rc_cluster *cluster, const rc_plan *plan, const rc_tensors *shards,
+                               rc_job **job, rc_error *err);
+
 /* One forward and one backward pass, waited for. */
 rc_status rc_job_run(rc_job *job, rc_error *err);
 

@@ -6,19 +6,25 @@
 #include "reference/layout.h"
 #include "reference/ring/mask.h"
 
+/* The first and last step after 0 at which the rank that then holds some keys sees them. Both are
+ * 0 if no other rank does. */
+typedef struct {
+    int32_t first, last;
+} rc_route;
+
 typedef struct {
     rc_case c;
     rc_layout layout;
     rc_mask mask;
-    int32_t *reach; /* [ranks]: the last step at which some rank sees this rank's keys */
-    int32_t steps;  /* the longest reach, plus 1 */
+    rc_route *routes; /* [ranks], by the keys' owner */
+    int32_t steps;    /* one past the longest route */
     uint64_t hash;
 } rc_plan;
 
 /* The plan lives in the pool, and borrows the case's lengths. */
 rc_status rc_plan_make(const rc_case *c, rc_pool *pool, rc_plan *plan, rc_error *err);
 
-/* Derives `reach` and `steps` from the layout and the mask, so again after a change to either. */
+/* Derives `routes` and `steps` from the layout and the mask, so again after a change to either. */
 rc_status rc_plan_route(rc_plan *plan, rc_pool *pool, rc_error *err);
 
 /* Keys move to the next rank at each step. This is whose keys `rank` holds at `step`. */

@@ -1,0 +1,360 @@
+/* The body of the CPU block kernel, included once per type `real`. */
+#include "reference/blas.h"
+#include "reference/integer.h"
+#include "reference/vector.h"
+
+#include <math.h>
+#include <omp.h>
+#include <string.h>
+
+enum {
+    QUERIES = RC_CPU_QUERY_TILE,
+    KEYS = RC_CPU_KEY_TILE,
+    PAIRS = QUERIES * KEYS,
+    /* The backward deals query tiles and key tiles into this many hands each, at most. */
+    HANDS = 16,
+    /* Multiply-adds below which waking other threads costs more than it saves. */
+    PARALLEL_WORK = 1 << 20,
+};
+
+/* A block's operands in `real`, one head after another. q carries the scale. */
+typedef struct {
+    const rc_block *block;
+    int64_t dim, group;
+    rc_span kv_heads;
+    int64_t key_tiles;
+    real *q, *dout;                    /* [heads, queries, dim] */
+    real *k, *v;                       /* [kv_heads, keys, dim] */
+    real *k_transposed, *v_transposed; /* [kv_heads, key_tiles, dim, KEYS] */
+    real *thread_memory;
+} operands;
+
+/* One query head's tile of queries against a run of keys from one key tile. */
+typedef struct {
+    int64_t head, first_query, queries, first_key, keys;
+} tile_pair;
+
+static int64_t thread_elements(const rc_block *b) {
+    return 2 * PAIRS + QUERIES * b->head_dim;
+}
+
+static int64_t query_elements(const rc_block *b) {
+    return rc_round_up(b->heads * b->queries.rows * b->head_dim, 16);
+}
+
+static int64_t key_elements(const rc_block *b) {
+    return b->kv_heads * rc_round_up(b->keys.rows, KEYS) * b->head_dim;
+}
+
+static size_t scratch_bytes(const rc_block *b) {
+    return (2 * query_elements(b) + 4 * key_elements(b) + rc_blas_threads() * thread_elements(b)) *
+           sizeof(real);
+}
+
+static operands lay_out(const rc_block *b, real *scratch) {
+    int32_t group = b->heads / b->kv_heads;
+    operands o = {
+        .block = b,
+        .dim = b->head_dim,
+        .group = group,
+        .kv_heads = {b->active_heads.lo / group, (b->active_heads.hi - 1) / group + 1},
+        .key_tiles = rc_ceil_div(b->keys.rows, KEYS),
+        .q = scratch,
+    };
+    o.dout = o.q + query_elements(b);
+    o.k = o.dout + query_elements(b);
+    o.v = o.k + key_elements(b);
+    o.k_transposed = o.v + key_elements(b);
+    o.v_transposed = o.k_transposed + key_elements(b);
+    o.thread_memory = o.v_transposed + key_elements(b);
+    return o;
+}
+
+static int team_size(const rc_block *b) {
+    double work = (double)b->queries.rows * (double)b->keys.rows * b->heads * b->head_dim;
+    return work < PARALLEL_WORK ? 1 : rc_blas_threads();
+}
+
+static real *query_row(const operands *o, real *tensor, int64_t head, int64_t row) {
+    return tensor + (head * o->block->queries.rows + row) * o->dim;
+}
+
+static real *key_row(const operands *o, real *tensor, int64_t kv_head, int64_t row) {
+    return tensor + (kv_head * o->block->keys.rows + row) * o->dim;
+}
+
+static real *key_column(const operands *o, real *tensor, int64_t kv_head, int64_t row) {
+    return tensor + (kv_head * o->key_tiles + row / KEYS) * o->dim * KEYS + row % KEYS;
+}
+
+/* `vector` counts the head_dim-long vectors of the tensor. */
+static void widen(const rc_block *b, real *to, const void *tensor, int64_t vector) {
+    const char *from = (const char *)tensor + vector * b->head_dim * rc_dtype_size(b->dtype);
+    rc_dtype_convert(to, REAL_DTYPE, from, b->dtype, b->head_dim);
+}
+
+static void widen_operands(const operands *o, bool backward) {
+    const rc_block *b = o->block;
+#pragma omp for nowait
+    for (int64_t row = 0; row < b->queries.rows; row++)
+        for (int64_t head = b->active_heads.lo; head < b->active_heads.hi; head++) {
+            real *q = query_row(o, o->q, head, row);
+            widen(b, q, b->q, row * b->heads + head);
+            for (int64_t c = 0; c < o->dim; c++)
+                q[c] *= (real)b->scale;
+            if (backward)
+                widen(b, query_row(o, o->dout, head, row), b->dout, row * b->heads + head);
+        }
+#pragma omp for collapse(2)
+    for (int64_t head = o->kv_heads.lo; head < o->kv_heads.hi; head++)
+        for (int64_t row = 0; row < b->keys.rows; row++) {
+            real *k = key_row(o, o->k, head, row), *v = key_row(o, o->v, head, row);
+            widen(b, k, b->k, row * b->kv_heads + head);
+            widen(b, v, b->v, row * b->kv_heads + head);
+            real *k_column = key_column(o, o->k_transposed, head, row);
+            real *v_column = key_column(o, o->v_transposed, head, row);
+            for (int64_t c = 0; c < o->dim; c++)
+                k_column[c * KEYS] = k[c];
+            for (int64_t c = 0; backward && c < o->dim; c++)
+                v_column[c * KEYS] = v[c];
+        }
+}
+
+/* result[queries, keys] = rows . columns, for q with k or for dout with v. */
+static void pair_products(const operands *o, tile_pair t, real *rows, real *columns, real *result) {
+    REAL_PRODUCT((rc_product){
+        t.queries, t.keys, o->dim, .a = {query_row(o, rows, t.head, t.first_query), o->dim, false},
+        .b = {key_column(o, columns, t.head / o->group, t.first_key), KEYS, false}, .c = result,
+        .c_stride = t.keys});
+}
+
+static void masked_scores(const operands *o, tile_pair t, real *scores) {
+    pair_products(o, t, o->q, o->k_transposed, scores);
+    for (int64_t i = 0; i < t.queries; i++) {
+        rc_span span = o->block->queries.spans[t.first_query + i];
+        for (int64_t j = 0; j < rc_min(span.lo - t.first_key, t.keys); j++)
+            scores[i * t.keys + j] = -INFINITY;
+        for (int64_t j = rc_max(span.hi - t.first_key, 0); j < t.keys; j++)
+            scores[i * t.keys + j] = -INFINITY;
+    }
+}
+
+/* A softmax in progress: `out` and `total` are sums of weights exp(score - max). */
+typedef struct {
+    real max[QUERIES], total[QUERIES];
+    real *out; /* [QUERIES, dim] */
+} softmax;
+
+/* Subtracting -inf from -inf would give NaN. */
+static inline real finite_or_zero(real x) {
+    return x == -INFINITY ? 0 : x;
+}
+
+/* Turns scores into weights, and brings the sums so far to the new maximum. */
+RC_VECTORISED static void update_softmax(softmax *s, real *scores, tile_pair t, int64_t dim) {
+    real decay[QUERIES];
+    for (int64_t i = 0; i < t.queries; i++) {
+        real *row = scores + i * t.keys, max = s->max[i];
+#pragma omp simd reduction(max : max)
+        for (int64_t j = 0; j < t.keys; j++)
+            max = row[j] > max ? row[j] : max;
+        real shift = finite_or_zero(max);
+        for (int64_t j = 0; j < t.keys; j++)
+            row[j] -= shift;
+        decay[i] = s->max[i] - shift;
+        s->max[i] = max;
+    }
+    REAL_EXP(scores, t.queries * t.keys);
+    REAL_EXP(decay, t.queries);
+    for (int64_t i = 0; i < t.queries; i++) {
+        real total = 0;
+#pragma omp simd reduction(+ : total)
+        for (int64_t j = 0; j < t.keys; j++)
+            total += scores[i * t.keys + j];
+        s->total[i] = s->total[i] * decay[i] + total;
+        for (int64_t c = 0; decay[i] != 1 && c < dim; c++)
+            s->out[i * dim + c] *= decay[i];
+    }
+}
+
+/* The merge: earlier blocks act as one key whose score is their lse and whose value is their out.
+ */
+static void resume_softmax(const rc_block *b, const rc_tile *tile, tile_pair t, softmax *s) {
+    const real *lse = (real *)b->lse + t.head * b->queries.rows + t.first_query;
+    size_t row_bytes = b->head_dim * sizeof(real);
+    for (int64_t i = 0; i < t.queries; i++) {
+        int64_t vector = (t.first_query + i) * b->heads + t.head;
+        s->max[i] = tile->flags & RC_TILE_FIRST ? -INFINITY : lse[i];
+        s->total[i] = s->max[i] == -INFINITY ? 0 : 1;
+        if (tile->flags & RC_TILE_FIRST)
+            memset(s->out + i * b->head_dim, 0, row_bytes);
+        else
+            memcpy(s->out + i * b->head_dim, (char *)b->out_sum + vector * row_bytes, row_bytes);
+    }
+}
+
+static void store_softmax(const rc_block *b, const rc_tile *tile, tile_pair t, softmax *s) {
+    real *lse = (real *)b->lse + t.head * b->queries.rows + t.first_query;
+    rc_dtype dtype = tile->flags & RC_TILE_LAST ? b->dtype : REAL_DTYPE;
+    char *result = tile->flags & RC_TILE_LAST ? b->out : b->out_sum;
+    for (int64_t i = 0; i < t.queries; i++) {
+        int64_t vector = (t.first_query + i) * b->heads + t.head;
+        real *out = s->out + i * b->head_dim, total = s->total[i] == 0 ? 1 : s->total[i];
+        for (int64_t c = 0; c < b->head_dim; c++)
+            out[c] /= total;
+        lse[i] = (real)(s->max[i] + log((double)total));
+        rc_dtype_convert(result + vector * b->head_dim * rc_dtype_size(dtype), dtype, out,
+                         REAL_DTYPE, b->head_dim);
+    }
+}
+
+static void forward_tile(const operands *o, const rc_tile *tile, int64_t head, real *memory) {
+    const rc_block *b = o->block;
+    tile_pair t = {head, tile->first, rc_min(QUERIES, b->queries.rows - tile->first), 0, 0};
+    real *weights = memory;
+    softmax s = {.out = memory + PAIRS};
+    resume_softmax(b, tile, t, &s);
+    for (t.first_key = tile->any.lo; t.first_key < tile->any.hi; t.first_key += t.keys) {
+        t.keys = rc_min(KEYS - t.first_key % KEYS, tile->any.hi - t.first_key);
+        masked_scores(o, t, weights);
+        update_softmax(&s, weights, t, o->dim);
+        REAL_PRODUCT(
+            (rc_product){t.queries, o->dim, t.keys, .a = {weights, t.keys, false},
+                         .b = {key_row(o, o->v, head / o->group, t.first_key), o->dim, false},
+                         .c = s.out, .c_stride = o->dim, .accumulate = true});
+    }
+    store_softmax(b, tile, t, &s);
+}
+
+static void forward_team(void *context) {
+    const operands *o = context;
+    const rc_block *b = o->block;
+    real *memory = o->thread_memory + omp_get_thread_num() * thread_elements(b);
+    widen_operands(o, false);
+#pragma omp for collapse(2) schedule(dynamic)
+    for (int64_t head = b->active_heads.lo; head < b->active_heads.hi; head++)
+        for (int64_t i = 0; i < b->queries.tile_count; i++)
+            forward_tile(o, &b->queries.tiles[i], head, memory);
+}
+
+static void forward(const rc_block *b, void *scratch) {
+    operands o = lay_out(b, scratch);
+    rc_blas_parallel(team_size(b), forward_team, &o);
+}
+
+/* From scores and dP to P = exp(score - lse) and dS = P (dP - delta). */
+RC_VECTORISED static void score_gradients(const rc_block *b, tile_pair t, real *p, real *ds) {
+    int64_t first = t.head * b->queries.rows + t.first_query;
+    const real *lse = (real *)b->lse + first, *delta = (real *)b->delta + first;
+    for (int64_t i = 0; i < t.queries; i++) {
+        real shift = finite_or_zero(lse[i]);
+        for (int64_t j = i * t.keys; j < (i + 1) * t.keys; j++)
+            p[j] -= shift;
+    }
+    REAL_EXP(p, t.queries * t.keys);
+    for (int64_t i = 0; i < t.queries; i++) {
+        real shift = delta[i];
+        for (int64_t j = i * t.keys; j < (i + 1) * t.keys; j++)
+            ds[j] = p[j] * (ds[j] - shift);
+    }
+}
+
+static void backward_pair(const operands *o, tile_pair t, real *memory) {
+    const rc_block *b = o->block;
+    int64_t dim = o->dim, kv_head = t.head / o->group;
+    int64_t key_offset = (t.first_key * b->kv_heads + kv_head) * dim;
+    real *p = memory, *ds = memory + PAIRS;
+    masked_scores(o, t, p);
+    pair_products(o, t, o->dout, o->v_transposed, ds);
+    score_gradients(b, t, p, ds);
+    REAL_PRODUCT((rc_product){t.keys, dim, t.queries, .a = {p, t.keys, true},
+                              .b = {query_row(o, o->dout, t.head, t.first_query), dim, false},
+                              .c = (real *)b->dv_sum + key_offset, .c_stride = b->kv_heads * dim,
+                              .accumulate = true});
+    REAL_PRODUCT((rc_product){t.keys, dim, t.queries, .a = {ds, t.keys, true},
+                              .b = {query_row(o, o->q, t.head, t.first_query), dim, false},
+                              .c = (real *)b->dk_sum + key_offset, .c_stride = b->kv_heads * dim,
+                              .accumulate = true});
+    REAL_PRODUCT((rc_product){t.queries, dim, t.keys, .a = {ds, t.keys, false},
+                              .b = {key_row(o, o->k, kv_head, t.first_key), dim, false},
+                              .c = (real *)b->dq_sum + (t.first_query * b->heads + t.head) * dim,
+                              .c_stride = b->heads * dim, .accumulate = true});
+}
+
+/* One key tile against those query tiles whose index is `hand` modulo `hands`. */
+static void backward_tile(const operands *o, const rc_tile *tile, int64_t kv_head, int64_t hand,
+                          int64_t hands, real *memory) {
+    const rc_block *b = o->block;
+    int64_t lowest = tile->any.lo / QUERIES;
+    int64_t first = (lowest + (hand - lowest % hands + hands) % hands) * QUERIES;
+    for (; first < tile->any.hi; first += hands * QUERIES) {
+        tile_pair t = {.first_query = rc_max(first, tile->any.lo), .first_key = tile->first};
+        t.queries = rc_min(first + QUERIES, tile->any.hi) - t.first_query;
+        t.keys = rc_min(KEYS, b->keys.rows - tile->first);
+        for (t.head = rc_max(kv_head * o->group, b->active_heads.lo);
+             t.head < rc_min((kv_head + 1) * o->group, b->active_heads.hi); t.head++)
+            backward_pair(o, t, memory);
+    }
+}
+
+/* In each round every hand of keys meets a different hand of queries, so no two threads add to the
+ * same rows, and each row takes its terms in one order. */
+static void backward_team(void *context) {
+    const operands *o = context;
+    const rc_block *b = o->block;
+    real *memory = o->thread_memory + omp_get_thread_num() * thread_elements(b);
+    int64_t hands = rc_min(HANDS, o->key_tiles);
+    widen_operands(o, true);
+#pragma omp for collapse(2)
+    for (int64_t head = o->kv_heads.lo; head < o->kv_heads.hi; head++)
+        for (int64_t row = 0; row < b->keys.rows; row++) {
+            /* dq = scale dS k. The scores use k_transposed, and take their scale from q. */
+            real *k = key_row(o, o->k, head, row);
+            for (int64_t c = 0; c < o->dim; c++)
+                k[c] *= (real)b->scale;
+        }
+    for (int64_t round = 0; round < hands; round++) {
+#pragma omp for collapse(2) schedule(dynamic)
+        for (int64_t head = o->kv_heads.lo; head < o->kv_heads.hi; head++)
+            for (int64_t hand = 0; hand < hands; hand++)
+                for (int64_t i = hand; i < b->keys.tile_count; i += hands)
+                    backward_tile(o, &b->keys.tiles[i], head, (hand + round) % hands, hands,
+                                  memory);
+    }
+}
+
+static void backward(const rc_block *b, void *scratch) {
+    operands o = lay_out(b, scratch);
+    rc_blas_parallel(team_size(b), backward_team, &o);
+}
+
+static void begin_backward(const rc_block *b) {
+    int64_t vectors = b->queries.rows * b->heads;
+#pragma omp parallel for if (vectors * b->head_dim > PARALLEL_WORK / 16)
+    for (int64_t vector = 0; vector < vectors; vector++) {
+        real out[RC_MAX_HEAD_DIM], dout[RC_MAX_HEAD_DIM], delta = 0;
+        widen(b, out, b->out, vector);
+        widen(b, dout, b->dout, vector);
+#pragma omp simd reduction(+ : delta)
+        for (int64_t c = 0; c < b->head_dim; c++)
+            delta += out[c] * dout[c];
+        ((real *)b->delta)[vector % b->heads * b->queries.rows + vector / b->heads] = delta;
+        memset((real *)b->dq_sum + vector * b->head_dim, 0, b->head_dim * sizeof(real));
+    }
+}
+
+static void add(const rc_addition *addition) {
+    enum { PART = 1024 };
+    const real *a = addition->a, *b = addition->b;
+#pragma omp parallel for if (addition->count > PARALLEL_WORK / 16)
+    for (int64_t done = 0; done < addition->count; done += PART) {
+        real sum[PART];
+        int64_t part = rc_min(PART, addition->count - done);
+        for (int64_t i = 0; i < part; i++)
+            sum[i] = a[done + i] + (b ? b[done + i] : 0);
+        rc_dtype_convert((char *)addition->result + done * rc_dtype_size(addition->dtype),
+                         addition->dtype, sum, REAL_DTYPE, part);
+    }
+}
+
+const rc_cpu_kernel REAL_KERNEL = {forward, backward, begin_backward, add, scratch_bytes};

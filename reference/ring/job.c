@@ -1,0 +1,92 @@
+#include "reference/ring/job.h"
+
+#include "reference/ring/ring.h"
+
+struct rc_job {
+    rc_pool pool;
+    rc_cluster *cluster;
+    const rc_tensors *shards;
+    rc_ring ring;
+};
+
+static rc_status upload(rc_rank *rank, const rc_tensors *shard, rc_error *err) {
+    rc_device *device = rank->device;
+    rank->tensors = (rc_tensors){.rows = shard->rows, .dtype = shard->dtype};
+    for (rc_tensor t = 0; t < RC_TENSORS && shard->rows > 0; t++) {
+        size_t bytes = rc_tensor_bytes(&rank->plan->c, shard, t);
+        RC_TRY(device->alloc(device, bytes, &rank->tensors.data[t], err));
+        if (t < RC_OUT)
+            RC_TRY(device->copy(device, rank->tensors.data[t], shard->data[t], bytes, RC_TO_DEVICE,
+                                err));
+    }
+    return RC_OK;
+}
+
+static rc_status set_up(rc_job *job, const rc_plan *const *plans, rc_error *err) {
+    rc_transport *transport = job->cluster->transport;
+    rc_device **devices = rc_pool_alloc(&job->pool, transport->local_ranks, sizeof(void *));
+    if (!devices)
+        return RC_OUT_OF_MEMORY(err);
+    for (int32_t i = 0; i < transport->local_ranks; i++)
+        devices[i] = job->cluster->device(job->cluster, transport->first_local + i);
+    RC_TRY(rc_ring_make(transport, plans, devices, &job->pool, &job->ring, err));
+    for (int32_t i = 0; i < transport->local_ranks; i++)
+        RC_TRY(upload(&job->ring.ranks[i], &job->shards[i], err));
+    return RC_OK;
+}
+
+rc_status rc_job_create(rc_cluster *cluster, const rc_plan *const *plans, const rc_tensors *shards,
+                        rc_job **job, rc_error *err) {
+    rc_pool pool = {0};
+    *job = rc_pool_alloc(&pool, 1, sizeof **job);
+    if (!*job)
+        return RC_OUT_OF_MEMORY(err);
+    **job = (rc_job){.pool = pool, .cluster = cluster, .shards = shards};
+    rc_status status = set_up(*job, plans, err);
+    if (status != RC_OK) {
+        rc_job_free(*job);
+        *job = NULL;
+    }
+    return status;
+}
+
+rc_status rc_job_run(rc_job *job, rc_error *err) {
+    RC_TRY(rc_ring_pass(&job->ring, RC_FORWARD, err));
+    RC_TRY(rc_ring_pass(&job->ring, RC_BACKWARD, err));
+    return job->cluster->finish(job->cluster, err);
+}
+
+rc_status rc_job_fetch(rc_job *job, rc_error *err) {
+    for (int32_t i = 0; i < job->ring.transport->local_ranks; i++) {
+        const rc_rank *rank = &job->ring.ranks[i];
+        const rc_tensors *shard = &job->shards[i];
+        for (rc_tensor t = RC_OUT; t < RC_TENSORS && shard->rows > 0; t++)
+            RC_TRY(rank->device->copy(rank->device, shard->data[t], rank->tensors.data[t],
+                                      rc_tensor_bytes(&rank->plan->c, shard, t), RC_TO_HOST, err));
+    }
+    return RC_OK;
+}
+
+void rc_job_free(rc_job *job) {
+    if (job)
+        rc_pool_free(&job->pool);
+}
+
+rc_status rc_job_create_shared(rc_cluster *cluster, const rc_plan *plan, const rc_tensors *shards,
+                               rc_job **job, rc_error *err) {
+    const rc_plan *plans[RC_MAX_RANKS];
+    for (int i = 0; i < RC_MAX_RANKS; i++)
+        plans[i] = plan;
+    return rc_job_create(cluster, plans, shards, job, err);
+}
+
+rc_status rc_job_once(rc_cluster *cluster, const rc_plan *plan, const rc_tensors *shards,
+                      rc_error *err) {
+    rc_job *job;
+    RC_TRY(rc_job_create_shared(cluster, plan, shards, &job, err));
+    rc_status status = rc_job_run(job, err);
+    if (status == RC_OK)
+        status = rc_job_fetch(job, err);
+    rc_job_free(job);
+    return status;
+}

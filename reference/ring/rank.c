@@ -1,0 +1,204 @@
+#include "reference/ring/rank.h"
+
+#include "reference/integer.h"
+
+/* The keys that a rank holds at some step, if they come that far. */
+typedef struct {
+    int32_t owner;
+    rc_route route;
+    int64_t elements; /* of k, and of each of v, dk and dv */
+    size_t bytes;     /* of k */
+    size_t sum_bytes; /* of dk's sum */
+    bool present;     /* k and v are here */
+    bool summed;      /* dk and dv are here too */
+} visit;
+
+static visit visit_at(const rc_rank *rank, int32_t step) {
+    const rc_case *c = &rank->plan->c;
+    visit v = {.owner = rc_plan_source(rank->plan, rank->index, step)};
+    v.route = rank->plan->routes[v.owner];
+    v.elements = rank->plan->layout.shards[v.owner].rows * c->kv_heads * c->head_dim;
+    v.bytes = v.elements * rc_dtype_size(c->dtype);
+    v.sum_bytes = v.elements * rc_dtype_size(rc_dtype_wide(c->dtype));
+    v.present = v.elements > 0 && step <= v.route.last;
+    v.summed = v.present && (step == 0 || step >= v.route.first);
+    return v;
+}
+
+static bool has_earlier_share(visit v, int32_t step) {
+    return v.summed && step > v.route.first;
+}
+
+static int64_t own_rows(const rc_rank *rank) {
+    return rank->plan->layout.shards[rank->index].rows;
+}
+
+static void *k_at(const rc_rank *rank, int32_t step) {
+    return step == 0 ? rank->tensors.data[RC_K] : rank->k[step % 2];
+}
+
+static void *v_at(const rc_rank *rank, int32_t step) {
+    return step == 0 ? rank->tensors.data[RC_V] : rank->v[step % 2];
+}
+
+static void *sums_at(const rc_rank *rank, int32_t step) {
+    return step == 0 ? rank->own_sums : rank->passing[step % 2];
+}
+
+static rc_status allocate_workspace(rc_rank *rank, rc_error *err) {
+    const rc_case *c = &rank->plan->c;
+    size_t per_row = own_rows(rank) * c->heads * rc_dtype_size(rc_dtype_wide(c->dtype));
+    visit own = visit_at(rank, 0);
+    size_t keys[2] = {0}, passing[2] = {0}, arriving = 0;
+    for (int32_t step = 1; step < rank->plan->steps; step++) {
+        visit v = visit_at(rank, step);
+        if (v.present && v.bytes > keys[step % 2])
+            keys[step % 2] = v.bytes;
+        if (v.summed && 2 * v.sum_bytes > passing[step % 2])
+            passing[step % 2] = 2 * v.sum_bytes;
+        if (has_earlier_share(v, step) && 2 * v.sum_bytes > arriving)
+            arriving = 2 * v.sum_bytes;
+    }
+    const struct {
+        void **memory;
+        size_t bytes;
+    } buffers[] = {
+        {&rank->k[0], keys[0]},
+        {&rank->k[1], keys[1]},
+        {&rank->v[0], keys[0]},
+        {&rank->v[1], keys[1]},
+        {&rank->query_sum, per_row * c->head_dim},
+        {&rank->delta, per_row},
+        {&rank->own_sums, 2 * own.sum_bytes},
+        {&rank->passing[0], passing[0]},
+        {&rank->passing[1], passing[1]},
+        {&rank->arriving, arriving},
+        {&rank->returned, own.route.last > 0 ? 2 * own.sum_bytes : 0},
+    };
+    for (int i = 0; i < RC_COUNT(buffers); i++)
+        if (buffers[i].bytes > 0)
+            RC_TRY(rank->device->alloc(rank->device, buffers[i].bytes, buffers[i].memory, err));
+    return RC_OK;
+}
+
+rc_status rc_rank_make(const rc_plan *plan, int32_t index, rc_device *device, rc_pool *pool,
+                       rc_rank *rank, rc_error *err) {
+    *rank = (rc_rank){.plan = plan, .index = index, .device = device};
+    RC_TRY(rc_schedule_make(plan, index, device, pool, &rank->schedule, err));
+    return allocate_workspace(rank, err);
+}
+
+int rc_rank_messages(const rc_rank *rank, rc_pass pass, int32_t step, rc_message *messages) {
+    int32_t self = rank->index, ranks = (int32_t)rank->plan->c.ranks;
+    int32_t next = (self + 1) % ranks, previous = (self + ranks - 1) % ranks;
+    visit held = visit_at(rank, step), coming = visit_at(rank, step + 1);
+    int count = 0;
+    if (step < held.route.last) {
+        messages[count++] = (rc_message){true, self, next, k_at(rank, step), held.bytes};
+        messages[count++] = (rc_message){true, self, next, v_at(rank, step), held.bytes};
+    }
+    if (coming.present) {
+        messages[count++] = (rc_message){false, self, previous, k_at(rank, step + 1), coming.bytes};
+        messages[count++] = (rc_message){false, self, previous, v_at(rank, step + 1), coming.bytes};
+    }
+    if (pass == RC_FORWARD || step < 2)
+        return count;
+
+    visit done = visit_at(rank, step - 1), own = visit_at(rank, 0);
+    if (done.summed) {
+        int32_t to = step - 1 == done.route.last ? done.owner : next;
+        messages[count++] =
+            (rc_message){true, self, to, sums_at(rank, step - 1), 2 * done.sum_bytes};
+    }
+    if (has_earlier_share(held, step))
+        messages[count++] = (rc_message){false, self, previous, rank->arriving, 2 * held.sum_bytes};
+    if (step - 1 == own.route.last) {
+        int32_t from = (self + own.route.last) % ranks;
+        messages[count++] = (rc_message){false, self, from, rank->returned, 2 * own.sum_bytes};
+    }
+    return count;
+}
+
+/* The parts of a block that are the same at every step. */
+static rc_block query_block(const rc_rank *rank) {
+    const rc_case *c = &rank->plan->c;
+    void *const *data = rank->tensors.data;
+    return (rc_block){
+        .dtype = c->dtype,
+        .heads = (int32_t)c->heads,
+        .kv_heads = (int32_t)c->kv_heads,
+        .head_dim = (int32_t)c->head_dim,
+        .active_heads = {0, (int32_t)c->heads},
+        .scale = c->scale,
+        .queries.rows = own_rows(rank),
+        .q = data[RC_Q],
+        .out = data[RC_OUT],
+        .out_sum = rank->query_sum,
+        .lse = data[RC_LSE],
+        .dout = data[RC_DOUT],
+        .delta = rank->delta,
+        .dq_sum = rank->query_sum,
+    };
+}
+
+rc_status rc_rank_begin(rc_rank *rank, rc_pass pass, rc_error *err) {
+    rank->next_block = 0;
+    if (pass == RC_FORWARD || own_rows(rank) == 0)
+        return RC_OK;
+    rc_block block = query_block(rank);
+    return rank->device->begin_backward(rank->device, &block, err);
+}
+
+rc_status rc_rank_compute(rc_rank *rank, rc_pass pass, int32_t step, rc_error *err) {
+    rc_device *device = rank->device;
+    visit held = visit_at(rank, step);
+    rc_block block = query_block(rank);
+    block.k = k_at(rank, step);
+    block.v = v_at(rank, step);
+    if (pass == RC_BACKWARD && held.summed) {
+        block.dk_sum = sums_at(rank, step);
+        block.dv_sum = (char *)block.dk_sum + held.sum_bytes;
+        RC_TRY(device->zero(device, block.dk_sum, 2 * held.sum_bytes, err));
+    }
+    for (; rank->next_block < rank->schedule.count; rank->next_block++) {
+        const rc_scheduled_block *scheduled = &rank->schedule.blocks[rank->next_block];
+        if (scheduled->step != step)
+            break;
+        block.active_heads = scheduled->heads;
+        block.queries = scheduled->queries;
+        block.keys = scheduled->keys;
+        if (pass == RC_FORWARD)
+            RC_TRY(device->forward(device, &block, err));
+        else if (block.keys.tile_count > 0)
+            RC_TRY(device->backward(device, &block, err));
+    }
+    return RC_OK;
+}
+
+rc_status rc_rank_absorb(const rc_rank *rank, int32_t step, rc_error *err) {
+    visit held = visit_at(rank, step);
+    if (!has_earlier_share(held, step))
+        return RC_OK;
+    void *sums = sums_at(rank, step);
+    rc_addition addition = {sums, rc_dtype_wide(rank->plan->c.dtype), sums, rank->arriving,
+                            2 * held.elements};
+    return rank->device->add(rank->device, &addition, err);
+}
+
+rc_status rc_rank_round_gradients(const rc_rank *rank, rc_error *err) {
+    const rc_case *c = &rank->plan->c;
+    visit own = visit_at(rank, 0);
+    if (!own.present)
+        return RC_OK;
+    void *const *data = rank->tensors.data;
+    const char *own_dk = rank->own_sums, *returned_dk = rank->returned;
+    const char *returned_dv = returned_dk ? returned_dk + own.sum_bytes : NULL;
+    const rc_addition additions[] = {
+        {data[RC_DQ], c->dtype, rank->query_sum, NULL, own_rows(rank) * c->heads * c->head_dim},
+        {data[RC_DK], c->dtype, own_dk, returned_dk, own.elements},
+        {data[RC_DV], c->dtype, own_dk + own.sum_bytes, returned_dv, own.elements},
+    };
+    for (int i = 0; i < RC_COUNT(additions); i++)
+        RC_TRY(rank->device->add(rank->device, &additions[i], err));
+    return RC_OK;
+}
