@@ -29,6 +29,9 @@ rc_case rc_case_default(const int64_t *lengths, int64_t sequences) {
 
 static rc_status check_range(const char *key, int64_t value, int64_t low, int64_t high,
                              rc_error *err) {
+    if (value < low && high == INT64_MAX)
+        return RC_FAIL(err, RC_INVALID, "%s: %" PRId64 " is out of range; use %" PRId64 " or more",
+                       key, value, low);
     if (value < low || value > high)
         return RC_FAIL(err, RC_INVALID,
                        "%s: %" PRId64 " is out of range; use %" PRId64 " to %" PRId64, key, value,
@@ -49,7 +52,7 @@ static rc_status check_wrap(const rc_case *c, rc_error *err) {
     return RC_OK;
 }
 
-rc_status rc_case_check(const rc_case *c, rc_error *err) {
+rc_status rc_case_check_ranges(const rc_case *c, rc_error *err) {
     RC_TRY(check_range("lengths (number of sequences)", c->sequences, 1, RC_MAX_SEQUENCES, err));
     for (int64_t s = 0; s < c->sequences; s++)
         RC_TRY(check_range("lengths", c->lengths[s], 0, RC_MAX_ROWS, err));
@@ -61,10 +64,15 @@ rc_status rc_case_check(const rc_case *c, rc_error *err) {
     RC_TRY(check_range("s2_group", c->s2_group, 0, RC_MAX_ROWS, err));
     RC_TRY(check_range("ranks", c->ranks, 1, RC_MAX_RANKS, err));
     RC_TRY(check_range("seed", c->seed, 0, INT64_MAX, err));
-    RC_TRY(check_range("lengths (total, with padding)", rc_case_rows(c), 0, RC_MAX_ROWS, err));
     if (!(fabs(c->scale) <= max_scale))
         return RC_FAIL(err, RC_INVALID, "scale: %g is out of range; use %g to %g", c->scale,
                        -max_scale, max_scale);
+    return RC_OK;
+}
+
+rc_status rc_case_check(const rc_case *c, rc_error *err) {
+    RC_TRY(rc_case_check_ranges(c, err));
+    RC_TRY(check_range("lengths (total, with padding)", rc_case_rows(c), 0, RC_MAX_ROWS, err));
     if (c->heads % c->kv_heads != 0)
         return RC_FAIL(err, RC_INVALID, "kv_heads (%" PRId64 ") must divide heads (%" PRId64 ")",
                        c->kv_heads, c->heads);

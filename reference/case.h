@@ -43,7 +43,10 @@ typedef struct {
  * `heads` and `head_dim`. */
 rc_case rc_case_default(const int64_t *lengths, int64_t sequences);
 
-/* Everything else in the library takes only cases that pass this. */
+/* Checks each key by itself. */
+rc_status rc_case_check_ranges(const rc_case *c, rc_error *err);
+
+/* Checks the rules between keys too. The rest of the library takes only cases that pass this. */
 rc_status rc_case_check(const rc_case *c, rc_error *err);
 
 /* Real tokens in all sequences. */

@@ -12,9 +12,9 @@
 #define RC_VECTORISED
 #endif
 
-/* x = exp(x), for x <= 0. Results below 1e-130 (1e-31 in fp32) become 0, which keeps later
- * products clear of slow subnormal numbers. -inf gives 0. */
-void rc_vector_exp_f64(double *x, int64_t count);
-void rc_vector_exp_f32(float *x, int64_t count);
+/* y = exp(x), for x <= 0; y may be x. Results below 1e-130 (1e-31 in fp32) become 0, which keeps
+ * later products clear of slow subnormal numbers. -inf gives 0. */
+void rc_vector_exp_f64(double *y, const double *x, int64_t count);
+void rc_vector_exp_f32(float *y, const float *x, int64_t count);
 
 #endif

@@ -164,8 +164,8 @@ RC_VECTORISED static void update_softmax(softmax *s, real *scores, tile_pair t, 
         decay[i] = s->max[i] - shift;
         s->max[i] = max;
     }
-    REAL_EXP(scores, t.queries * t.keys);
-    REAL_EXP(decay, t.queries);
+    REAL_EXP(scores, scores, t.queries * t.keys);
+    REAL_EXP(decay, decay, t.queries);
     for (int64_t i = 0; i < t.queries; i++) {
         real total = 0;
 #pragma omp simd reduction(+ : total)
@@ -251,7 +251,7 @@ RC_VECTORISED static void score_gradients(const rc_block *b, tile_pair t, real *
         for (int64_t j = i * t.keys; j < (i + 1) * t.keys; j++)
             p[j] -= shift;
     }
-    REAL_EXP(p, t.queries * t.keys);
+    REAL_EXP(p, p, t.queries * t.keys);
     for (int64_t i = 0; i < t.queries; i++) {
         real shift = delta[i];
         for (int64_t j = i * t.keys; j < (i + 1) * t.keys; j++)

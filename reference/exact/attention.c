@@ -1,0 +1,166 @@
+#include "reference/exact/attention.h"
+
+#include "reference/blas.h"
+#include "reference/exact/panel.h"
+#include "reference/integer.h"
+
+#include <omp.h>
+#include <stdlib.h>
+
+enum {
+    /* Multiply-adds below which waking or joining other threads costs more than it saves. */
+    PARALLEL_WORK = 1 << 19,
+    /* Elements of k above which threads share one strand, and so one copy of its keys in cache. */
+    MOST_SOLO_ELEMENTS = 1 << 17,
+};
+
+/* The plain heads, or the shifted heads of S2. A strand runs on one thread or on all of them,
+ * with the same arithmetic either way. */
+typedef struct {
+    rc_strand common; /* the fields that all strands share */
+    int64_t first_head, end_head;
+    int64_t first_kv_head, kv_heads;
+    rc_segment *segments; /* longest first */
+    int64_t segment_count;
+    int64_t shared_segments; /* the first few, whose strands all threads run together */
+    rc_strand_keys shared_keys, *solo_keys;
+    double **memory; /* per thread */
+    atomic_int_fast64_t next_panel;
+} half;
+
+static rc_strand strand_at(const half *h, int64_t index, rc_strand_keys keys) {
+    rc_strand s = h->common;
+    int64_t group = s.c->heads / s.c->kv_heads;
+    s.segment = h->segments[index / h->kv_heads];
+    s.kv_head = h->first_kv_head + index % h->kv_heads;
+    s.first_head = rc_max(s.kv_head * group, h->first_head);
+    s.heads = rc_min((s.kv_head + 1) * group, h->end_head) - s.first_head;
+    s.keys = keys;
+    rc_strand_cut(&s);
+    return s;
+}
+
+static int64_t widest_bundle(const rc_case *c) {
+    (void)c;
+    return 4;
+}
+
+static void run_shared(half *h, const rc_strand *s, double *memory) {
+    /* Several bundles a thread, so that all threads end together. */
+    int64_t bundle =
+        rc_clamp(s->panels / (4 * (int64_t)omp_get_num_threads()), 1, widest_bundle(s->c));
+#pragma omp single nowait
+    h->next_panel = 0;
+#pragma omp for
+    for (int64_t tile = 0; tile < s->key_tiles; tile++)
+        rc_strand_load(s, tile);
+    for (int64_t first; (first = atomic_fetch_add(&h->next_panel, bundle)) < s->panels;)
+        rc_panels_run(s, first, rc_min(bundle, s->panels - first), memory);
+#pragma omp barrier
+#pragma omp for
+    for (int64_t tile = 0; tile < s->key_tiles; tile++)
+        rc_strand_store(s, tile);
+}
+
+static void run_solo(const rc_strand *s, double *memory) {
+    int64_t bundle = widest_bundle(s->c);
+    for (int64_t tile = 0; tile < s->key_tiles; tile++)
+        rc_strand_load(s, tile);
+    for (int64_t first = 0; first < s->panels; first += bundle)
+        rc_panels_run(s, first, rc_min(bundle, s->panels - first), memory);
+    for (int64_t tile = 0; tile < s->key_tiles; tile++)
+        rc_strand_store(s, tile);
+}
+
+static void run_team(void *context) {
+    half *h = context;
+    int thread = omp_get_thread_num();
+    int64_t shared = h->shared_segments * h->kv_heads;
+    for (int64_t index = 0; index < shared; index++) {
+        rc_strand s = strand_at(h, index, h->shared_keys);
+        run_shared(h, &s, h->memory[thread]);
+    }
+#pragma omp for schedule(dynamic)
+    for (int64_t index = shared; index < h->segment_count * h->kv_heads; index++) {
+        rc_strand s = strand_at(h, index, h->solo_keys[thread]);
+        run_solo(&s, h->memory[thread]);
+    }
+}
+
+static int longest_first(const void *left, const void *right) {
+    const rc_segment *a = left, *b = right;
+    return (int)(a->length != b->length ? b->length - a->length : a->first_token - b->first_token);
+}
+
+/* Of one product, over all the half's heads. */
+static double work_of(const half *h, const rc_segment *s) {
+    int64_t band = rc_min(s->left + s->right + 1, s->length);
+    return (double)(s->length * band) *
+           (double)((h->end_head - h->first_head) * h->common.c->head_dim);
+}
+
+/* A strand is shared if it is long, or if alone on one thread it would keep the others waiting. */
+static int64_t count_shared(const half *h, double total_work, int threads) {
+    int64_t count = 0;
+    for (; count < h->segment_count; count++) {
+        const rc_segment *s = &h->segments[count];
+        double work = work_of(h, s) / (double)h->kv_heads;
+        bool unbalances = work > PARALLEL_WORK && work * 4 * threads > total_work;
+        if (!unbalances && s->length * h->common.c->head_dim <= MOST_SOLO_ELEMENTS)
+            break;
+    }
+    return count;
+}
+
+static rc_status run_half(half *h, bool shifted, rc_pool *pool, rc_error *err) {
+    const rc_case *c = h->common.c;
+    h->segment_count = rc_segment_list(c, shifted, NULL);
+    if (h->segment_count == 0 || h->first_head == h->end_head)
+        return RC_OK;
+    h->segments = rc_pool_alloc(pool, h->segment_count, sizeof *h->segments);
+    if (!h->segments)
+        return RC_OUT_OF_MEMORY(err);
+    rc_segment_list(c, shifted, h->segments);
+    qsort(h->segments, h->segment_count, sizeof *h->segments, longest_first);
+    int64_t group = c->heads / c->kv_heads;
+    h->first_kv_head = h->first_head / group;
+    h->kv_heads = rc_ceil_div(h->end_head, group) - h->first_kv_head;
+
+    double work = 0;
+    for (int64_t i = 0; i < h->segment_count; i++)
+        work += work_of(h, &h->segments[i]);
+    int threads = work < PARALLEL_WORK ? 1 : rc_blas_threads();
+    h->shared_segments = count_shared(h, work, threads);
+    int64_t longest = h->segments[0].length;
+    int64_t longest_solo =
+        h->shared_segments < h->segment_count ? h->segments[h->shared_segments].length : 0;
+
+    h->shared_keys = rc_strand_keys_alloc(c, h->shared_segments > 0 ? longest : 0, pool);
+    rc_strand largest = strand_at(h, 0, h->shared_keys);
+    h->solo_keys = rc_pool_alloc(pool, threads, sizeof *h->solo_keys);
+    h->memory = rc_pool_alloc(pool, threads, sizeof *h->memory);
+    for (int thread = 0; thread < threads && h->solo_keys && h->memory; thread++) {
+        h->solo_keys[thread] = rc_strand_keys_alloc(c, longest_solo, pool);
+        h->memory[thread] =
+            rc_pool_alloc(pool, rc_panels_memory(&largest, widest_bundle(c)), sizeof(double));
+    }
+    if (pool->exhausted)
+        return RC_OUT_OF_MEMORY(err);
+    rc_blas_parallel(threads, run_team, h);
+    return RC_OK;
+}
+
+rc_status rc_exact_attention(const rc_case *c, const rc_tensors *t,
+                             const rc_exact_observer *observer, rc_error *err) {
+    const int64_t borders[] = {0, c->s2_group > 0 ? c->heads / 2 : c->heads, c->heads};
+    rc_status status = RC_OK;
+    for (int shifted = 0; shifted < 2 && status == RC_OK; shifted++) {
+        half h = {.common = {.c = c, .t = t, .observer = observer},
+                  .first_head = borders[shifted],
+                  .end_head = borders[shifted + 1]};
+        rc_pool pool = {0};
+        status = run_half(&h, shifted, &pool, err);
+        rc_pool_free(&pool);
+    }
+    return status;
+}

@@ -1,0 +1,35 @@
+/* The fp64 reference. It works on the unsharded stream, and shares no mask, table or merge with the
+ * ring that it judges. Results do not depend on the number of threads. */
+#ifndef RC_EXACT_ATTENTION_H
+#define RC_EXACT_ATTENTION_H
+
+#include "reference/tensors.h"
+
+enum { RC_EXACT_MAX_QUERIES = 128 };
+
+/* Some queries of one head against some keys. Pairs that the mask hides hold 0. */
+typedef struct {
+    int64_t head;
+    int64_t queries, keys; /* queries <= RC_EXACT_MAX_QUERIES */
+    const int64_t *query_tokens, *key_tokens;
+    int64_t stride;
+    const double *p;  /* [keys, stride]: the softmax weights */
+    const double *ds; /* [keys, stride]: the gradients of the scaled scores */
+} rc_exact_tile;
+
+/* Sees the terms that the reference sums. A query's out and lse are final before any call on it,
+ * and all its `weights` calls come before its `gradients` calls. Calls come from several threads,
+ * in an order that the case fixes for each query and key; two at once never share a query of one
+ * head, and two `gradients` calls never share a key of one KV head. */
+typedef struct {
+    void (*weights)(void *context, const rc_exact_tile *tile); /* ds is not set */
+    void (*gradients)(void *context, const rc_exact_tile *tile);
+    void *context;
+} rc_exact_observer;
+
+/* Fills in the results of `t`, which is fp64 and has one row per token. Without dout it does the
+ * forward only. The layout keys and the dtype of the case play no part. `observer` may be NULL. */
+rc_status rc_exact_attention(const rc_case *c, const rc_tensors *t,
+                             const rc_exact_observer *observer, rc_error *err);
+
+#endif

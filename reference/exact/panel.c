@@ -1,0 +1,310 @@
+#include "reference/exact/panel.h"
+
+#include "reference/blas.h"
+#include "reference/integer.h"
+#include "reference/vector.h"
+
+#include <assert.h>
+#include <float.h>
+#include <math.h>
+#include <sched.h>
+#include <string.h>
+
+enum { MAX_QUERIES = RC_EXACT_MAX_QUERIES, LANES = 8, CACHED_KEYS = 16384 };
+
+/* Tiles are [keys, width], so that the softmax runs along vectors of queries, and so that no
+ * product has a transposed B. */
+typedef struct {
+    const rc_strand *strand;
+    int64_t index, dim, head;
+    int64_t first, queries;
+    int64_t width; /* `queries` and some idle ones, whose q and dout are 0 */
+    int64_t first_key, end_key;
+    int64_t tokens[MAX_QUERIES];
+    double max[MAX_QUERIES], total[MAX_QUERIES], delta[MAX_QUERIES];
+
+    double *q, *q_transposed; /* times the scale */
+    double *dout, *dout_transposed;
+    double *sum; /* out in the forward, dq in the backward */
+    double *cache;
+    double *p, *ds; /* one tile each, shared by the bundle */
+} panel;
+
+typedef struct {
+    int64_t index, first, keys;
+    double *p;
+    double *max; /* of the scores up to this tile, which p is relative to; NULL if not cached */
+} tile;
+
+static int64_t cached_tiles(const rc_strand *s) {
+    return rc_min(s->key_tiles, CACHED_KEYS / s->tile_keys);
+}
+
+static int64_t panel_memory(const rc_strand *s) {
+    return s->panel_queries * (5 * s->c->head_dim + cached_tiles(s) * (s->tile_keys + 1));
+}
+
+int64_t rc_panels_memory(const rc_strand *s, int64_t count) {
+    return 2 * s->panel_queries * s->tile_keys + count * panel_memory(s);
+}
+
+static void place_panel(panel *p, const rc_strand *s, int64_t index, int64_t slot, double *memory) {
+    const rc_segment *segment = &s->segment;
+    p->strand = s;
+    p->index = index;
+    p->dim = s->c->head_dim;
+    p->head = s->first_head + index % s->heads;
+    p->first = (s->panels - 1 - index) / s->heads * s->panel_queries;
+    p->queries = rc_min(s->panel_queries, segment->length - p->first);
+    p->width = rc_round_up(p->queries, LANES);
+    p->first_key = rc_max(p->first - segment->left, 0);
+    p->end_key = rc_min(p->first + p->queries + segment->right, segment->length);
+    for (int64_t i = 0; i < p->queries; i++)
+        p->tokens[i] = rc_segment_token(segment, p->first + i);
+
+    p->p = memory;
+    p->ds = memory + s->panel_queries * s->tile_keys;
+    double **matrices[] = {&p->q,   &p->q_transposed, &p->dout, &p->dout_transposed,
+                           &p->sum, &p->cache};
+    for (int i = 0; i < RC_COUNT(matrices); i++)
+        *matrices[i] = memory + rc_panels_memory(s, slot) + i * s->panel_queries * p->dim;
+}
+
+/* The part of a key tile that the panel sees, which may have no keys. */
+static tile tile_at(const panel *p, int64_t index) {
+    int64_t size = p->strand->tile_keys, number = index - p->first_key / size;
+    tile t = {.index = index, .first = rc_max(index * size, p->first_key), .p = p->p};
+    t.keys = rc_min((index + 1) * size, p->end_key) - t.first;
+    if (t.keys > 0 && number < cached_tiles(p->strand)) {
+        t.max = p->cache + number * (size + 1) * p->width;
+        t.p = t.max + p->width;
+    }
+    return t;
+}
+
+RC_VECTORISED static void load_queries(const panel *p, rc_tensor tensor, double factor,
+                                       double *rows, double *transposed) {
+    int64_t dim = p->dim, width = p->width;
+    for (int64_t i = 0; i < p->queries; i++) {
+        const double *from = rc_strand_row(p->strand, tensor, p->tokens[i], p->head);
+        for (int64_t c = 0; c < dim; c++)
+            rows[i * dim + c] = factor * from[c];
+    }
+    memset(rows + p->queries * dim, 0, (width - p->queries) * dim * sizeof(double));
+    for (int64_t first = 0; first < width; first += LANES)
+        for (int64_t c = 0; c < dim; c++)
+            for (int64_t i = first; i < first + LANES; i++)
+                transposed[c * width + i] = rows[i * dim + c];
+}
+
+/* result[keys, width] = key_rows . query_columns: the scores, or dP. */
+static void pair_products(const panel *p, tile t, const double *key_rows,
+                          const double *query_columns, double *result) {
+    rc_blas_product_f64(
+        (rc_product){t.keys, p->width, p->dim, .a = {key_rows + t.first * p->dim, p->dim, false},
+                     .b = {query_columns, p->width, false}, .c = result, .c_stride = p->width});
+}
+
+/* The panel's sum gains weights' . key_rows: P V, or dS K. */
+static void sum_over_keys(const panel *p, tile t, const double *weights, const double *key_rows) {
+    rc_blas_product_f64((rc_product){p->queries, p->dim, t.keys, .a = {weights, p->width, true},
+                                     .b = {key_rows + t.first * p->dim, p->dim, false}, .c = p->sum,
+                                     .c_stride = p->dim, .accumulate = t.first != p->first_key});
+}
+
+/* key_sums gains weights . query_rows: dv, or dk. */
+static void sum_over_queries(const panel *p, tile t, const double *weights,
+                             const double *query_rows, double *key_sums) {
+    rc_blas_product_f64((rc_product){t.keys, p->dim, p->queries, .a = {weights, p->width, false},
+                                     .b = {query_rows, p->dim, false},
+                                     .c = key_sums + t.first * p->dim, .c_stride = p->dim,
+                                     .accumulate = true});
+}
+
+/* Leaves the scores in p->p. */
+RC_VECTORISED static void masked_scores(const panel *p, tile t) {
+    const rc_segment *band = &p->strand->segment;
+    pair_products(p, t, p->strand->keys.k, p->q_transposed, p->p);
+    for (int64_t j = 0; j < t.keys; j++) {
+        int64_t lo = t.first + j - band->right - p->first, hi = t.first + j + band->left - p->first;
+        double *row = p->p + j * p->width;
+        if (lo > 0 || hi < p->queries - 1)
+            for (int64_t i = 0, width = p->width; i < width; i++)
+                row[i] = i < lo || i > hi ? -INFINITY : row[i];
+    }
+}
+
+/* t.p = exp(scores - max) */
+RC_VECTORISED static void exponentiate(const panel *p, tile t) {
+    int64_t width = p->width;
+    double *scores = p->p;
+    for (int64_t j = 0; j < t.keys; j++)
+#pragma omp simd
+        for (int64_t i = 0; i < width; i++)
+            scores[j * width + i] -= p->max[i];
+    rc_vector_exp_f64(t.p, scores, t.keys * width);
+}
+
+/* Turns scores into weights, and brings the sums so far to the new maximum. */
+RC_VECTORISED static void update_softmax(panel *p, tile t) {
+    int64_t width = p->width, dim = p->dim;
+    const double *scores = p->p;
+    double decay[MAX_QUERIES];
+    memcpy(decay, p->max, width * sizeof(double));
+    for (int64_t j = 0; j < t.keys; j++)
+#pragma omp simd
+        for (int64_t i = 0; i < width; i++)
+            p->max[i] = scores[j * width + i] > p->max[i] ? scores[j * width + i] : p->max[i];
+    exponentiate(p, t);
+    for (int64_t i = 0; i < width; i++)
+        decay[i] -= p->max[i];
+    rc_vector_exp_f64(decay, decay, width);
+
+    double total[MAX_QUERIES] = {0};
+    for (int64_t j = 0; j < t.keys; j++)
+        for (int64_t i = 0; i < width; i++)
+            total[i] += t.p[j * width + i];
+    for (int64_t i = 0; i < width; i++)
+        p->total[i] = p->total[i] * decay[i] + total[i];
+    for (int64_t i = 0; i < p->queries && t.first != p->first_key; i++)
+        if (decay[i] != 1)
+            for (int64_t c = 0; c < dim; c++)
+                p->sum[i * dim + c] *= decay[i];
+}
+
+static void begin_forward(panel *p) {
+    load_queries(p, RC_Q, p->strand->c->scale, p->q, p->q_transposed);
+    for (int64_t i = 0; i < p->width; i++) {
+        /* Finite, so that a query which has seen nothing yet does not subtract -inf from -inf. */
+        p->max[i] = -DBL_MAX;
+        p->total[i] = 0;
+    }
+}
+
+static void forward_tile(panel *p, tile t) {
+    masked_scores(p, t);
+    update_softmax(p, t);
+    sum_over_keys(p, t, t.p, p->strand->keys.v);
+    if (t.max)
+        memcpy(t.max, p->max, p->width * sizeof(double));
+}
+
+RC_VECTORISED static void end_forward(const panel *p) {
+    for (int64_t i = 0, dim = p->dim; i < p->queries; i++) {
+        double *out = rc_strand_row(p->strand, RC_OUT, p->tokens[i], p->head),
+               inverse = 1 / p->total[i];
+        for (int64_t c = 0; c < dim; c++)
+            out[c] = p->sum[i * dim + c] *= inverse;
+        *rc_strand_row(p->strand, RC_LSE, p->tokens[i], p->head) = p->max[i] + log(p->total[i]);
+    }
+}
+
+/* Leaves the softmax's final weights in p->p. */
+RC_VECTORISED static void final_weights(const panel *p, tile t) {
+    int64_t width = p->width;
+    double factor[MAX_QUERIES] = {0}, *weights = p->p;
+    if (!t.max) {
+        masked_scores(p, t);
+        exponentiate(p, t);
+    }
+    for (int64_t i = 0; t.max && i < width; i++)
+        factor[i] = t.max[i] - p->max[i];
+    rc_vector_exp_f64(factor, factor, width);
+    for (int64_t i = 0; i < width; i++)
+        factor[i] = i < p->queries ? factor[i] / p->total[i] : 0;
+    for (int64_t j = 0; j < t.keys; j++)
+#pragma omp simd
+        for (int64_t i = 0; i < width; i++)
+            weights[j * width + i] = t.p[j * width + i] * factor[i];
+}
+
+static void show(const panel *p, tile t, void (*watch)(void *, const rc_exact_tile *)) {
+    const rc_exact_tile shown = {
+        p->head,  p->queries, t.keys, p->tokens, p->strand->keys.tokens + t.first,
+        p->width, p->p,       p->ds};
+    watch(p->strand->observer->context, &shown);
+}
+
+static void show_weights(panel *p, tile t) {
+    final_weights(p, t);
+    show(p, t, p->strand->observer->weights);
+}
+
+RC_VECTORISED static void begin_backward(panel *p) {
+    load_queries(p, RC_DOUT, 1, p->dout, p->dout_transposed);
+    memset(p->delta, 0, p->width * sizeof(double));
+    for (int64_t i = 0, dim = p->dim; i < p->queries; i++) {
+        double delta = 0;
+#pragma omp simd reduction(+ : delta)
+        for (int64_t c = 0; c < dim; c++)
+            delta += p->dout[i * dim + c] * p->sum[i * dim + c];
+        p->delta[i] = delta;
+    }
+}
+
+/* dS = P (dP - delta) */
+RC_VECTORISED static void score_gradients(const panel *p, tile t) {
+    int64_t width = p->width;
+    double *ds = p->ds, *weights = p->p;
+    pair_products(p, t, p->strand->keys.v, p->dout_transposed, ds);
+    for (int64_t j = 0; j < t.keys; j++)
+#pragma omp simd
+        for (int64_t i = 0; i < width; i++)
+            ds[j * width + i] = weights[j * width + i] * (ds[j * width + i] - p->delta[i]);
+}
+
+static void backward_tile(panel *p, tile t) {
+    const rc_strand_keys *keys = &p->strand->keys;
+    final_weights(p, t);
+    score_gradients(p, t);
+    sum_over_keys(p, t, p->ds, keys->k);
+
+    while (atomic_load_explicit(&keys->turns[t.index], memory_order_acquire) != p->index)
+        sched_yield();
+    sum_over_queries(p, t, p->p, p->dout, keys->dv);
+    sum_over_queries(p, t, p->ds, p->q, keys->dk);
+    if (p->strand->observer)
+        show(p, t, p->strand->observer->gradients);
+    atomic_store_explicit(&keys->turns[t.index], p->index + 1, memory_order_release);
+}
+
+RC_VECTORISED static void end_backward(const panel *p) {
+    for (int64_t i = 0, dim = p->dim; i < p->queries; i++) {
+        double *dq = rc_strand_row(p->strand, RC_DQ, p->tokens[i], p->head),
+               scale = p->strand->c->scale;
+        for (int64_t c = 0; c < dim; c++)
+            dq[c] = scale * p->sum[i * dim + c];
+    }
+}
+
+static void for_each_tile(panel *panels, int64_t count, void (*work)(panel *p, tile t)) {
+    int64_t size = panels->strand->tile_keys;
+    for (int64_t index = panels[count - 1].first_key / size; index * size < panels->end_key;
+         index++)
+        for (panel *p = panels; p < panels + count; p++) {
+            tile t = tile_at(p, index);
+            if (t.keys > 0)
+                work(p, t);
+        }
+}
+
+void rc_panels_run(const rc_strand *s, int64_t first, int64_t count, double *memory) {
+    assert(count >= 1 && count <= RC_MAX_BUNDLE);
+    panel panels[RC_MAX_BUNDLE];
+    for (int64_t i = 0; i < count; i++) {
+        place_panel(&panels[i], s, first + i, i, memory);
+        begin_forward(&panels[i]);
+    }
+    for_each_tile(panels, count, forward_tile);
+    for (int64_t i = 0; i < count; i++)
+        end_forward(&panels[i]);
+    if (s->observer)
+        for_each_tile(panels, count, show_weights);
+    if (!s->t->data[RC_DOUT])
+        return;
+    for (int64_t i = 0; i < count; i++)
+        begin_backward(&panels[i]);
+    for_each_tile(panels, count, backward_tile);
+    for (int64_t i = 0; i < count; i++)
+        end_backward(&panels[i]);
+}

@@ -1,0 +1,49 @@
+/* A strand: one segment and KV head, with the query heads that use both. Strands share no result,
+ * but for the KV head that S2 may split between its two halves. */
+#ifndef RC_EXACT_STRAND_H
+#define RC_EXACT_STRAND_H
+
+#include "reference/exact/attention.h"
+#include "reference/exact/segment.h"
+
+#include <stdatomic.h>
+
+enum { RC_STRAND_MAX_TILE_KEYS = 120 };
+
+/* A strand's keys side by side, which the products read faster than the tensors' strided rows. */
+typedef struct {
+    double *k, *v, *dk, *dv; /* [length, head_dim] */
+    int64_t *tokens;
+    atomic_int_fast64_t *turns; /* per key tile: the panel that adds to dk and dv next */
+} rc_strand_keys;
+
+/* Its queries are cut into panels, numbered from the last queries to the first, which puts the
+ * heaviest first, and by head within that. Its keys are cut into tiles. */
+typedef struct {
+    const rc_case *c;
+    const rc_tensors *t;
+    const rc_exact_observer *observer;
+    rc_segment segment;
+    int64_t kv_head, first_head, heads;
+    rc_strand_keys keys;
+
+    int64_t panel_queries, panels;
+    int64_t tile_keys, key_tiles;
+} rc_strand;
+
+/* Serves any strand of up to `length` tokens. Test the pool before using it. */
+rc_strand_keys rc_strand_keys_alloc(const rc_case *c, int64_t length, rc_pool *pool);
+
+/* Sets the panels and tiles, which follow from the case alone. */
+void rc_strand_cut(rc_strand *strand);
+
+/* Load every key tile before the first panel, and store every one after the last. */
+void rc_strand_load(const rc_strand *strand, int64_t key_tile);
+void rc_strand_store(const rc_strand *strand, int64_t key_tile);
+
+static inline double *rc_strand_row(const rc_strand *strand, rc_tensor tensor, int64_t token,
+                                    int64_t head) {
+    return rc_tensor_at(strand->c, strand->t, tensor, token, head);
+}
+
+#endif
