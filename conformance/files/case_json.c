@@ -1,0 +1,272 @@
+#include "conformance/files/case_json.h"
+
+#include "conformance/files/text.h"
+#include "reference/integer.h"
+
+#include <math.h>
+#include <stddef.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+typedef enum { INTEGER, NUMBER, BOOLEAN, CHOICE, LENGTHS, WINDOW } key_type;
+
+typedef struct {
+    const char *name;
+    size_t offset; /* in rc_case */
+    const char *const *choices;
+    int choice_count;
+    key_type type;
+} case_key;
+
+static const char *const layouts[RC_LAYOUTS] = {"contiguous", "zigzag", "striped"};
+static const char *const scopes[RC_SCOPES] = {"sequence", "stream"};
+static const char *const unevens[RC_UNEVENS] = {"pad", "split", "chunk"};
+
+static const case_key keys[] = {
+    {"lengths", offsetof(rc_case, lengths), .type = LENGTHS},
+    {"heads", offsetof(rc_case, heads), .type = INTEGER},
+    {"kv_heads", offsetof(rc_case, kv_heads), .type = INTEGER},
+    {"head_dim", offsetof(rc_case, head_dim), .type = INTEGER},
+    {"dtype", offsetof(rc_case, dtype), rc_dtype_names, RC_DTYPES, CHOICE},
+    {"causal", offsetof(rc_case, causal), .type = BOOLEAN},
+    {"window", offsetof(rc_case, window), .type = WINDOW},
+    {"scale", offsetof(rc_case, scale), .type = NUMBER},
+    {"s2_group", offsetof(rc_case, s2_group), .type = INTEGER},
+    {"s2_wrap", offsetof(rc_case, s2_wrap), .type = BOOLEAN},
+    {"ranks", offsetof(rc_case, ranks), .type = INTEGER},
+    {"layout", offsetof(rc_case, layout), layouts, RC_LAYOUTS, CHOICE},
+    {"scope", offsetof(rc_case, scope), scopes, RC_SCOPES, CHOICE},
+    {"uneven", offsetof(rc_case, uneven), unevens, RC_UNEVENS, CHOICE},
+    {"seed", offsetof(rc_case, seed), .type = INTEGER},
+};
+
+static const char *const notes[] = {"name", "guards", "source"};
+
+const char *rc_case_key(int index) {
+    return index < RC_COUNT(keys) ? keys[index].name : NULL;
+}
+
+static const case_key *find_key(const char *name) {
+    for (int i = 0; i < RC_COUNT(keys); i++)
+        if (strcmp(keys[i].name, name) == 0)
+            return &keys[i];
+    return NULL;
+}
+
+bool rc_case_key_is_known(const char *key) {
+    return find_key(key) != NULL;
+}
+
+bool rc_case_key_is_boolean(const char *key) {
+    return find_key(key) && find_key(key)->type == BOOLEAN;
+}
+
+static rc_status refuse(const case_key *key, const char *shown, rc_error *err) {
+    static const char *const wanted[] = {
+        [INTEGER] = "a whole number",          [NUMBER] = "a finite number",
+        [BOOLEAN] = "true or false",           [CHOICE] = "one of",
+        [LENGTHS] = "a list of whole numbers", [WINDOW] = "two whole numbers, left and right",
+    };
+    rc_error_set(err, "%s: %.60s is not %s", key->name, shown, wanted[key->type]);
+    for (int i = 0; i < key->choice_count; i++)
+        rc_error_set(err, "%s%s %s", err->message, i > 0 ? "," : "", key->choices[i]);
+    return RC_INVALID;
+}
+
+static bool read_integer(const json_t *value, int64_t *integer) {
+    double real = json_real_value(value);
+    bool whole = json_is_real(value) && real == trunc(real) && fabs(real) <= 0x1p53;
+    *integer = whole ? (int64_t)real : json_integer_value(value);
+    return whole || json_is_integer(value);
+}
+
+static bool read_integers(const json_t *array, int64_t *integers) {
+    for (size_t i = 0; i < json_array_size(array); i++)
+        if (!read_integer(json_array_get(array, i), &integers[i]))
+            return false;
+    return json_array_size(array) > 0;
+}
+
+/* Our name for one of the usual spellings of a dtype; other text comes back as it is. */
+static const char *dtype_name(const char *text) {
+    static const char *const prefixes[] = {"torch.", "numpy.", "np.", "jnp."};
+    static const char *const spellings[][2] = {
+        {"bfloat16", "bf16"}, {"float16", "fp16"}, {"f16", "fp16"},   {"half", "fp16"},
+        {"float32", "fp32"},  {"f32", "fp32"},     {"float", "fp32"}, {"float64", "fp64"},
+        {"f64", "fp64"},      {"double", "fp64"}};
+    for (int i = 0; i < RC_COUNT(prefixes); i++)
+        if (strncasecmp(text, prefixes[i], strlen(prefixes[i])) == 0)
+            text += strlen(prefixes[i]);
+    for (int i = 0; i < RC_COUNT(spellings); i++)
+        if (strcasecmp(text, spellings[i][0]) == 0)
+            return spellings[i][1];
+    return text;
+}
+
+static bool read_choice(const case_key *key, const char *text, void *field) {
+    if (text && key->choices == rc_dtype_names)
+        text = dtype_name(text);
+    for (int choice = 0; text && choice < key->choice_count; choice++)
+        if (strcasecmp(text, key->choices[choice]) == 0) {
+            memcpy(field, &choice, sizeof choice);
+            return true;
+        }
+    return false;
+}
+
+static bool read_lengths(const json_t *value, rc_pool *pool, rc_case *c) {
+    c->sequences = json_is_array(value) ? (int64_t)json_array_size(value) : 1;
+    int64_t *lengths = rc_pool_alloc(pool, c->sequences, sizeof *lengths);
+    c->lengths = lengths;
+    return lengths &&
+           (json_is_array(value) ? read_integers(value, lengths) : read_integer(value, lengths));
+}
+
+static bool read_value(const case_key *key, const json_t *value, rc_pool *pool, rc_case *c) {
+    void *field = (char *)c + key->offset;
+    switch (key->type) {
+    case INTEGER:
+        return read_integer(value, field);
+    case NUMBER:
+        *(double *)field = json_number_value(value);
+        return json_is_number(value);
+    case BOOLEAN:
+        *(bool *)field = json_is_true(value);
+        return json_is_boolean(value);
+    case CHOICE:
+        return read_choice(key, json_string_value(value), field);
+    case WINDOW:
+        return json_array_size(value) == 2 && read_integers(value, field);
+    default:
+        return read_lengths(value, pool, c);
+    }
+}
+
+static rc_status read_note(const char *name, const json_t *value, rc_error *err) {
+    rc_nearest nearest = {.word = name};
+    for (int i = 0; i < RC_COUNT(notes); i++) {
+        if (strcmp(name, notes[i]) == 0)
+            return json_is_string(value) ? RC_OK
+                                         : RC_FAIL(err, RC_INVALID, "%s must be text", name);
+        rc_nearest_offer(&nearest, notes[i]);
+    }
+    for (int i = 0; i < RC_COUNT(keys); i++)
+        rc_nearest_offer(&nearest, keys[i].name);
+    return RC_FAIL(err, RC_INVALID, "unknown key \"%.60s\"; the nearest known one is \"%s\"", name,
+                   nearest.best);
+}
+
+static rc_status read_key(const char *name, const json_t *value, rc_pool *pool, rc_case *c,
+                          rc_error *err) {
+    const case_key *key = find_key(name);
+    if (!key)
+        return read_note(name, value, err);
+    if (json_is_null(value) || read_value(key, value, pool, c))
+        return RC_OK;
+    if (pool->exhausted)
+        return RC_OUT_OF_MEMORY(err);
+    char *shown = json_dumps(value, JSON_ENCODE_ANY);
+    refuse(key, shown ? shown : "the value", err);
+    free(shown);
+    return RC_INVALID;
+}
+
+static bool is_given(const json_t *object, const char *key) {
+    return json_object_get(object, key) && !json_is_null(json_object_get(object, key));
+}
+
+rc_status rc_case_from_json(json_t *object, rc_pool *pool, rc_case *c, rc_error *err) {
+    if (!json_is_object(object))
+        return RC_FAIL(err, RC_INVALID, "a case is one JSON object, such as {\"lengths\": [2999]}");
+    *c = rc_case_default(NULL, 0);
+    const char *name;
+    json_t *value;
+    json_object_foreach(object, name, value) {
+        RC_TRY(read_key(name, value, pool, c, err));
+    }
+    if (!c->lengths)
+        return RC_FAIL(err, RC_INVALID, "lengths is missing");
+    if (!is_given(object, "kv_heads"))
+        c->kv_heads = c->heads;
+    if (!is_given(object, "scale"))
+        c->scale = 1 / sqrt((double)c->head_dim);
+    return rc_case_check_ranges(c, err);
+}
+
+static json_t *integers_to_json(const int64_t *integers, int64_t count) {
+    json_t *array = json_array();
+    for (int64_t i = 0; i < count; i++)
+        json_array_append_new(array, json_integer(integers[i]));
+    return array;
+}
+
+static json_t *value_to_json(const case_key *key, const rc_case *c) {
+    const void *field = (const char *)c + key->offset;
+    int choice;
+    switch (key->type) {
+    case INTEGER:
+        return json_integer(*(const int64_t *)field);
+    case NUMBER:
+        return json_real(*(const double *)field);
+    case BOOLEAN:
+        return json_boolean(*(const bool *)field);
+    case CHOICE:
+        memcpy(&choice, field, sizeof choice);
+        return json_string(key->choices[choice]);
+    case WINDOW:
+        return integers_to_json(field, 2);
+    default:
+        return integers_to_json(c->lengths, c->sequences);
+    }
+}
+
+json_t *rc_case_to_json(const rc_case *c) {
+    json_t *object = json_object();
+    for (int i = 0; i < RC_COUNT(keys); i++)
+        json_object_set_new(object, keys[i].name, value_to_json(&keys[i], c));
+    return object;
+}
+
+/* Whole numbers between commas, in brackets or not, as Python prints a list or a tuple. */
+static json_t *parse_integers(const char *text) {
+    json_t *array = json_array();
+    text += strspn(text, " ");
+    const char *closing = *text == '[' ? "]" : *text == '(' ? ")" : "";
+    text += strlen(closing);
+    for (int64_t integer; rc_text_take_integer(&text, &integer);) {
+        json_array_append_new(array, json_integer(integer));
+        if (*text != ',')
+            break;
+        text++;
+    }
+    if (strcmp(text, closing) == 0)
+        return array;
+    json_decref(array);
+    return NULL;
+}
+
+/* NULL if the text is not of the key's type. */
+static json_t *parse_value(const case_key *key, const char *text) {
+    int64_t integer;
+    char *end;
+    if (key->type == INTEGER)
+        return rc_text_take_integer(&text, &integer) && !*text ? json_integer(integer) : NULL;
+    if (key->type == NUMBER) {
+        double number = strtod(text, &end);
+        return end != text && !end[strspn(end, " ")] ? json_real(number) : NULL;
+    }
+    if (key->type == BOOLEAN)
+        return strcasecmp(text, "true") == 0    ? json_true()
+               : strcasecmp(text, "false") == 0 ? json_false()
+                                                : NULL;
+    return key->type == CHOICE ? json_string(text) : parse_integers(text);
+}
+
+rc_status rc_case_key_set(json_t *object, const char *key, const char *text, rc_error *err) {
+    json_t *value = parse_value(find_key(key), text);
+    if (value)
+        return json_object_set_new(object, key, value) == 0 ? RC_OK : RC_OUT_OF_MEMORY(err);
+    rc_error_set(err, "\"%.58s\"", text);
+    return refuse(find_key(key), err->message, err);
+}

@@ -1,0 +1,27 @@
+/* A case as a JSON object, and its keys as text from a command line. */
+#ifndef RC_FILES_CASE_JSON_H
+#define RC_FILES_CASE_JSON_H
+
+#include "reference/case.h"
+#include "reference/pool.h"
+
+#include <jansson.h>
+
+/* The name of the nth key of a case, or NULL past the last. */
+const char *rc_case_key(int index);
+
+bool rc_case_key_is_known(const char *key);
+bool rc_case_key_is_boolean(const char *key);
+
+/* Sets a known key of `object` from text such as "64, 32" or "torch.float16". */
+rc_status rc_case_key_set(json_t *object, const char *key, const char *text, rc_error *err);
+
+/* Reads the keys, checks each by itself, and fills in the defaults; rc_case_check does the rest. A
+ * null is the default. `name`, `guards` and `source` must be text and are otherwise passed over.
+ * The lengths live in the pool. */
+rc_status rc_case_from_json(json_t *object, rc_pool *pool, rc_case *c, rc_error *err);
+
+/* A new object with every key. */
+json_t *rc_case_to_json(const rc_case *c);
+
+#endif

@@ -1,0 +1,33 @@
+#include "conformance/files/result_json.h"
+
+#include "conformance/files/case_json.h"
+#include "conformance/files/text.h"
+
+#include <math.h>
+
+/* JSON has no NaN or infinity. */
+static json_t *number(double x) {
+    return isfinite(x) ? json_real(x) : json_null();
+}
+
+static json_t *figures_to_json(const rc_figures *f) {
+    const rc_place *worst = &f->worst;
+    return json_pack("{sb so so sI sI sI sI sI so so so so so}", "passed", f->passed, "error",
+                     number(worst->error), "bound", number(worst->bound), "rank",
+                     (json_int_t)worst->rank, "token", (json_int_t)worst->token, "head",
+                     (json_int_t)worst->head, "wrong_rows", (json_int_t)f->wrong_rows,
+                     "wrong_padding_rows", (json_int_t)f->dirty_rows, "rms", number(f->rms),
+                     "rms_bound", number(f->rms_bound), "bias", number(f->bias), "bias_bound",
+                     number(f->bias_bound), "slope", number(f->slope));
+}
+
+json_t *rc_result_to_json(const rc_result_label *label, const rc_result *result) {
+    json_t *tensors = json_object();
+    for (rc_tensor t = RC_OUT; result->judged && t < RC_TENSORS; t++)
+        json_object_set_new(tensors, rc_tensor_names[t], figures_to_json(&result->figures[t]));
+    return json_pack("{so ss so sf ss so so so}", "name", rc_text_to_json(label->name), "verdict",
+                     rc_verdict_names[result->verdict], "message", rc_text_to_json(result->message),
+                     "seconds", label->seconds, "backend", label->backend, "rerun",
+                     rc_text_to_json(label->rerun), "case", rc_case_to_json(label->c), "tensors",
+                     tensors);
+}

@@ -1,0 +1,45 @@
+/* The safetensors format: a u64 length, a JSON header of that length, then the tensors' bytes. */
+#ifndef RC_FILES_SAFETENSORS_H
+#define RC_FILES_SAFETENSORS_H
+
+#include "reference/pool.h"
+
+#include <jansson.h>
+#include <stdio.h>
+
+enum { RC_MAX_AXES = 4 };
+
+typedef struct {
+    const char *name;
+    const char *type; /* as the header spells it; NULL if the file has no such tensor */
+    int64_t axes;     /* may exceed RC_MAX_AXES, when only the first are in `shape` */
+    int64_t shape[RC_MAX_AXES];
+    int64_t elements;
+    int64_t begin, end; /* bytes from the start of the data */
+} rc_stored_tensor;
+
+typedef struct {
+    FILE *stream;
+    json_t *header;
+    int64_t data_start;
+} rc_safetensors;
+
+/* Checks the whole header against the file. Messages leave the path to the caller. Close the file
+ * after a failure too. */
+rc_status rc_safetensors_open(const char *path, rc_safetensors *file, rc_error *err);
+void rc_safetensors_close(rc_safetensors *file);
+
+/* Borrows `name`, and from the file. */
+rc_stored_tensor rc_safetensors_find(const rc_safetensors *file, const char *name);
+
+bool rc_stored_is_float(const rc_stored_tensor *tensor);
+
+/* Reads a tensor of floats, integers or booleans as `elements` doubles. */
+rc_status rc_safetensors_read(const rc_safetensors *file, const rc_stored_tensor *tensor,
+                              double *values, rc_error *err);
+
+/* Writes F64 tensors, of which only the name, axes and shape are read. */
+rc_status rc_safetensors_write(const char *path, const rc_stored_tensor *tensors,
+                               const double *const *values, int count, rc_error *err);
+
+#endif

@@ -1,0 +1,20 @@
+/* Where the sequences lie in a user's tensors: from given lengths, `cu_seqlens` or
+ * `attention_mask`. */
+#ifndef RC_FILES_SEQUENCES_H
+#define RC_FILES_SEQUENCES_H
+
+#include "conformance/files/safetensors.h"
+#include "reference/packing.h"
+
+typedef struct {
+    rc_batch batch; /* which rows are tokens; packed rows are a batch of one */
+    int64_t count;
+    const int64_t *lengths; /* cut those tokens into sequences */
+} rc_sequences;
+
+/* On entry `sequences` has the batch's samples and length, and the user's own lengths or NULL.
+ * `padded` says that the tensors have a batch axis. The rest lives in the pool. */
+rc_status rc_sequences_find(const rc_safetensors *file, bool padded, rc_pool *pool,
+                            rc_sequences *sequences, rc_error *err);
+
+#endif

@@ -1,0 +1,22 @@
+/* A user's own unsharded tensors, from a file and back to one in the same shapes. */
+#ifndef RC_FILES_USER_TENSORS_H
+#define RC_FILES_USER_TENSORS_H
+
+#include "conformance/files/sequences.h"
+#include "reference/tensors.h"
+
+typedef struct {
+    rc_case c;
+    rc_tensors packed; /* fp64, without padding; dout is NULL if the file has none */
+    bool padded;       /* the file's tensors have a batch axis */
+    rc_batch batch;
+} rc_user_tensors;
+
+/* The file gives the shapes, and `keys` the rest of the case. Everything lives in the pool. */
+rc_status rc_user_tensors_read(const char *path, json_t *keys, rc_pool *pool, rc_user_tensors *user,
+                               rc_error *err);
+
+/* Writes the results as F64. Padding has 0, and an lse of -inf. */
+rc_status rc_user_tensors_write(const char *path, const rc_user_tensors *user, rc_error *err);
+
+#endif

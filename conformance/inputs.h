@@ -1,0 +1,17 @@
+/* Seeded inputs for a case, and their shards. */
+#ifndef RC_INPUTS_H
+#define RC_INPUTS_H
+
+#include "reference/layout.h"
+#include "reference/tensors.h"
+
+/* Fills q, k, v and dout of the unsharded `whole` with values that are close to unit normal and
+ * exact in the case's dtype. A value depends only on the seed, tensor, token, head and channel. */
+void rc_inputs_fill(const rc_case *c, const rc_tensors *whole);
+
+/* One rc_tensors per rank, in the case's dtype, or NULL if the pool runs out. Padding rows have
+ * dout 0 and a v that shows if it is attended to. Results start as NaN. */
+rc_tensors *rc_inputs_shard(const rc_case *c, const rc_layout *layout, const rc_tensors *whole,
+                            rc_pool *pool);
+
+#endif

@@ -1,0 +1,56 @@
+/* A zigzag ring that halves its shards, on a length that makes one of them odd. */
+#include "conformance/repro/replay.h"
+
+#include <inttypes.h>
+
+/* The usual shortcut: a rank's own block is causal, earlier ranks show the first half of their
+ * keys, and later ranks are seen by the second half of the queries. */
+static void localise_by_halves(const rc_mask_table *table, const rc_shard *queries,
+                               const rc_shard *keys, rc_span *spans) {
+    (void)table;
+    for (int64_t row = 0; row < queries->rows; row++) {
+        int64_t end = keys->rank == queries->rank  ? row + 1
+                      : keys->rank < queries->rank ? keys->rows / 2
+                      : row >= queries->rows / 2   ? keys->rows
+                                                   : 0;
+        spans[row] = (rc_span){0, (int32_t)end};
+    }
+}
+
+rc_status rc_replay_zigzag(rc_replay *replay, rc_error *err) {
+    const rc_plan *plan = &replay->plan;
+    rc_case in_order = plan->c;
+    in_order.layout = RC_CONTIGUOUS;
+    rc_layout chunks;
+    RC_TRY(rc_layout_make(&in_order, replay->pool, &chunks, err));
+    rc_replay_say(replay, "%" PRId64 " tokens chunked over %" PRId64 " ranks give ",
+                  rc_case_tokens(&plan->c), plan->c.ranks);
+    rc_replay_rows(replay, &chunks);
+    fputs(" rows; in zigzag order, ", replay->story);
+    rc_replay_rows(replay, &plan->layout);
+    fputs(".", replay->story);
+
+    int mismatches = 0;
+    for (int32_t rank = 0; rank < plan->c.ranks; rank++) {
+        int64_t rows = plan->layout.shards[rank].rows, half = rows / 2;
+        if (rows - half == half)
+            continue;
+        mismatches++;
+        rc_replay_say(replay,
+                      "Rank %d's backward takes the rows from %" PRId64 "/2 on (%" PRId64
+                      ") and adds a buffer of %" PRId64 "/2 rows (%" PRId64 "): a shape error.",
+                      rank, rows, rows - half, rows, half);
+    }
+    rc_replay_expect(replay, mismatches > 0);
+
+    rc_replay_say(replay,
+                  "Sizing each receive by its own shard, neighbours disagree on message sizes:");
+    rc_replay_judge(replay, &plan->c, rc_fault_receive_own_size, NULL, RC_VERDICT_HANG);
+
+    rc_replay_say(
+        replay, "With the sizes mended but the shards still halved, the result is silently wrong:");
+    rc_mask halved = plan->mask;
+    halved.localise = localise_by_halves;
+    rc_replay_judge(replay, &plan->c, rc_fault_other_mask, &halved, RC_VERDICT_FAIL);
+    return RC_OK;
+}

@@ -1,0 +1,17 @@
+/* Times one forward plus backward pass, without making the inputs. */
+#ifndef RC_TIMING_H
+#define RC_TIMING_H
+
+#include "reference/ring/backend.h"
+
+typedef struct {
+    double seconds; /* the median, after one pass to warm up */
+    int passes;
+    double flops; /* of visible pairs only, counting both passes as 3.5 forwards */
+} rc_timing;
+
+/* A NULL backend times the reference. */
+rc_status rc_timing_measure(const rc_case *c, const rc_backend *backend, rc_timing *timing,
+                            rc_error *err);
+
+#endif

@@ -1,0 +1,60 @@
+#include "conformance/timing.h"
+#include "reference/blas.h"
+#include "tools/cli/backends.h"
+#include "tools/cli/results.h"
+#include "tools/cli/terminal.h"
+
+#include <string.h>
+
+static rc_status bench_entry(cli_results *results, const rc_entry *entry, const rc_backend *backend,
+                             rc_error *err) {
+    rc_timing timing = {0};
+    rc_status status = entry->skip ? RC_FAIL(err, RC_UNAVAILABLE, "%s", entry->skip)
+                                   : rc_timing_measure(&entry->c, backend, &timing, err);
+    cli_progress_clear();
+    rc_result result;
+    rc_result_unjudged(&result, status,
+                       status == RC_OK ? "timed only; no result was judged" : err->message);
+    if (status == RC_OK) {
+        cli_print_column(entry->name, CLI_NAME_WIDTH);
+        printf("%.6f s  %10.1f GFLOP/s  median of %d\n", timing.seconds,
+               timing.flops / timing.seconds / 1e9, timing.passes);
+    }
+    return cli_results_add(results, entry, backend ? backend->name : "reference", &result,
+                           timing.seconds, err);
+}
+
+static rc_status bench(cli_options *options, cli_outcome *outcome, rc_error *err) {
+    rc_selection *selection = &options->selection;
+    if (selection->pattern_count == 0 && !json_object_get(selection->overrides, "lengths"))
+        json_object_set_new(selection->overrides, "lengths", json_integer(2999));
+    rc_suite suite;
+    RC_TRY(rc_suite_select(selection, &options->pool, &suite, err));
+    const rc_backend *backend = NULL;
+    if (options->backend && strcmp(options->backend, "reference") == 0)
+        printf("backend: reference (%d threads, %s)\n", rc_blas_threads(), rc_blas_description());
+    else
+        RC_TRY(cli_backend_choose(options->backend, "reference, ", &backend, err));
+
+    cli_results results = {.command = cli_bench.name, .options = options, .outcome = outcome};
+    for (int64_t i = 0; i < suite.count; i++) {
+        cli_progress_show(i, suite.count, suite.entries[i].name);
+        RC_TRY(bench_entry(&results, &suite.entries[i], backend, err));
+    }
+    outcome->failed = cli_results_failed(&results) > 0;
+    return RC_OK;
+}
+
+const cli_command cli_bench = {
+    .name = "bench",
+    .summary = "Time one forward plus backward pass.",
+    .usage = "[PATTERN...] [FLAGS]",
+    .help = "Cases are selected as for run; with no PATTERN and no --lengths, the length is 2999.\n"
+            "GFLOP/s counts visible pairs only, and both passes as 3.5 forwards.\n\n"
+            "  --backend reference|auto|cpu|cuda|cuda-model\n"
+            "  --json FILE   write the results\n",
+    .example = "--backend reference --lengths 2999 --heads 8 --head-dim 128",
+    .takes = TAKES_PATTERNS | TAKES_CASE | TAKES_LIMITS | TAKES_BACKEND | TAKES_JSON,
+    .json_key = "results",
+    .run = bench,
+};

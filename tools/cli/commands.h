@@ -1,0 +1,25 @@
+/* The commands, one file each. */
+#ifndef RC_CLI_COMMANDS_H
+#define RC_CLI_COMMANDS_H
+
+#include "tools/cli/options.h"
+
+/* What a command hands back beside its printed lines. */
+typedef struct {
+    json_t *items; /* an array, for --json */
+    bool failed;   /* exit status 1 */
+} cli_outcome;
+
+typedef struct {
+    const char *name, *summary;
+    const char *usage, *help, *example;
+    unsigned takes;
+    const char *json_key; /* of the items in the --json file */
+
+    /* A status other than RC_OK is exit status 2. */
+    rc_status (*run)(cli_options *options, cli_outcome *outcome, rc_error *err);
+} cli_command;
+
+extern const cli_command cli_list, cli_run, cli_repro, cli_reference, cli_bench;
+
+#endif

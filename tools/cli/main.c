@@ -1,0 +1,95 @@
+#include "conformance/files/output.h"
+#include "conformance/files/text.h"
+#include "reference/integer.h"
+#include "tools/cli/commands.h"
+#include "tools/cli/terminal.h"
+
+#include <string.h>
+
+enum { EXIT_PASSED, EXIT_FAILED, EXIT_USAGE };
+
+static const cli_command *const commands[] = {&cli_list, &cli_run, &cli_repro, &cli_reference,
+                                              &cli_bench};
+
+static const char case_help[] =
+    "\nCase flags, with their defaults:\n"
+    "  --lengths N,N,...    real tokens of each packed sequence\n"
+    "  --heads 4  --kv-heads HEADS  --head-dim 64  --dtype bf16|fp16|fp32|fp64\n"
+    "  --causal|--no-causal  --window -1,-1  --scale 1/sqrt(HEAD_DIM)\n"
+    "  --s2-group 0  --no-s2-wrap|--s2-wrap\n"
+    "  --ranks 4  --layout zigzag|contiguous|striped  --scope sequence|stream\n"
+    "  --uneven pad|split|chunk  --seed 0\n";
+
+static void print_overview(FILE *stream) {
+    fputs("usage: ringcheck COMMAND [ARGUMENTS]\n\n"
+          "Checks ring attention against an fp64 reference.\n\n",
+          stream);
+    for (int i = 0; i < RC_COUNT(commands); i++)
+        fprintf(stream, "  %-10s %s\n", commands[i]->name, commands[i]->summary);
+    fputs("\nringcheck COMMAND --help says more.\n", stream);
+}
+
+static void print_help(const cli_command *command) {
+    printf("usage: ringcheck %s %s\n\n%s\n\n%s%s\nExample:\n  ringcheck %s %s\n", command->name,
+           command->usage, command->summary, command->help,
+           command->takes & TAKES_CASE ? case_help : "", command->name, command->example);
+}
+
+static rc_status find_command(const char *name, const cli_command **command, rc_error *err) {
+    rc_nearest nearest = {.word = name};
+    for (int i = 0; i < RC_COUNT(commands); i++) {
+        *command = commands[i];
+        if (strcmp(name, commands[i]->name) == 0)
+            return RC_OK;
+        rc_nearest_offer(&nearest, commands[i]->name);
+    }
+    return RC_FAIL(err, RC_INVALID,
+                   "unknown command \"%s\"; the nearest is %s (see ringcheck --help)", name,
+                   nearest.best);
+}
+
+static rc_status dispatch(int count, char **words, cli_options *options, cli_outcome *outcome,
+                          rc_error *err) {
+    if (strcmp(words[0], "--help") == 0 || strcmp(words[0], "-h") == 0 ||
+        strcmp(words[0], "help") == 0) {
+        print_overview(stdout);
+        return RC_OK;
+    }
+    if (strcmp(words[0], "--version") == 0) {
+        puts("ringcheck " RINGCHECK_VERSION);
+        return RC_OK;
+    }
+    const cli_command *command;
+    RC_TRY(find_command(words[0], &command, err));
+    RC_TRY(cli_options_parse(count - 1, words + 1, command->takes, options, err));
+    if (options->help) {
+        print_help(command);
+        return RC_OK;
+    }
+    RC_TRY(command->run(options, outcome, err));
+    fflush(stdout);
+    return options->json
+               ? rc_output_write_json(options->json, command->json_key, outcome->items, err)
+               : RC_OK;
+}
+
+int main(int argc, char **argv) {
+    if (argc < 2) {
+        print_overview(stderr);
+        return EXIT_USAGE;
+    }
+    cli_options options = {0};
+    cli_outcome outcome = {.items = json_array()};
+    rc_error err;
+    rc_status status = dispatch(argc - 1, argv + 1, &options, &outcome, &err);
+    if (status == RC_OK && (fflush(stdout) != 0 || ferror(stdout)))
+        status = RC_FAIL(&err, RC_FAILED, "cannot write to standard output");
+    if (status != RC_OK) {
+        fputs("ringcheck: ", stderr);
+        cli_print_text(stderr, err.message);
+        fputs("\n", stderr);
+    }
+    json_decref(outcome.items);
+    cli_options_free(&options);
+    return status != RC_OK ? EXIT_USAGE : outcome.failed ? EXIT_FAILED : EXIT_PASSED;
+}

@@ -1,0 +1,70 @@
+#include "tools/cli/results.h"
+
+#include "conformance/files/result_json.h"
+#include "tools/cli/terminal.h"
+
+#include <ctype.h>
+#include <stdlib.h>
+#include <string.h>
+
+static void put_shell_word(FILE *stream, const char *word) {
+    bool plain = *word;
+    for (const char *letter = word; *letter; letter++)
+        plain = plain && (isalnum((unsigned char)*letter) || strchr("-_=.,/+:@", *letter));
+    fputs(plain ? " " : " '", stream);
+    for (const char *letter = word; *letter; letter++)
+        if (*letter == '\'')
+            fputs("'\\''", stream);
+        else
+            fputc(*letter, stream);
+    fputs(plain ? "" : "'", stream);
+}
+
+/* The caller frees it. */
+static char *rerun_command(const cli_results *results, const rc_entry *entry, const char *backend) {
+    char *command = NULL;
+    size_t length;
+    FILE *stream = open_memstream(&command, &length);
+    if (!stream)
+        return NULL;
+    fprintf(stream, "ringcheck %s", results->command);
+    if (entry->pattern)
+        put_shell_word(stream, entry->pattern);
+    for (int i = 0; i < results->options->case_word_count; i++)
+        put_shell_word(stream, results->options->case_words[i]);
+    fprintf(stream, " --backend %s", backend);
+    fclose(stream);
+    return command;
+}
+
+static void print_result(const rc_result_label *label, const rc_result *result) {
+    static const char *const words[RC_VERDICTS] = {"SKIP", "PASS", "FAIL", "HANG", "CRASH"};
+    printf("%s ", words[result->verdict]);
+    cli_print_text(stdout, label->name);
+    fputs(": ", stdout);
+    cli_print_text(stdout, result->message);
+    if (result->verdict != RC_VERDICT_SKIPPED) {
+        fputs("\n  rerun    ", stdout);
+        cli_print_text(stdout, label->rerun);
+    }
+    putchar('\n');
+}
+
+rc_status cli_results_add(cli_results *results, const rc_entry *entry, const char *backend,
+                          const rc_result *result, double seconds, rc_error *err) {
+    char *rerun = rerun_command(results, entry, backend);
+    if (!rerun)
+        return RC_OUT_OF_MEMORY(err);
+    const rc_result_label label = {entry->name, backend, rerun, &entry->c, seconds};
+    results->counts[result->verdict]++;
+    if (result->verdict != RC_VERDICT_PASS)
+        print_result(&label, result);
+    int failed = json_array_append_new(results->outcome->items, rc_result_to_json(&label, result));
+    free(rerun);
+    return failed ? RC_OUT_OF_MEMORY(err) : RC_OK;
+}
+
+int64_t cli_results_failed(const cli_results *results) {
+    return results->counts[RC_VERDICT_FAIL] + results->counts[RC_VERDICT_HANG] +
+           results->counts[RC_VERDICT_CRASH];
+}

@@ -1,0 +1,25 @@
+/* Prints and counts the results of a command that goes through a suite. */
+#ifndef RC_CLI_RESULTS_H
+#define RC_CLI_RESULTS_H
+
+#include "conformance/judge.h"
+#include "tools/cli/commands.h"
+
+enum { CLI_NAME_WIDTH = 29 };
+
+typedef struct {
+    const char *command;
+    const cli_options *options;
+    cli_outcome *outcome;
+    int64_t counts[RC_VERDICTS];
+} cli_results;
+
+/* Counts a result and adds it to the outcome. Unless it is a pass, which each command words for
+ * itself, also prints it. */
+rc_status cli_results_add(cli_results *results, const rc_entry *entry, const char *backend,
+                          const rc_result *result, double seconds, rc_error *err);
+
+/* Failures, crashes and hangs. */
+int64_t cli_results_failed(const cli_results *results);
+
+#endif

@@ -1,0 +1,81 @@
+#include "conformance/trial.h"
+#include "gpu/backends.h"
+#include "reference/cpu/backend.h"
+#include "tools/cli/backends.h"
+#include "tools/cli/results.h"
+#include "tools/cli/terminal.h"
+
+#include <inttypes.h>
+#include <omp.h>
+
+/* Without a GPU, the whole suite still checks the GPU code: its small siblings go to the model. */
+static const rc_backend *backend_for(const cli_options *options, const rc_backend *chosen,
+                                     const rc_entry *entry) {
+    rc_error reason;
+    bool to_model = cli_backend_is_auto(options->backend) && chosen == &rc_backend_cpu &&
+                    options->selection.pattern_count == 0 && entry->small_sibling && !entry->skip &&
+                    rc_backend_cuda_model.takes(&entry->c, &reason) == RC_OK;
+    return to_model ? &rc_backend_cuda_model : chosen;
+}
+
+static rc_status run_entry(cli_results *results, rc_trials *trials, const rc_entry *entry,
+                           const rc_backend *backend, rc_error *err) {
+    double start = omp_get_wtime();
+    rc_implementation ring = rc_implementation_ring(backend);
+    rc_result result;
+    if (entry->skip)
+        rc_result_unjudged(&result, RC_UNAVAILABLE, entry->skip);
+    else
+        rc_trials_run(trials, &entry->c, &ring, &result);
+    double seconds = omp_get_wtime() - start;
+    cli_progress_clear();
+    if (result.verdict == RC_VERDICT_PASS) {
+        fputs("PASS ", stdout);
+        cli_print_column(entry->name, CLI_NAME_WIDTH);
+        printf("%-10s  worst row at %.2f of its bound %6.2f s\n", backend->name,
+               rc_result_margin(&result), seconds);
+    }
+    return cli_results_add(results, entry, backend->name, &result, seconds, err);
+}
+
+static rc_status run(cli_options *options, cli_outcome *outcome, rc_error *err) {
+    double start = omp_get_wtime();
+    rc_suite suite;
+    const rc_backend *chosen;
+    RC_TRY(rc_suite_select(&options->selection, &options->pool, &suite, err));
+    RC_TRY(cli_backend_choose(options->backend, "", &chosen, err));
+
+    cli_results results = {.command = cli_run.name, .options = options, .outcome = outcome};
+    rc_trials trials = {0};
+    rc_status status = RC_OK;
+    for (int64_t i = 0; i < suite.count && status == RC_OK; i++) {
+        const rc_entry *entry = &suite.entries[i];
+        cli_progress_show(i, suite.count, entry->name);
+        status = run_entry(&results, &trials, entry, backend_for(options, chosen, entry), err);
+    }
+    rc_trials_free(&trials);
+    RC_TRY(status);
+
+    int64_t passed = results.counts[RC_VERDICT_PASS], failed = cli_results_failed(&results);
+    printf("\n%" PRId64 " passed, %" PRId64 " failed, %" PRId64 " skipped in %.0f s%s\n", passed,
+           failed, results.counts[RC_VERDICT_SKIPPED], omp_get_wtime() - start,
+           passed + failed == 0 ? ": nothing was judged" : "");
+    outcome->failed = failed > 0 || passed == 0;
+    return RC_OK;
+}
+
+const cli_command cli_run = {
+    .name = "run",
+    .summary = "Check ringcheck's own ring against the reference.",
+    .usage = "[PATTERN...] [FLAGS]",
+    .help =
+        "A PATTERN is a glob over fixture names, or the path of a case file. Case flags override\n"
+        "that key in every fixture; --lengths with no PATTERN is one case of its own.\n\n"
+        "  --backend auto|cpu|cuda|cuda-model   auto is cuda with a GPU, else cpu\n"
+        "  --max-ranks N, --max-tokens N        skip larger cases\n"
+        "  --json FILE                          write the results\n",
+    .example = "--lengths 2999 --ranks 4 --uneven chunk",
+    .takes = TAKES_PATTERNS | TAKES_CASE | TAKES_LIMITS | TAKES_BACKEND | TAKES_JSON,
+    .json_key = "results",
+    .run = run,
+};

@@ -1,0 +1,19 @@
+/* Output for a person. */
+#ifndef RC_CLI_TERMINAL_H
+#define RC_CLI_TERMINAL_H
+
+#include <stdint.h>
+#include <stdio.h>
+
+/* Prints text that may come from a user's file, with '?' for each control character but a newline.
+ * Returns the number of bytes. */
+int cli_print_text(FILE *stream, const char *text);
+
+/* Prints text to stdout, and spaces up to `width`. */
+void cli_print_column(const char *text, int width);
+
+/* A line that shows what is running, on a terminal and never in a log. */
+void cli_progress_show(int64_t done, int64_t total, const char *name);
+void cli_progress_clear(void);
+
+#endif
