@@ -1,0 +1,32 @@
+/* The ring on GPUs, and the same source on a strict CPU model of them. All four objects exist in
+ * every build; where one cannot work, its functions say why. */
+#ifndef RC_GPU_BACKENDS_H
+#define RC_GPU_BACKENDS_H
+
+#include "reference/ring/backend.h"
+
+/* A GPU per rank and NCCL where there are enough GPUs; else all ranks share one. */
+extern const rc_backend rc_backend_cuda, rc_backend_cuda_model;
+
+/* Names a ring whose ranks live in separate processes. Plain bytes, to be passed to each. */
+typedef struct {
+    char bytes[128];
+} rc_ring_id;
+
+/* How such ranks find each other. On the model they are threads of one process. */
+typedef struct {
+    /* The GPUs that this process can see. */
+    rc_status (*count_gpus)(int32_t *gpus, rc_error *err);
+
+    /* The calling process must live until all ranks have joined. */
+    rc_status (*make_id)(rc_ring_id *id, rc_error *err);
+
+    /* A cluster whose one local rank is `rank`, on GPU `rank` modulo their count. Waits for the
+     * other ranks, up to the deadline. On failure *cluster is NULL. */
+    rc_status (*join)(const rc_ring_id *id, int32_t ranks, int32_t rank, rc_cluster **cluster,
+                      rc_error *err);
+} rc_rendezvous;
+
+extern const rc_rendezvous rc_rendezvous_cuda, rc_rendezvous_cuda_model;
+
+#endif

@@ -1,0 +1,13 @@
+/* The C interfaces that this folder implements and uses, for its C++ sources. */
+#ifndef RC_GPU_CONTRACT_H
+#define RC_GPU_CONTRACT_H
+
+extern "C" {
+#include "gpu/backends.h"
+#include "reference/integer.h"
+#include "reference/pool.h"
+#include "reference/ring/in_process.h"
+#include "reference/ring/mask.h"
+}
+
+#endif

@@ -1,0 +1,18 @@
+if(NOT has_cuda)
+  add_library(rc_gpu_hardware STATIC no_cuda.cpp)
+  target_link_libraries(rc_gpu_hardware PUBLIC rc_reference)
+  return()
+endif()
+
+ringcheck_kernels(rc_gpu_kernels ${kernel_sources})
+add_library(rc_gpu_hardware STATIC backend.cpp ${host_sources})
+target_link_libraries(rc_gpu_hardware PUBLIC rc_reference PRIVATE rc_gpu_kernels ${CMAKE_DL_LIBS})
+
+find_path(NCCL_INCLUDE_DIR nccl.h HINTS ${CUDAToolkit_INCLUDE_DIRS} DOC "The folder of nccl.h")
+if(EXISTS "${NCCL_INCLUDE_DIR}/nccl.h")
+  target_sources(rc_gpu_hardware PRIVATE nccl_load.cpp ${nccl_sources})
+  target_include_directories(rc_gpu_hardware SYSTEM PRIVATE ${NCCL_INCLUDE_DIR})
+else()
+  message(STATUS "No nccl.h: building without the NCCL transport")
+  target_sources(rc_gpu_hardware PRIVATE no_nccl.cpp)
+endif()

@@ -1,0 +1,34 @@
+/* Takes the place of the cuda backend in a build that had no CUDA toolkit. */
+#include "gpu/contract.h"
+
+namespace {
+
+rc_status probe(rc_error *err) {
+    return RC_FAIL(err, RC_UNAVAILABLE, "built without CUDA");
+}
+
+rc_status takes(const rc_case *, rc_error *err) {
+    return probe(err);
+}
+
+rc_status open(const rc_case *, rc_cluster **cluster, rc_error *err) {
+    *cluster = nullptr;
+    return probe(err);
+}
+
+rc_status count_gpus(int32_t *, rc_error *err) {
+    return probe(err);
+}
+
+rc_status make_id(rc_ring_id *, rc_error *err) {
+    return probe(err);
+}
+
+rc_status join(const rc_ring_id *, int32_t, int32_t, rc_cluster **cluster, rc_error *err) {
+    return open(nullptr, cluster, err);
+}
+
+} // namespace
+
+const rc_backend rc_backend_cuda = {"cuda", probe, takes, open};
+const rc_rendezvous rc_rendezvous_cuda = {count_gpus, make_id, join};

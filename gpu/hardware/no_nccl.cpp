@@ -1,0 +1,22 @@
+/* Takes the place of the NCCL transport in a build that had no nccl.h. */
+#include "gpu/host/nccl_transport.h"
+
+namespace rc_cuda {
+
+rc_status nccl_probe(rc_error *err) {
+    return RC_FAIL(err, RC_UNAVAILABLE, "built without NCCL, as nccl.h was not found");
+}
+
+rc_status nccl_make_id(rc_ring_id *, rc_error *err) {
+    return nccl_probe(err);
+}
+
+rc_status nccl_open(const rc_ring_id *, Membership, Device *, rc_transport **transport,
+                    rc_error *err) {
+    *transport = nullptr;
+    return nccl_probe(err);
+}
+
+void nccl_close(rc_transport *) {}
+
+} // namespace rc_cuda

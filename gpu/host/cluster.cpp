@@ -1,0 +1,154 @@
+#include "gpu/host/cluster.h"
+
+#include "gpu/host/nccl_transport.h"
+#include "gpu/kernels/kernels.h"
+
+#include <cinttypes>
+#include <cstdio>
+
+namespace RC_PLATFORM {
+namespace {
+
+/* A device per local rank and NCCL, or one device for all and the in-process transport. */
+struct Cluster : rc_cluster {
+    rc_pool pool;
+    Watch watch;
+    Device *devices;
+    int32_t device_count;
+    rc_transport *nccl;
+    rc_in_process in_process;
+};
+
+Cluster *own(rc_cluster *cluster) {
+    return static_cast<Cluster *>(cluster);
+}
+
+rc_device *device_of(rc_cluster *cluster, int32_t rank) {
+    return &own(cluster)->devices[own(cluster)->nccl ? rank - cluster->transport->first_local : 0];
+}
+
+rc_status finish(rc_cluster *cluster, rc_error *err) {
+    for (int32_t i = 0; i < own(cluster)->device_count; i++)
+        RC_TRY(device_finish(&own(cluster)->devices[i], err));
+    return RC_OK;
+}
+
+void close(rc_cluster *cluster) {
+    Cluster *c = own(cluster);
+    rc_error ignored;
+    if (c->nccl)
+        watch_note(&c->watch, finish(c, &ignored));
+    nccl_close(c->nccl);
+    for (int32_t i = 0; i < c->device_count; i++)
+        device_close(&c->devices[i]);
+    rc_pool_free(&c->pool);
+}
+
+rc_status describe(Cluster *c, rc_error *err) {
+    cudaDeviceProp gpu;
+    RC_TRY_CUDA(cudaGetDeviceProperties(&gpu, c->devices->gpu));
+    const rc_transport *t = c->transport;
+    char *text = c->description;
+    size_t size = sizeof c->description;
+    if (t->ranks == 1)
+        snprintf(text, size, "1 rank on one %.64s", gpu.name);
+    else if (!c->nccl)
+        snprintf(text, size, "%d ranks on one %.64s, in-process transport", t->ranks, gpu.name);
+    else if (t->local_ranks == t->ranks)
+        snprintf(text, size, "%d ranks, each on its own %.64s, NCCL", t->ranks, gpu.name);
+    else
+        snprintf(text, size, "rank %d of %d on %.64s, NCCL", t->first_local, t->ranks, gpu.name);
+    return RC_OK;
+}
+
+rc_status set_up(Cluster *c, const rc_ring_id *id, Membership members, int32_t gpus,
+                 rc_error *err) {
+    RC_TRY(watch_make(&c->watch, err));
+    for (int32_t i = 0; i < c->device_count; i++)
+        RC_TRY(device_open(&c->devices[i], (members.first_local + i) % gpus, &c->watch, err));
+    if (id)
+        RC_TRY(nccl_open(id, members, c->devices, &c->nccl, err));
+    else
+        c->in_process = rc_in_process_make(c->devices, members.ranks);
+    c->transport = id ? c->nccl : &c->in_process.transport;
+    return describe(c, err);
+}
+
+/* With no id, all ranks share the first GPU. */
+rc_status create(const rc_ring_id *id, Membership members, int32_t gpus, rc_cluster **cluster,
+                 rc_error *err) {
+    rc_pool pool = {};
+    int32_t count = id ? members.local_ranks : 1;
+    auto *c = (Cluster *)rc_pool_alloc(&pool, 1, sizeof(Cluster));
+    auto *devices = (Device *)rc_pool_zeros(&pool, count, sizeof(Device));
+    if (!c || !devices) {
+        rc_pool_free(&pool);
+        return RC_OUT_OF_MEMORY(err);
+    }
+    *c = {{"", nullptr, device_of, finish, close}, pool, {}, devices, count, nullptr, {}};
+    rc_status status = set_up(c, id, members, gpus, err);
+    if (status == RC_OK)
+        *cluster = c;
+    else
+        close(c);
+    return status;
+}
+
+} // namespace
+
+rc_status count_gpus(int32_t *gpus, rc_error *err) {
+    cudaError_t error = cudaGetDeviceCount(gpus);
+    if (error == cudaErrorInsufficientDriver)
+        return RC_FAIL(err, RC_UNAVAILABLE, "no NVIDIA driver, or one too old for this build");
+    if (error != cudaSuccess)
+        return RC_FAIL(err, RC_UNAVAILABLE, "no usable GPU: %s", cudaGetErrorString(error));
+    if (*gpus == 0)
+        return RC_FAIL(err, RC_UNAVAILABLE, "no GPU");
+    return RC_OK;
+}
+
+rc_status cluster_probe(rc_error *err) {
+    int32_t gpus;
+    RC_TRY(count_gpus(&gpus, err));
+    cudaDeviceProp gpu;
+    RC_TRY_CUDA(cudaGetDeviceProperties(&gpu, 0));
+    if (gpu.major < 8)
+        return RC_FAIL(err, RC_UNAVAILABLE, "%s is sm_%d%d, and the kernels need sm_80 or later",
+                       gpu.name, gpu.major, gpu.minor);
+    return RC_OK;
+}
+
+rc_status cluster_takes(const rc_case *c, rc_error *err) {
+    if (!has_kernels(c->dtype, c->head_dim))
+        return RC_FAIL(
+            err, RC_UNAVAILABLE,
+            "the GPU kernels take bf16 or fp16 with head_dim 64 or 128, not %s with %" PRId64,
+            rc_dtype_names[c->dtype], c->head_dim);
+    return RC_OK;
+}
+
+rc_status cluster_open(const rc_case *c, rc_cluster **cluster, rc_error *err) {
+    int32_t gpus, ranks = (int32_t)c->ranks;
+    rc_ring_id id;
+    *cluster = nullptr;
+    RC_TRY(cluster_takes(c, err));
+    RC_TRY(count_gpus(&gpus, err));
+    bool spreads = ranks > 1 && ranks <= gpus && nccl_probe(err) == RC_OK;
+    if (spreads)
+        RC_TRY(nccl_make_id(&id, err));
+    return create(spreads ? &id : nullptr, {ranks, 0, ranks}, gpus, cluster, err);
+}
+
+rc_status cluster_join(const rc_ring_id *id, int32_t ranks, int32_t rank, rc_cluster **cluster,
+                       rc_error *err) {
+    int32_t gpus;
+    *cluster = nullptr;
+    if (rank < 0 || rank >= ranks || ranks > RC_MAX_RANKS)
+        return RC_FAIL(err, RC_INVALID,
+                       "no rank %d in a ring of %d; ranks count from 0, and a ring has %d at most",
+                       rank, ranks, RC_MAX_RANKS);
+    RC_TRY(count_gpus(&gpus, err));
+    return create(id, {ranks, rank, 1}, gpus, cluster, err);
+}
+
+} // namespace RC_PLATFORM

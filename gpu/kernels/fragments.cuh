@@ -1,0 +1,170 @@
+/* Matrices in a warp's registers, and their products on the tensor cores. */
+#ifndef RC_GPU_KERNELS_FRAGMENTS_CUH
+#define RC_GPU_KERNELS_FRAGMENTS_CUH
+
+#include "gpu/kernels/tile.cuh"
+
+namespace RC_PLATFORM {
+
+/* Where a warp's part of a larger matrix starts: a multiple of the part's size. */
+struct Corner {
+    int row, col;
+};
+
+/* A warp's fp32 matrix. A lane holds one pair from each 8 x 8 square, so a row lives in the four
+ * lanes of a quad. */
+template <int ROWS, int COLS>
+struct Sums {
+    static constexpr int DOWN = ROWS / 8, ACROSS = COLS / 8;
+    Pair pair[DOWN][ACROSS];
+};
+
+/* Where this lane's pair[0][0] lies in the larger matrix. */
+RC_DEVICE Corner lane_corner(Corner warp) {
+    return {warp.row + lane_index() / 4, warp.col + lane_index() % 4 * 2};
+}
+
+RC_DEVICE float quad_max(float x) {
+    x = fmaxf(x, shuffle_xor(x, 1));
+    return fmaxf(x, shuffle_xor(x, 2));
+}
+
+RC_DEVICE float quad_sum(float x) {
+    x += shuffle_xor(x, 1);
+    return x + shuffle_xor(x, 2);
+}
+
+/* Which way the index that a product sums over runs in a tile. */
+enum Summed { ALONG_ROWS, DOWN_COLUMNS };
+
+/* A factor in shared memory, read in squares of 16: `outer` is the index that is not summed. */
+template <int COLS, Summed SUMMED>
+struct Factor {
+    Place<COLS> place;
+
+    RC_DEVICE Chunk square(int outer, int inner) const {
+        return SUMMED == ALONG_ROWS ? load_matrices<false>(place.plus(outer, inner))
+                                    : load_matrices<true>(place.plus(inner, outer));
+    }
+};
+
+/* mma wants a left square's quarters with the outer index moving first, and a right square's with
+ * the inner. */
+template <Summed SUMMED, bool DOWN_FIRST, int ROWS, int COLS>
+RC_DEVICE Factor<COLS, SUMMED> factor(Tile<ROWS, COLS> tile, int outer) {
+    int lane = lane_index(), first = lane & 8, second = lane / 16 * 8;
+    int row = lane % 8 + (DOWN_FIRST ? first : second), col = DOWN_FIRST ? second : first;
+    return {SUMMED == ALONG_ROWS ? tile.at(outer + row, col) : tile.at(row, outer + col)};
+}
+
+template <Summed SUMMED, int ROWS, int COLS>
+RC_DEVICE Factor<COLS, SUMMED> left(Tile<ROWS, COLS> tile, Corner product) {
+    return factor<SUMMED, SUMMED == ALONG_ROWS>(tile, product.row);
+}
+
+template <Summed SUMMED, int ROWS, int COLS>
+RC_DEVICE Factor<COLS, SUMMED> right(Tile<ROWS, COLS> tile, Corner product) {
+    return factor<SUMMED, SUMMED == DOWN_COLUMNS>(tile, product.col);
+}
+
+/* A left factor in registers. */
+template <int ROWS, int COLS>
+struct Rounded {
+    Chunk squares[ROWS / 16][COLS / 16];
+
+    RC_DEVICE Chunk square(int outer, int inner) const {
+        return squares[outer / 16][inner / 16];
+    }
+};
+
+/* No shuffle is needed: each lane's sums are the elements that mma wants from it. */
+template <rc_dtype T, int ROWS, int COLS>
+RC_DEVICE Rounded<ROWS, COLS> rounded(const Sums<ROWS, COLS> &sums) {
+    Rounded<ROWS, COLS> result;
+#pragma unroll
+    for (int r = 0; r < sums.DOWN; r++)
+#pragma unroll
+        for (int c = 0; c < sums.ACROSS; c++)
+            result.squares[r / 2][c / 2].word[c % 2 * 2 + r % 2] = pack<T>(sums.pair[r][c]);
+    return result;
+}
+
+/* sums += a b, over DEPTH terms. */
+template <rc_dtype T, int DEPTH, int ROWS, int COLS, typename Left, typename Right>
+RC_DEVICE void accumulate(Sums<ROWS, COLS> &sums, Left a, Right b) {
+#pragma unroll
+    for (int inner = 0; inner < DEPTH; inner += 16) {
+        Chunk a_squares[ROWS / 16];
+#pragma unroll
+        for (int row = 0; row < ROWS; row += 16)
+            a_squares[row / 16] = a.square(row, inner);
+#pragma unroll
+        for (int c = 0; c < sums.ACROSS; c += 2) {
+            Chunk b_square = b.square(8 * c, inner);
+#pragma unroll
+            for (int r = 0; r < sums.DOWN; r += 2) {
+                Pair *upper = sums.pair[r], *lower = sums.pair[r + 1];
+                mma<T>(upper[c], lower[c], a_squares[r / 2], b_square.word[0], b_square.word[1]);
+                mma<T>(upper[c + 1], lower[c + 1], a_squares[r / 2], b_square.word[2],
+                       b_square.word[3]);
+            }
+        }
+    }
+}
+
+/* Rounds the warp's sums into its part of the tile. */
+template <rc_dtype T, int TILE_ROWS, int TILE_COLS, int ROWS, int COLS>
+RC_DEVICE void deposit(Tile<TILE_ROWS, TILE_COLS> tile, Corner corner,
+                       const Sums<ROWS, COLS> &sums) {
+    Corner own = lane_corner(corner);
+    Place<TILE_COLS> place = tile.at(own.row, own.col);
+#pragma unroll
+    for (int r = 0; r < sums.DOWN; r++)
+#pragma unroll
+        for (int c = 0; c < sums.ACROSS; c++)
+            store_shared(place.plus(8 * r, 8 * c), pack<T>(sums.pair[r][c]));
+}
+
+/* One test for a whole row, as each test of an atomic costs a branch. */
+template <typename V, int COUNT>
+RC_DEVICE void add_to_row(Rows<float> to, int row, int col, const V (&values)[COUNT]) {
+    if (row < to.count)
+#pragma unroll
+        for (int c = 0, across = 0; c < COUNT; c++, across += 8)
+            atomic_add((V *)(to.at<float>(row, col) + across), values[c]);
+}
+
+/* Adds scale times the warp's sums to its part of the rows. Each instruction covers whole 32-byte
+ * sectors, the unit in which the L2 cache works. */
+template <int ROWS, int COLS>
+RC_DEVICE void add_atomically(Rows<float> to, Corner corner, const Sums<ROWS, COLS> &sums,
+                              float scale) {
+    Corner own = lane_corner(corner);
+#pragma unroll
+    for (int r = 0; r < sums.DOWN; r++) {
+        Pair pairs[COLS / 8];
+#pragma unroll
+        for (int c = 0; c < sums.ACROSS; c++)
+            pairs[c] = {sums.pair[r][c].x * scale, sums.pair[r][c].y * scale};
+        int row = own.row + 8 * r, odd = own.row & 1;
+        if (architecture() >= 90) {
+            add_to_row(to, row, own.col, pairs);
+        } else {
+            /* With one float per lane, two quads trade halves and fill one row's sector at a time.
+             */
+            float in_even_row[COLS / 8], in_odd_row[COLS / 8];
+#pragma unroll
+            for (int c = 0; c < sums.ACROSS; c++) {
+                float traded = shuffle_xor(odd ? pairs[c].x : pairs[c].y, 4);
+                in_even_row[c] = odd ? traded : pairs[c].x;
+                in_odd_row[c] = odd ? pairs[c].y : traded;
+            }
+            add_to_row(to, row - odd, own.col + odd, in_even_row);
+            add_to_row(to, row - odd + 1, own.col + odd, in_odd_row);
+        }
+    }
+}
+
+} // namespace RC_PLATFORM
+
+#endif
