@@ -16,4 +16,12 @@ add_library(rc_conformance STATIC
   repro/split.c repro/zigzag.c)
 target_link_libraries(rc_conformance PUBLIC rc_reference dep::jansson PRIVATE dep::random123)
 
+if(BUILD_TESTING)
+  foreach(name case_json inputs judge user_tensors)
+    ringcheck_test(conformance tests/${name}.c LIBRARIES rc_test_random)
+  endforeach()
+  ringcheck_test(conformance tests/fairness.c SOURCES tests/rounding_ring.c LIBRARIES rc_test_random)
+  ringcheck_test(conformance tests/suite.c LIBRARIES rc_gpu)
+endif()
+
 include(tests/gpu.cmake OPTIONAL)

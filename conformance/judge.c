@@ -97,9 +97,17 @@ static void judge_shard(tally *t, const rc_shard *rows, const rc_tensors *shard)
         }
 }
 
+/* Rows are copies of each other, and so round alike, where scores differ by less than a few
+ * roundoffs, or where a head is so small that most queries favour the same few keys. */
+static bool rows_round_alike(const rc_case *c) {
+    double spread = fabs(c->scale) * sqrt((double)c->head_dim);
+    return spread < 16 * rc_dtype_roundoff(c->dtype) || c->head_dim < 4;
+}
+
 static void conclude(const tally *t) {
     rc_figures *f = t->figures;
-    double rows = (double)rc_max(f->rows, 1), chance = row_limit / sqrt(rows);
+    double rows = (double)rc_max(f->rows, 1);
+    double chance = row_limit / sqrt(rows_round_alike(t->c) ? 1 : rows);
     f->rms = sqrt(t->squares / rows);
     f->rms_bound = rms_limit + chance;
     f->bias = t->along / rows;

@@ -15,7 +15,8 @@ typedef struct {
     double keys, largest_k2, largest_v2;
     double out_terms;
     double mean_k; /* the length of k, averaged under P */
-    double ds_terms;
+    double dq_terms;
+    double dq_noise2; /* from the terms' own errors */
 
     /* Known once all of the row's weights have been seen. */
     bool settled;
@@ -126,11 +127,6 @@ static void settle(const model *m, query_row *row, int64_t token, int64_t head) 
         square(4 * m->wide) * row->dout2 * row->largest_v2;
 }
 
-/* The squared relative error of dS: that of P, with P and then dS rounded to the input type. */
-static double ds_error2(const model *m, const query_row *row) {
-    return 2 * m->input2 + row->weight_error2;
-}
-
 /* The squared absolute error of a dS that underflows, times the scale, which may come first. */
 static double ds_underflow2(const model *m) {
     return m->tiny2 * fmax(square(m->c->scale), 1);
@@ -138,23 +134,21 @@ static double ds_underflow2(const model *m) {
 
 RC_VECTORISED static void watch_gradients(void *context, const rc_exact_tile *tile) {
     const model *m = context;
-    double scale2 = square(m->c->scale), dk_underflow2 = 0, dv_underflow2 = 0;
-    double q2[MAX_QUERIES], dout2[MAX_QUERIES], ds_terms[MAX_QUERIES] = {0};
-    double dv_per_p2[MAX_QUERIES], dk_per_p2[MAX_QUERIES], dk_per_ds2[MAX_QUERIES];
+    double scale2 = square(m->c->scale), input2 = m->input2, tiny2 = m->tiny2;
+    double q2[MAX_QUERIES], dout2[MAX_QUERIES], p_error2[MAX_QUERIES], delta_noise2[MAX_QUERIES];
+    double dq_terms[MAX_QUERIES] = {0}, dq_noise2[MAX_QUERIES] = {0};
+    double dk_underflow2 = 0, dv_underflow2 = 0;
     for (int64_t i = 0; i < tile->queries; i++) {
         query_row *row = query_at(m, tile->query_tokens[i], tile->head);
         if (!row->settled)
             settle(m, row, tile->query_tokens[i], tile->head);
         q2[i] = scale2 * row->q2;
         dout2[i] = row->dout2;
-        dv_per_p2[i] = (m->input2 + row->weight_error2) * dout2[i];
-        dk_per_p2[i] = row->delta_noise2 * q2[i];
-        dk_per_ds2[i] = ds_error2(m, row) * q2[i];
-        dk_underflow2 += row->q2;
-        dv_underflow2 += row->dout2;
+        p_error2[i] = input2 + row->weight_error2;
+        delta_noise2[i] = row->delta_noise2;
+        dk_underflow2 += ds_underflow2(m) * row->q2;
+        dv_underflow2 += tiny2 * row->dout2;
     }
-    dk_underflow2 *= ds_underflow2(m);
-    dv_underflow2 *= m->tiny2;
 
     key_row *keys = keys_of(m, tile->head);
     for (int64_t j = 0; j < tile->keys; j++) {
@@ -164,11 +158,14 @@ RC_VECTORISED static void watch_gradients(void *context, const rc_exact_tile *ti
 #pragma omp simd reduction(+ : dk_terms, dv_terms, dk_noise2, dv_noise2)
         for (int64_t i = 0; i < tile->queries; i++) {
             double p2 = p[i] * p[i], ds2 = ds[i] * ds[i];
-            ds_terms[i] += ds2 * k2;
+            /* dS is rounded itself, and may come from a P that was rounded or underflowed. */
+            double ds_noise2 = ds2 * (input2 + p_error2[i] + 2 * tiny2 / (p2 + tiny2));
+            dq_terms[i] += ds2 * k2;
             dk_terms += ds2 * q2[i];
             dv_terms += p2 * dout2[i];
-            dk_noise2 += ds2 * dk_per_ds2[i] + p2 * dk_per_p2[i];
-            dv_noise2 += p2 * dv_per_p2[i];
+            dq_noise2[i] += ds_noise2 * k2;
+            dk_noise2 += (ds_noise2 + p2 * delta_noise2[i]) * q2[i];
+            dv_noise2 += p2 * p_error2[i] * dout2[i];
         }
         key->queries += (double)tile->queries;
         key->dk_terms += dk_terms;
@@ -176,18 +173,21 @@ RC_VECTORISED static void watch_gradients(void *context, const rc_exact_tile *ti
         key->dk_noise2 += dk_noise2 + dk_underflow2;
         key->dv_noise2 += dv_noise2 + dv_underflow2;
     }
-    for (int64_t i = 0; i < tile->queries; i++)
-        query_at(m, tile->query_tokens[i], tile->head)->ds_terms += ds_terms[i];
+    for (int64_t i = 0; i < tile->queries; i++) {
+        query_row *row = query_at(m, tile->query_tokens[i], tile->head);
+        row->dq_terms += dq_terms[i];
+        row->dq_noise2 += dq_noise2[i];
+    }
 }
 
 static void write_query_noise(const model *m, rc_truth *truth, int64_t token, int64_t head) {
     const query_row *row = query_at(m, token, head);
     double dq2 = length2(m, RC_DQ, token, head);
-    /* delta's error is common to the row's terms, so it adds up in full. */
-    double dq_noise2 = ds_error2(m, row) * row->ds_terms + row->weight_error2 * dq2 +
+    /* The errors of lse and delta are common to the row's terms, so they add up in full. */
+    double dq_noise2 = row->dq_noise2 + row->weight_error2 * dq2 +
                        row->delta_noise2 * square(m->c->scale * row->mean_k) +
                        ds_underflow2(m) * row->keys * row->largest_k2 +
-                       summation_noise2(m, row->keys, row->ds_terms, dq2);
+                       summation_noise2(m, row->keys, row->dq_terms, dq2);
     int64_t index = token * m->c->heads + head;
     truth->noise[RC_OUT][index] = sqrt(row->out_noise2);
     truth->noise[RC_LSE][index] = sqrt(row->weight_error2);

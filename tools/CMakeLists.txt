@@ -4,3 +4,10 @@ add_executable(ringcheck
 target_link_libraries(ringcheck PRIVATE rc_conformance rc_gpu)
 target_compile_definitions(ringcheck PRIVATE RINGCHECK_VERSION="${PROJECT_VERSION}")
 set_target_properties(ringcheck PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+
+if(BUILD_TESTING)
+  foreach(group selection case_files usage reference bench fixtures small_reports s2_report long_report)
+    add_test(NAME tools.${group}
+             COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/tests/cli.sh $<TARGET_FILE:ringcheck> ${group})
+  endforeach()
+endif()

@@ -1,0 +1,58 @@
+#include "reference/tests/random.h"
+
+#include "reference/integer.h"
+#include "reference/tests/check.h"
+
+#include <math.h>
+
+test_random random_from(int64_t seed) {
+    uint64_t mixed = ((uint64_t)seed + 1) * 0x9E3779B97F4A7C15U;
+    return (test_random){
+        {(uint16_t)(mixed >> 16), (uint16_t)(mixed >> 32), (uint16_t)(mixed >> 48)}};
+}
+
+int64_t random_between(test_random *random, int64_t low, int64_t high) {
+    return low + (int64_t)(erand48(random->state) * (double)(high - low + 1));
+}
+
+static bool one_in(test_random *random, int64_t odds) {
+    return random_between(random, 1, odds) == 1;
+}
+
+rc_case random_case(test_random *random, int64_t longest, int64_t lengths[MOST_SEQUENCES]) {
+    static const int64_t head_dims[] = {1, 2, 3, 8, 13, 16};
+    rc_case c = rc_case_default(lengths, random_between(random, 1, MOST_SEQUENCES));
+    c.kv_heads = random_between(random, 1, 3);
+    c.heads = c.kv_heads * random_between(random, 1, 3);
+    c.head_dim = head_dims[random_between(random, 0, RC_COUNT(head_dims) - 1)];
+    c.scale = 1 / sqrt((double)c.head_dim);
+    c.dtype = random_between(random, 0, RC_DTYPES - 1);
+    c.causal = !one_in(random, 3);
+    for (int side = 0; side < 2; side++)
+        c.window[side] = one_in(random, 3) ? random_between(random, 0, longest / 2) : -1;
+    c.s2_group = one_in(random, 2) ? random_between(random, 1, longest / 2 + 1) : 0;
+    c.s2_wrap = c.s2_group > 0 && c.s2_group % 2 == 0 && one_in(random, 2);
+    c.ranks = random_between(random, 1, 8);
+    c.layout = random_between(random, 0, RC_LAYOUTS - 1);
+    c.scope = random_between(random, 0, RC_SCOPES - 1);
+    c.uneven = random_between(random, 0, RC_UNEVENS - 1);
+    c.seed = random_between(random, 0, 1000000);
+    for (int64_t s = 0; s < c.sequences; s++) {
+        lengths[s] = random_between(random, 0, one_in(random, 4) ? 3 : longest);
+        lengths[s] = c.s2_wrap ? rc_round_up(lengths[s], c.s2_group) : lengths[s];
+    }
+    rc_error err;
+    require_ok(rc_case_check(&c, &err));
+    return c;
+}
+
+rc_tensors random_tensors(test_random *random, const rc_case *c, rc_pool *pool) {
+    rc_tensors t = rc_tensors_alloc(c, rc_case_tokens(c), RC_FP64, pool);
+    require(!pool->exhausted, "out of memory");
+    for (rc_tensor tensor = 0; tensor < RC_TENSORS; tensor++) {
+        double *values = t.data[tensor];
+        for (size_t i = 0; i < rc_tensor_bytes(c, &t, tensor) / sizeof *values; i++)
+            values[i] = tensor < RC_OUT ? (2 * erand48(random->state) - 1) * sqrt(3) : NAN;
+    }
+    return t;
+}

@@ -1,0 +1,24 @@
+/* Seeded numbers and cases for property tests. */
+#ifndef RC_TESTS_RANDOM_H
+#define RC_TESTS_RANDOM_H
+
+#include "reference/tensors.h"
+
+typedef struct {
+    unsigned short state[3];
+} test_random;
+
+test_random random_from(int64_t seed);
+
+/* From `low` to `high`, both included. */
+int64_t random_between(test_random *random, int64_t low, int64_t high);
+
+enum { MOST_SEQUENCES = 4 };
+
+/* A valid case of any mask, layout and dtype, which keeps its lengths in `lengths`. */
+rc_case random_case(test_random *random, int64_t longest, int64_t lengths[MOST_SEQUENCES]);
+
+/* Unsharded fp64 tensors, whose inputs have variance 1. */
+rc_tensors random_tensors(test_random *random, const rc_case *c, rc_pool *pool);
+
+#endif

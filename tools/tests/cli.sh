@@ -1,0 +1,184 @@
+#!/usr/bin/env bash
+# The command line, as a user meets it. usage: cli.sh RINGCHECK GROUP
+set -euo pipefail
+ringcheck=$1
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
+cd "$scratch"
+
+fail() {
+    printf 'FAILED: %s\nafter: ringcheck %s\n' "$1" "$last_arguments"
+    cat output
+    exit 1
+}
+
+# expect STATUS ARGUMENTS...
+expect() {
+    local wanted=$1 status=0
+    shift
+    last_arguments=$*
+    "$ringcheck" "$@" >output 2>&1 || status=$?
+    [[ $status == "$wanted" ]] || fail "exit status $status, not $wanted"
+}
+
+# shows TEXT...: each is in the last output, or in $file if that is set
+shows() {
+    for text in "$@"; do
+        grep -qF -- "$text" "${file:-output}" || fail "no \"$text\" in ${file:-the output}"
+    done
+}
+
+lacks() {
+    ! grep -qF -- "$1" output || fail "\"$1\" is in the output"
+}
+
+test_selection() {
+    expect 0 list
+    shows 'zigzag-2999 ' 'One rank holds 749 rows' 'split-50341-chunk '
+    expect 0 list 'split-1775*' --json list.json
+    lacks zigzag
+    file=list.json shows '"format": 1' '"name": "split-1775-pad"' '"uneven": "pad"'
+
+    expect 0 run --lengths '64, 32' --layout=striped --no-causal --backend cpu --json own.json
+    shows 'backend: cpu' 'PASS case' '1 passed, 0 failed, 0 skipped'
+    lacks $'\r'
+    file=own.json shows '"verdict": "pass"' '"causal": false' '"dv": {' '"bound": ' \
+        "ringcheck run --lengths '64, 32' --layout=striped --no-causal --backend cpu"
+
+    expect 0 run 'split-1775*-small' split-1775-small --uneven split --backend cpu
+    shows '1 passed, 0 failed, 0 skipped'
+    expect 0 run grouped-heads striped --heads 3 --backend cpu
+    shows 'SKIP grouped-heads: kv_heads (2) must divide heads (3)' '1 passed, 0 failed, 1 skipped'
+    expect 1 run zigzag-2999 --max-tokens 100
+    shows '2999 tokens, above the limit of 100' 'nothing was judged'
+    expect 1 run striped --max-ranks 2
+    expect 1 run dtype-fp64 --backend cuda-model
+    shows 'SKIP dtype-fp64'
+}
+
+test_case_files() {
+    printf '\xEF\xBB\xBF{\r\n  "lengths": [33, 5],\r\n  "dtype": "torch.float16"\r\n}\r\n' >"my case.json"
+    expect 0 run "my case.json" --ranks 3 --backend cpu --json results.json
+    shows 'PASS my case'
+    file=results.json shows '"dtype": "fp16"' "ringcheck run 'my case.json' --ranks 3"
+    expect 2 run "my case.json" --kv-heads 3
+    shows 'my case.json: kv_heads (3) must divide heads (4)'
+    expect 2 run "my case.json" --json "my case.json"
+    shows 'would replace the input'
+
+    printf '%s' '{"name": "a\u001b[2Jb", "lengths": [3]}' >escape.json
+    expect 0 run escape.json --backend cpu
+    shows 'PASS a?[2Jb'
+    printf '{"lengths": [3],\n "rank": 2}' >typo.json
+    expect 2 run typo.json
+    shows 'typo.json: unknown key "rank"' '"ranks"'
+    printf '{"lengths": [3],\n}' >comma.json
+    expect 2 run comma.json
+    shows 'comma.json: line 2'
+    printf '\xFF\xFE{\0}\0' >wide.json
+    expect 2 run wide.json
+    shows UTF-8
+    expect 2 run missing.json
+    shows 'missing.json: No such file'
+}
+
+test_usage() {
+    expect 2
+    shows usage
+    expect 0 --version
+    for command in list run repro reference bench; do
+        expect 0 "$command" --help
+        shows "usage: ringcheck $command" Example
+    done
+    while IFS='|' read -r words message; do
+        read -ra arguments <<<"$words"
+        expect 2 "${arguments[@]}"
+        shows "$message"
+    done <<'CASES'
+rnu|the nearest is run
+run --headdim 64|--head-dim
+run -x|unknown flag -x
+run --lengths|--lengths needs a value
+run --lengths 12abc|lengths: "12abc"
+run --heads 0|heads: 0 is out of range
+run --heads 4 --kv-heads 3|must divide
+run --layout ring|contiguous, zigzag, striped
+run --max-tokens many|--max-tokens
+run --backend tpu|--backend: "tpu"
+run --backend reference|--backend: "reference"
+run zigzag-299|the nearest fixture is zigzag-2999
+run striped --json no/such/folder.json|cannot write no/such/folder.json
+list --backend cpu|unknown flag --backend
+repro nothing|zigzag-2999
+reference --in a|--out
+reference --in a --out b|a: No such file
+CASES
+    CUDA_VISIBLE_DEVICES=-1 expect 2 run --backend cuda
+    shows 'backend cuda is not available'
+}
+
+test_reference() {
+    local header='' offset=0
+    for name in q k v; do
+        header+=",\"$name\":{\"dtype\":\"BF16\",\"shape\":[2,1,1],\"data_offsets\":[$offset,$((offset += 4))]}"
+    done
+    # q = 0, k = 0 and v = 1, 2, so out = 1, 1.5.
+    printf '\0\1\0\0\0\0\0\0%-256s\0\0\0\0\0\0\0\0\x80\x3F\x00\x40' "{${header#,}}" >in.safetensors
+    expect 0 reference --in in.safetensors --out out.safetensors
+    tail -c 32 out.safetensors | od -An -v -w32 -tf8 | tr -s ' ' >values
+    file=values shows ' 1 1.5 0 0.69314718055994'
+    cp out.safetensors kept
+    expect 2 reference --in in.safetensors --out out.safetensors --lengths 3
+    cmp kept out.safetensors
+    expect 2 reference --in in.safetensors --out ./in.safetensors
+    expect 2 reference --in in.safetensors --out /dev/full
+    shows 'No space left'
+}
+
+test_bench() {
+    for backend in reference cpu; do
+        expect 0 bench --backend "$backend" --lengths 50 --json bench.json
+        shows GFLOP/s
+        file=bench.json shows "\"backend\": \"$backend\"" '"seconds": ' 'no result was judged'
+    done
+}
+
+# Everything but the largest fixtures, which the reports' own tests run.
+test_fixtures() {
+    CUDA_VISIBLE_DEVICES=-1 expect 0 run --max-tokens 4000
+    shows 'backend: cpu' 'PASS zigzag-2999 '
+    for report in zigzag-2999 lse-after-unpad split-1775 split-50341 s2-batch-2; do
+        grep -qE "^PASS $report-small +cuda-model" output || fail "$report-small did not run on the model"
+    done
+    expect 0 run --backend cuda-model --max-tokens 1000
+    shows 'PASS s2-rolled' 'PASS large-scores' 'PASS window-both-sides'
+}
+
+replays() {
+    expect 0 repro "$1" --json repro.json
+    lacks UNEXPECTED
+    file=repro.json shows "\"name\": \"$1\"" '"verdict": "pass"'
+    shows 'fail: out is wrong' 'pass: out, lse, dq, dk and dv' "${@:2}"
+}
+
+test_small_reports() {
+    replays zigzag-2999 '750, 750, 750, 749' '749/2 on (375)' '749/2 rows (374)' \
+        'hang: rank 0 sends 191744 bytes and rank 1 waits for 192000' 'token 374 ' 'padded to 3000'
+    replays lse-after-unpad '[heads, total] = [4, 910]' '= [4, 4, 514]' 'index 4112 of 3640' \
+        'rank 0: 0 257 266 779 907' 'rank 3: 0 256 264 776 904' 'hang: ' 'disagree on the case'
+    replays split-1775 '1775 is not a multiple of 2' 'padded to 1776' '888, 887'
+}
+
+test_s2_report() {
+    replays s2-batch-2 "sample 1's plain heads lose 6953" \
+        'upstream cu_seqlens: 0 8192 9243 13339 21531 25439 25439 33631 34682 38778 46970 50878' \
+        'patched cu_seqlens: 0 8192 9243 17435 25439 29535 34682 38778 46970 50878' \
+        'right cu_seqlens: 0 8192 9243 13339 18486 26678 34682 38778 46970 50878'
+}
+
+test_long_report() {
+    replays split-50341 '50341 is not a multiple of 4' 50016 'padded to 50344' \
+        '12586, 12586, 12586, 12583' '12586, 12585, 12585, 12585'
+}
+
+"test_$2"
