@@ -5,9 +5,14 @@ set(kernel_sources ${gpu_dir}/kernels/forward.cu ${gpu_dir}/kernels/backward.cu
 set(host_sources ${gpu_dir}/host/cluster.cpp ${gpu_dir}/host/device.cpp ${gpu_dir}/host/watch.cpp)
 set(nccl_sources ${gpu_dir}/host/nccl_transport.cpp)
 
+# This puts the standard on the command line, where clang-tidy can see it.
+set(CMAKE_CXX_EXTENSIONS OFF)
+
 include(toolkit.cmake)
 add_subdirectory(hardware)
 add_subdirectory(model)
 
 add_library(rc_gpu INTERFACE)
 target_link_libraries(rc_gpu INTERFACE rc_gpu_hardware rc_gpu_model)
+
+add_subdirectory(tests)

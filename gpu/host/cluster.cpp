@@ -44,7 +44,7 @@ void close(rc_cluster *cluster) {
     rc_pool_free(&c->pool);
 }
 
-rc_status describe(Cluster *c, rc_error *err) {
+rc_status describe(Cluster *c, int32_t gpus, rc_error *err) {
     cudaDeviceProp gpu;
     RC_TRY_CUDA(cudaGetDeviceProperties(&gpu, c->devices->gpu));
     const rc_transport *t = c->transport;
@@ -53,7 +53,8 @@ rc_status describe(Cluster *c, rc_error *err) {
     if (t->ranks == 1)
         snprintf(text, size, "1 rank on one %.64s", gpu.name);
     else if (!c->nccl)
-        snprintf(text, size, "%d ranks on one %.64s, in-process transport", t->ranks, gpu.name);
+        snprintf(text, size, "%d ranks on one %.64s, in-process transport%s", t->ranks, gpu.name,
+                 t->ranks <= gpus ? " for lack of NCCL" : "");
     else if (t->local_ranks == t->ranks)
         snprintf(text, size, "%d ranks, each on its own %.64s, NCCL", t->ranks, gpu.name);
     else
@@ -71,7 +72,7 @@ rc_status set_up(Cluster *c, const rc_ring_id *id, Membership members, int32_t g
     else
         c->in_process = rc_in_process_make(c->devices, members.ranks);
     c->transport = id ? c->nccl : &c->in_process.transport;
-    return describe(c, err);
+    return describe(c, gpus, err);
 }
 
 /* With no id, all ranks share the first GPU. */

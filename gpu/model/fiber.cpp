@@ -62,8 +62,8 @@ extern "C" void rc_model_launch_fiber();
 namespace rc_model {
 namespace {
 
-/* The guard is a whole number of pages of every size in use. */
-constexpr size_t GUARD = 64 << 10, STACK = 128 << 10, COLOURS = 32, COLOUR_STEP = 64 * 13;
+/* The guard is whole pages of every size in use. The step is an odd number of cache lines. */
+constexpr size_t GUARD = 64 << 10, STACK = 128 << 10, COLOURS = 32, COLOUR_STEP = 832;
 
 } // namespace
 

@@ -5,7 +5,7 @@
 namespace rc_model {
 namespace {
 
-constexpr Chip CHIPS[] = {{90, 227 * 1024}, {80, 163 * 1024}, {86, 99 * 1024}};
+constexpr Chip CHIPS[CHIP_KINDS] = {{90, 227 * 1024}, {80, 163 * 1024}, {86, 99 * 1024}};
 
 std::mutex &the_lock() {
     static std::mutex lock;
@@ -45,7 +45,7 @@ bool step(Machine &m) {
 
 } // namespace
 
-Machine::Machine(uint64_t seed) : chip(CHIPS[seed % std::size(CHIPS)]), random{seed} {}
+Machine::Machine(uint64_t seed) : chip(CHIPS[seed % CHIP_KINDS]), random{seed} {}
 
 cudaError_t Machine::status() const {
     return refusal.empty() ? cudaSuccess : cudaErrorRefused;

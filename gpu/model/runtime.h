@@ -11,8 +11,10 @@
 
 namespace rc_model {
 
+constexpr int CHIP_KINDS = 3;
+
 /* Starts afresh, unless a stream is still open. The seed picks the order of threads, blocks and
- * streams, and, modulo 3, whether the GPUs are sm_90, sm_80 or sm_86. */
+ * streams, and, modulo CHIP_KINDS, whether the GPUs are sm_90, sm_80 or sm_86. */
 void power_on(uint64_t seed);
 
 enum cudaError_t {

@@ -2,7 +2,8 @@
 
 #include "gpu/model/numbers.h"
 
-/* Every index is a constant's loop counter, and checking them would stop the vectoriser. */
+/* Every index here is a loop counter with fixed bounds, and checking them would stop the
+ * vectoriser. */
 #define RC_UNCHECKED __attribute__((no_sanitize("address", "undefined")))
 
 #if defined(__x86_64__) && !defined(__clang__)
@@ -21,12 +22,13 @@ struct alignas(64) Factors {
 
 template <rc_dtype T>
 RC_UNCHECKED __attribute__((always_inline)) inline void decode(const Product &p, Factors &f) {
-    for (int k = 0; k < 16; k += 2)
+    for (int k = 0; k < 16; k += 2) {
 #pragma omp simd
         for (int m = 0; m < 16; m++) {
             f.a[k][m] = widen<T>(p.a[k / 2][m] & 0xffff);
             f.a[k + 1][m] = widen<T>(p.a[k / 2][m] >> 16);
         }
+    }
 #pragma omp simd
     for (int i = 0; i < 64; i++) {
         f.b[0][i] = widen<T>(p.b[i] & 0xffff);
