@@ -1,22 +1,22 @@
-# shellcheck shell=bash
+# shellcheck shell=bash disable=SC2034
 # Installing and building, for the scripts beside this one and for CI. All of it talks on stderr, so
 # that stdout is the program's alone.
 
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 
-# Each need is a Debian package, then the command or header that shows it is there.
+# Each need is a Debian package, then the command, header or file that shows it is there.
 product_needs=(gcc:cc g++:c++ make:make cmake:cmake libopenblas-openmp-dev:openblas_config.h
     libjansson-dev:jansson.h librandom123-dev:Random123/philox.h)
 test_needs=(libcmocka-dev:cmocka.h libmpfr-dev:mpfr.h)
 
 is_present() {
-    if [[ $1 != *.h ]]; then
-        command -v "$1" >/dev/null
-        return
-    fi
+    case $1 in
+    /*) [[ -e $1 ]] ;;
     # Most distributions but Debian keep OpenBLAS's headers in a folder of their own.
-    printf '#if !__has_include(<%s>) && !__has_include(<openblas/%s>)\n#error\n#endif\n' "$1" "$1" |
-        cc -E -x c - >/dev/null 2>&1
+    *.h) printf '#if !__has_include(<%s>) && !__has_include(<openblas/%s>)\n#error\n#endif\n' "$1" "$1" |
+        cc -E -x c - >/dev/null 2>&1 ;;
+    *) command -v "$1" >/dev/null ;;
+    esac
 }
 
 as_root() {

@@ -76,8 +76,9 @@ static void localise(const rc_mask_table *table, const rc_shard *queries, const 
 
 rc_status rc_mask_make(const rc_case *c, rc_pool *pool, rc_mask *mask, rc_error *err) {
     table_kind kinds[RC_MAX_TABLES];
-    *mask = (rc_mask){.count = list_tables(c, kinds), .localise = localise};
-    for (int t = 0; t < mask->count; t++) {
+    int count = list_tables(c, kinds);
+    *mask = (rc_mask){.count = count, .localise = localise};
+    for (int t = 0; t < count; t++) {
         rc_span *spans = rc_pool_alloc(pool, rc_case_tokens(c), sizeof *spans);
         if (!spans)
             return RC_OUT_OF_MEMORY(err);
