@@ -18,7 +18,7 @@
 #include <unistd.h>
 
 enum { PASSED, FAILED, UNAVAILABLE };
-enum { CASES = 3, MOST_RANKS = 8, TENSOR_BYTES = 1 << 18, DEADLINE_SECONDS = 150 };
+enum { CASES = 3, MOST_RANKS = 8, TENSOR_BYTES = 1 << 18, DEADLINE_SECONDS = 80 };
 enum { ID_PENDING, ID_MADE, ID_FAILED };
 
 /* What the ranks share with each other and with the judge. */
@@ -240,7 +240,7 @@ int main(int argc, char **argv) {
     /* All ranks are on this machine, and NCCL's monitor would take a fixed port. */
     setenv("NCCL_SOCKET_IFNAME", "lo", 0);
     setenv("NCCL_RAS_ENABLE", "0", 0);
-    setenv("RINGCHECK_GPU_TIMEOUT", "90", 0);
+    setenv("RINGCHECK_GPU_TIMEOUT", "50", 0);
     int outcome = real ? run_in_processes(b) : run_in_threads(b);
     return outcome == PASSED ? judge(b) : outcome;
 }

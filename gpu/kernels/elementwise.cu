@@ -21,10 +21,10 @@ RC_DEVICE int64_t grid_index() {
 }
 
 /* delta = dout . out. A thread takes one chunk, and neighbouring lanes share a row of one head. */
-template <rc_dtype T>
+template <rc_dtype T, int DIM>
 RC_KERNEL void delta(const rc_block b) {
-    const int lanes = b.head_dim / CHUNK_HALVES;
-    const int64_t chunk = grid_index(), vector = chunk / lanes, row = vector / b.heads;
+    constexpr int LANES = DIM / CHUNK_HALVES;
+    const int64_t chunk = grid_index(), vector = chunk / LANES, row = vector / b.heads;
     float dot = 0;
     if (row < b.queries.rows) {
         Chunk out = load_global((const Chunk *)b.out + chunk);
@@ -35,9 +35,9 @@ RC_KERNEL void delta(const rc_block b) {
             dot = fmaf(left.x, right.x, fmaf(left.y, right.y, dot));
         }
     }
-    for (int distance = lanes / 2; distance > 0; distance /= 2)
+    for (int distance = LANES / 2; distance > 0; distance /= 2)
         dot += shuffle_xor(dot, distance);
-    if (row < b.queries.rows && chunk % lanes == 0)
+    if (row < b.queries.rows && chunk % LANES == 0)
         store_global((float *)b.delta + vector % b.heads * b.queries.rows + row, dot);
 }
 
@@ -58,8 +58,10 @@ RC_KERNEL void add(const rc_addition addition) {
         store_global((FourHalves *)addition.result + i, {pack<T>(sum.low), pack<T>(sum.high)});
 }
 
-Variant<rc_block> choose_delta(rc_dtype dtype) {
-    return {dtype == RC_BF16 ? delta<RC_BF16> : delta<RC_FP16>, THREADS, 0};
+Variant<rc_block> choose_delta(rc_dtype dtype, int head_dim) {
+    if (head_dim == 64)
+        return {dtype == RC_BF16 ? delta<RC_BF16, 64> : delta<RC_FP16, 64>, THREADS, 0};
+    return {dtype == RC_BF16 ? delta<RC_BF16, 128> : delta<RC_FP16, 128>, THREADS, 0};
 }
 
 Variant<rc_addition> choose_add(rc_dtype dtype) {
@@ -72,7 +74,7 @@ Variant<rc_addition> choose_add(rc_dtype dtype) {
 } // namespace
 
 cudaError_t prepare_elementwise() {
-    cudaError_t error = prepare_variants([](rc_dtype dtype, int) { return choose_delta(dtype); });
+    cudaError_t error = prepare_variants(choose_delta);
     if (!error)
         error = prepare_variants([](rc_dtype dtype, int) { return choose_add(dtype); });
     return error ? error : prepare_kernel(add<RC_FP32>, 0);
@@ -80,7 +82,8 @@ cudaError_t prepare_elementwise() {
 
 cudaError_t launch_delta(const rc_block &block, cudaStream_t stream) {
     int64_t chunks = block.queries.rows * block.heads * block.head_dim / CHUNK_HALVES;
-    return choose_delta(block.dtype).launch(rc_ceil_div(chunks, THREADS), stream, block);
+    return choose_delta(block.dtype, block.head_dim)
+        .launch(rc_ceil_div(chunks, THREADS), stream, block);
 }
 
 cudaError_t launch_addition(const rc_addition &addition, cudaStream_t stream) {

@@ -4,16 +4,22 @@
 namespace rc_model {
 namespace {
 
-/* Visible pairs times head_dim. docs/gpu.md has the time that this much takes. */
+/* Pairs times head_dim. docs/gpu.md has the time that this much takes. */
 constexpr double MAX_WORK = 4e9;
 
-/* A tile costs as much with one key per query as with a hundred or so. */
-constexpr double LEAST_KEYS_PER_QUERY = 128;
+/* A tile costs as much with one pair in it as with all. */
+constexpr double TILE_SIDE = 128;
+
+/* Visible pairs, or about those of the tiles where short spans or small shards make that more. */
+double pairs_computed(const rc_case *c) {
+    auto holders = (double)rc_min(c->ranks, rc_case_tokens(c));
+    double tiles = fmax((double)rc_case_rows(c) / TILE_SIDE, holders * holders / 2);
+    return fmax(rc_mask_pairs(c), tiles * TILE_SIDE * TILE_SIDE * (double)c->heads);
+}
 
 rc_status takes(const rc_case *c, rc_error *err) {
     RC_TRY(cluster_takes(c, err));
-    double least_pairs = (double)(rc_case_rows(c) * c->heads) * LEAST_KEYS_PER_QUERY;
-    double work = fmax(rc_mask_pairs(c), least_pairs) * (double)c->head_dim;
+    double work = pairs_computed(c) * (double)c->head_dim;
     if (work > MAX_WORK)
         return RC_FAIL(err, RC_UNAVAILABLE,
                        "too large for the CPU model: pairs x head_dim is %.1e, and it takes %.0e",

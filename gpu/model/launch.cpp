@@ -73,14 +73,17 @@ std::string commit(const Grid &grid, int block, const Outcome &outcome, Footprin
     return {};
 }
 
+int workers_for(const Grid &grid) {
+    return std::min({omp_get_max_threads(), MAX_WORKERS, grid.blocks});
+}
+
 /* Blocks run side by side but are committed in a seeded order, so a run replays exactly. */
 void run_grid(Machine &m, const Grid &grid, const Operation &operation) {
     const std::vector<int> order = m.random.order(grid.blocks);
     const uint64_t seed = (uint64_t)m.random.next() << 32;
-    const int workers = std::min({omp_get_max_threads(), MAX_WORKERS, grid.blocks});
     Footprints footprints;
     std::atomic<bool> refused = false;
-#pragma omp parallel for ordered schedule(dynamic) num_threads(workers)
+#pragma omp parallel for ordered schedule(dynamic) num_threads(workers_for(grid))
     for (int turn = 0; turn < grid.blocks; turn++) {
         int block = order[turn];
         const Outcome *outcome = refused ? nullptr : &run_block(grid, block, seed + block);

@@ -6,12 +6,6 @@
  * vectoriser. */
 #define RC_UNCHECKED __attribute__((no_sanitize("address", "undefined")))
 
-#if defined(__x86_64__) && !defined(__clang__)
-#define RC_EVERY_WIDTH __attribute__((target_clones("arch=x86-64-v4", "arch=x86-64-v3", "default")))
-#else
-#define RC_EVERY_WIDTH
-#endif
-
 namespace rc_model {
 namespace {
 
@@ -71,9 +65,8 @@ add_terms(const Factors &f, int first, const float (&c)[8][16], float (&d)[8][16
         }
 }
 
-} // namespace
-
-RC_EVERY_WIDTH RC_UNCHECKED void multiply(Product &product, rc_dtype dtype, int architecture) {
+RC_VECTORISED RC_UNCHECKED void multiply_in_vectors(Product &product, rc_dtype dtype,
+                                                    int architecture) {
     Factors factors;
     if (dtype == RC_BF16)
         decode<RC_BF16>(product, factors);
@@ -85,6 +78,12 @@ RC_EVERY_WIDTH RC_UNCHECKED void multiply(Product &product, rc_dtype dtype, int 
         add_terms<8, 24>(factors, 0, product.c, product.d);
         add_terms<8, 24>(factors, 8, product.d, product.d);
     }
+}
+
+} // namespace
+
+void multiply(Product &product, rc_dtype dtype, int architecture) {
+    multiply_in_vectors(product, dtype, architecture);
 }
 
 } // namespace rc_model

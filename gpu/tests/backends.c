@@ -26,6 +26,9 @@ TEST(the_model_declines_too_much_work) {
     c = case_of(&(int64_t){10000000}, 1, 64);
     c.window[0] = 0;
     require_error(rc_backend_cuda_model.takes(&c, &err), RC_UNAVAILABLE, "too large");
+    c = case_of(&(int64_t){1000}, 1, 64);
+    c.ranks = 1000;
+    require_error(rc_backend_cuda_model.takes(&c, &err), RC_UNAVAILABLE, "too large");
 }
 
 static void require_description(int64_t ranks, int64_t seed, const char *words) {

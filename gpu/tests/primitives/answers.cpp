@@ -139,7 +139,7 @@ struct Number {
 
 const Number EXACT[] = {{1, 0x3f80, 0x3c00},         {-2.5, 0xc020, 0xc100},
                         {-0.0, 0x8000, 0x8000},      {0x3p-24, 0x3440, 0x0003},
-                        {-INFINITY, 0xff80, 0xfc00}, {0x1p15, 0x4700, 0x7800}};
+                        {-HUGE_VAL, 0xff80, 0xfc00}, {0x1p15, 0x4700, 0x7800}};
 
 /* Ties to even, both ways and in both types; then fp16's overflow and underflow. */
 const Number ROUNDED[] = {{1 + 0x1p-8, 0x3f80, 0x3c04},  {1 + 0x3p-8, 0x3f82, 0x3c0c},
@@ -164,7 +164,7 @@ Slot unpacking(int t) {
 }
 
 Slot fast_math(int t) {
-    double x = t == 0 ? -INFINITY : 20 - 1.25 * t;
+    double x = t == 0 ? -HUGE_VAL : 20 - 1.25 * t;
     return {{{bits(x), 0, bits(t), bits(t + 7)}},
             {},
             {},
