@@ -7,6 +7,7 @@
 
 #include <omp.h>
 #include <stdlib.h>
+#include <string.h>
 
 /* Passes go on for this long, within these counts. */
 static const double enough_seconds = 1;
@@ -38,8 +39,9 @@ static rc_status time_passes(const subject *s, rc_timing *timing, rc_error *err)
         total += seconds[count++] = omp_get_wtime() - start;
     }
     qsort(seconds, count, sizeof *seconds, ascending);
-    *timing = (rc_timing){seconds[count / 2], count,
-                          3.5 * 4 * rc_mask_pairs(s->c) * (double)s->c->head_dim};
+    timing->seconds = seconds[count / 2];
+    timing->passes = count;
+    timing->flops = 3.5 * 4 * rc_mask_pairs(s->c) * (double)s->c->head_dim;
     return RC_OK;
 }
 
@@ -52,6 +54,7 @@ static rc_status time_ring(subject *s, const rc_backend *backend, rc_pool *pool,
         return RC_OUT_OF_MEMORY(err);
     rc_cluster *cluster;
     RC_TRY(backend->open(s->c, &cluster, err));
+    memcpy(timing->where, cluster->description, sizeof timing->where);
     rc_status status = rc_job_create_shared(cluster, &plan, shards, &s->job, err);
     if (status == RC_OK)
         status = time_passes(s, timing, err);
@@ -62,6 +65,7 @@ static rc_status time_ring(subject *s, const rc_backend *backend, rc_pool *pool,
 
 rc_status rc_timing_measure(const rc_case *c, const rc_backend *backend, rc_timing *timing,
                             rc_error *err) {
+    *timing = (rc_timing){0};
     rc_dtype dtype = backend ? c->dtype : RC_FP64;
     double bytes = rc_tensors_bytes(c, rc_case_tokens(c), dtype);
     RC_TRY(rc_memory_check(backend ? bytes + rc_ring_bytes(c) : 1.5 * bytes, err));

@@ -7,7 +7,8 @@
 typedef struct {
     double seconds; /* the median, after one pass to warm up */
     int passes;
-    double flops; /* of visible pairs only, counting both passes as 3.5 forwards */
+    double flops;         /* of visible pairs only, counting both passes as 3.5 forwards */
+    rc_description where; /* empty for the reference */
 } rc_timing;
 
 /* A NULL backend times the reference. */

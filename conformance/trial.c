@@ -4,10 +4,14 @@
 #include "reference/integer.h"
 #include "reference/ring/job.h"
 
+#include <string.h>
+
 static rc_status run_ring(const rc_implementation *self, const rc_plan *plan,
                           const rc_tensors *shards, rc_error *err) {
     rc_cluster *cluster;
     RC_TRY(self->backend->open(&plan->c, &cluster, err));
+    if (self->where)
+        memcpy(*self->where, cluster->description, sizeof *self->where);
     rc_status status = rc_job_once(cluster, plan, shards, err);
     cluster->close(cluster);
     return status;

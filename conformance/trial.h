@@ -14,6 +14,7 @@ struct rc_implementation {
                      rc_error *err);
     const rc_backend *backend;
     const void *context;
+    rc_description *where; /* if not NULL, the ring says here what it ran on */
 };
 
 rc_implementation rc_implementation_ring(const rc_backend *backend);

@@ -5,10 +5,6 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-/* The most multiply-adds in a product that OpenBLAS's AVX-512 kernels do without packing. Below
- * it they reach 95% of the FMA limit, as long as B is not transposed; above it, 70%. */
-enum { RC_SMALL_PRODUCT = 1000000 };
-
 /* A row-major matrix, or the transpose of one. */
 typedef struct {
     const void *data;
@@ -16,7 +12,7 @@ typedef struct {
     bool transposed;
 } rc_operand;
 
-/* C[m, n] = A[m, k] B[k, n], plus C itself if `accumulate`. */
+/* C[m, n] = A[m, k] B[k, n], plus C itself if `accumulate`. A transposed B is a third slower. */
 typedef struct {
     int64_t m, n, k;
     rc_operand a, b;

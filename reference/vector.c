@@ -8,37 +8,30 @@ __attribute__((simd("notinbranch"))) double exp(double);
 __attribute__((simd("notinbranch"))) float expf(float);
 #endif
 
-/* Arguments are raised to the cutoff, since one lane that underflows sends libmvec down a scalar
- * path. A NaN passes both tests and stays NaN. */
+/* Arguments are raised to `lowest`, since one lane that underflows sends libmvec down a scalar
+ * path. Were it a constant, GCC would fold exp(lowest) and pass such lanes on as they are. A NaN
+ * fails both tests and stays NaN. */
 
-RC_VECTORISED static void exp_f64(double *y, const double *x, int64_t count) {
-    const double cutoff = -300, flushed = 1e-130;
-#pragma omp simd
-    for (int64_t i = 0; i < count; i++)
-        y[i] = x[i] < cutoff ? cutoff : x[i];
+RC_VECTORISED static void exp_f64(double *y, const double *x, int64_t count, double lowest) {
 #pragma omp simd
     for (int64_t i = 0; i < count; i++) {
-        double power = exp(y[i]);
-        y[i] = power < flushed ? 0 : power;
+        double power = exp(x[i] < lowest ? lowest : x[i]);
+        y[i] = power < 1e-130 ? 0 : power;
     }
 }
 
-RC_VECTORISED static void exp_f32(float *y, const float *x, int64_t count) {
-    const float cutoff = -72, flushed = 1e-31F;
-#pragma omp simd
-    for (int64_t i = 0; i < count; i++)
-        y[i] = x[i] < cutoff ? cutoff : x[i];
+RC_VECTORISED static void exp_f32(float *y, const float *x, int64_t count, float lowest) {
 #pragma omp simd
     for (int64_t i = 0; i < count; i++) {
-        float power = expf(y[i]);
-        y[i] = power < flushed ? 0 : power;
+        float power = expf(x[i] < lowest ? lowest : x[i]);
+        y[i] = power < 1e-31F ? 0 : power;
     }
 }
 
 void rc_vector_exp_f64(double *y, const double *x, int64_t count) {
-    exp_f64(y, x, count);
+    exp_f64(y, x, count, -300);
 }
 
 void rc_vector_exp_f32(float *y, const float *x, int64_t count) {
-    exp_f32(y, x, count);
+    exp_f32(y, x, count, -72);
 }

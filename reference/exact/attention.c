@@ -10,8 +10,8 @@
 enum {
     /* Multiply-adds below which waking or joining other threads costs more than it saves. */
     PARALLEL_WORK = 1 << 19,
-    /* Elements of k above which threads share one strand, and so one copy of its keys in cache. */
-    MOST_SOLO_ELEMENTS = 1 << 17,
+    /* Elements of k above which threads share one strand, and so one copy of its keys. */
+    MOST_SOLO_ELEMENTS = 1 << 20,
 };
 
 /* The plain heads, or the shifted heads of S2. A strand runs on one thread or on all of them,
@@ -22,7 +22,7 @@ typedef struct {
     int64_t first_kv_head, kv_heads;
     rc_segment *segments; /* longest first */
     int64_t segment_count;
-    int64_t shared_segments; /* the first few, whose strands all threads run together */
+    int64_t shared_strands; /* the first few, which all threads run together */
     rc_strand_keys shared_keys, *solo_keys;
     double **memory; /* per thread */
     atomic_int_fast64_t next_panel;
@@ -36,13 +36,14 @@ static rc_strand strand_at(const half *h, int64_t index, rc_strand_keys keys) {
     s.first_head = rc_max(s.kv_head * group, h->first_head);
     s.heads = rc_min((s.kv_head + 1) * group, h->end_head) - s.first_head;
     s.keys = keys;
-    rc_strand_cut(&s);
+    s.panels = rc_ceil_div(s.segment.length, RC_PANEL_QUERIES) * s.heads;
+    s.key_tiles = rc_ceil_div(s.segment.length, RC_TILE_KEYS);
     return s;
 }
 
+/* Measured: more panels at once would push their own queries and weights out of the cache. */
 static int64_t widest_bundle(const rc_case *c) {
-    (void)c;
-    return 4;
+    return c->head_dim > 128 ? RC_MAX_BUNDLE : RC_MAX_BUNDLE / 2;
 }
 
 static void run_shared(half *h, const rc_strand *s, double *memory) {
@@ -75,7 +76,7 @@ static void run_solo(const rc_strand *s, double *memory) {
 static void run_team(void *context) {
     half *h = context;
     int thread = omp_get_thread_num();
-    int64_t shared = h->shared_segments * h->kv_heads;
+    int64_t shared = h->shared_strands;
     for (int64_t index = 0; index < shared; index++) {
         rc_strand s = strand_at(h, index, h->shared_keys);
         run_shared(h, &s, h->memory[thread]);
@@ -99,17 +100,23 @@ static double work_of(const half *h, const rc_segment *s) {
            (double)((h->end_head - h->first_head) * h->common.c->head_dim);
 }
 
-/* A strand is shared if it is long, or if alone on one thread it would keep the others waiting. */
+static bool fits_solo(const half *h, const rc_segment *s) {
+    return s->length * h->common.c->head_dim <= MOST_SOLO_ELEMENTS;
+}
+
+/* Sharing moves dk and dv between cores, which costs up to a fifth. So a strand is shared only if
+ * it is long, or if alone on one thread it would keep the others waiting. */
 static int64_t count_shared(const half *h, double total_work, int threads) {
     int64_t count = 0;
     for (; count < h->segment_count; count++) {
-        const rc_segment *s = &h->segments[count];
-        double work = work_of(h, s) / (double)h->kv_heads;
+        double work = work_of(h, &h->segments[count]) / (double)h->kv_heads;
         bool unbalances = work > PARALLEL_WORK && work * 4 * threads > total_work;
-        if (!unbalances && s->length * h->common.c->head_dim <= MOST_SOLO_ELEMENTS)
+        if (!unbalances && fits_solo(h, &h->segments[count]))
             break;
     }
-    return count;
+    /* One segment's strands are equal, so whole rounds of them keep nobody waiting. */
+    bool has_rounds = count > 0 && fits_solo(h, &h->segments[count - 1]);
+    return count * h->kv_heads - (has_rounds ? h->kv_heads / threads * threads : 0);
 }
 
 static rc_status run_half(half *h, bool shifted, rc_pool *pool, rc_error *err) {
@@ -130,12 +137,12 @@ static rc_status run_half(half *h, bool shifted, rc_pool *pool, rc_error *err) {
     for (int64_t i = 0; i < h->segment_count; i++)
         work += work_of(h, &h->segments[i]);
     int threads = work < PARALLEL_WORK ? 1 : rc_blas_threads();
-    h->shared_segments = count_shared(h, work, threads);
-    int64_t longest = h->segments[0].length;
-    int64_t longest_solo =
-        h->shared_segments < h->segment_count ? h->segments[h->shared_segments].length : 0;
+    h->shared_strands = count_shared(h, work, threads);
+    int64_t first_solo = h->shared_strands / h->kv_heads;
+    int64_t longest_solo = first_solo < h->segment_count ? h->segments[first_solo].length : 0;
 
-    h->shared_keys = rc_strand_keys_alloc(c, h->shared_segments > 0 ? longest : 0, pool);
+    h->shared_keys =
+        rc_strand_keys_alloc(c, h->shared_strands > 0 ? h->segments[0].length : 0, pool);
     rc_strand largest = strand_at(h, 0, h->shared_keys);
     h->solo_keys = rc_pool_alloc(pool, threads, sizeof *h->solo_keys);
     h->memory = rc_pool_alloc(pool, threads, sizeof *h->memory);

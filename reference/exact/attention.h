@@ -5,7 +5,7 @@
 
 #include "reference/tensors.h"
 
-enum { RC_EXACT_MAX_QUERIES = 128 };
+enum { RC_EXACT_MAX_QUERIES = 32 };
 
 /* Some queries of one head against some keys. Pairs that the mask hides hold 0. */
 typedef struct {

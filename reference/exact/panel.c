@@ -10,7 +10,12 @@
 #include <sched.h>
 #include <string.h>
 
-enum { MAX_QUERIES = RC_EXACT_MAX_QUERIES, LANES = 8, CACHED_KEYS = 16384 };
+enum {
+    LANES = 8,
+    CACHED_KEYS = 32768, /* 8 MiB a panel */
+};
+
+static const int64_t tile_elements = (int64_t)RC_PANEL_QUERIES * RC_TILE_KEYS;
 
 /* Tiles are [keys, width], so that the softmax runs along vectors of queries, and so that no
  * product has a transposed B. */
@@ -20,8 +25,8 @@ typedef struct {
     int64_t first, queries;
     int64_t width; /* `queries` and some idle ones, whose q and dout are 0 */
     int64_t first_key, end_key;
-    int64_t tokens[MAX_QUERIES];
-    double max[MAX_QUERIES], total[MAX_QUERIES], delta[MAX_QUERIES];
+    int64_t tokens[RC_PANEL_QUERIES];
+    double max[RC_PANEL_QUERIES], total[RC_PANEL_QUERIES], delta[RC_PANEL_QUERIES];
 
     double *q, *q_transposed; /* times the scale */
     double *dout, *dout_transposed;
@@ -37,15 +42,15 @@ typedef struct {
 } tile;
 
 static int64_t cached_tiles(const rc_strand *s) {
-    return rc_min(s->key_tiles, CACHED_KEYS / s->tile_keys);
+    return rc_min(s->key_tiles, CACHED_KEYS / RC_TILE_KEYS);
 }
 
 static int64_t panel_memory(const rc_strand *s) {
-    return s->panel_queries * (5 * s->c->head_dim + cached_tiles(s) * (s->tile_keys + 1));
+    return RC_PANEL_QUERIES * (5 * s->c->head_dim + cached_tiles(s) * (RC_TILE_KEYS + 1));
 }
 
 int64_t rc_panels_memory(const rc_strand *s, int64_t count) {
-    return 2 * s->panel_queries * s->tile_keys + count * panel_memory(s);
+    return 2 * tile_elements + count * panel_memory(s);
 }
 
 static void place_panel(panel *p, const rc_strand *s, int64_t index, int64_t slot, double *memory) {
@@ -54,8 +59,8 @@ static void place_panel(panel *p, const rc_strand *s, int64_t index, int64_t slo
     p->index = index;
     p->dim = s->c->head_dim;
     p->head = s->first_head + index % s->heads;
-    p->first = (s->panels - 1 - index) / s->heads * s->panel_queries;
-    p->queries = rc_min(s->panel_queries, segment->length - p->first);
+    p->first = (s->panels - 1 - index) / s->heads * RC_PANEL_QUERIES;
+    p->queries = rc_min(RC_PANEL_QUERIES, segment->length - p->first);
     p->width = rc_round_up(p->queries, LANES);
     p->first_key = rc_max(p->first - segment->left, 0);
     p->end_key = rc_min(p->first + p->queries + segment->right, segment->length);
@@ -63,16 +68,16 @@ static void place_panel(panel *p, const rc_strand *s, int64_t index, int64_t slo
         p->tokens[i] = rc_segment_token(segment, p->first + i);
 
     p->p = memory;
-    p->ds = memory + s->panel_queries * s->tile_keys;
+    p->ds = memory + tile_elements;
     double **matrices[] = {&p->q,   &p->q_transposed, &p->dout, &p->dout_transposed,
                            &p->sum, &p->cache};
     for (int i = 0; i < RC_COUNT(matrices); i++)
-        *matrices[i] = memory + rc_panels_memory(s, slot) + i * s->panel_queries * p->dim;
+        *matrices[i] = memory + rc_panels_memory(s, slot) + i * RC_PANEL_QUERIES * p->dim;
 }
 
 /* The part of a key tile that the panel sees, which may have no keys. */
 static tile tile_at(const panel *p, int64_t index) {
-    int64_t size = p->strand->tile_keys, number = index - p->first_key / size;
+    int64_t size = RC_TILE_KEYS, number = index - p->first_key / size;
     tile t = {.index = index, .first = rc_max(index * size, p->first_key), .p = p->p};
     t.keys = rc_min((index + 1) * size, p->end_key) - t.first;
     if (t.keys > 0 && number < cached_tiles(p->strand)) {
@@ -149,7 +154,7 @@ RC_VECTORISED static void exponentiate(const panel *p, tile t) {
 RC_VECTORISED static void update_softmax(panel *p, tile t) {
     int64_t width = p->width, dim = p->dim;
     const double *scores = p->p;
-    double decay[MAX_QUERIES];
+    double decay[RC_PANEL_QUERIES];
     memcpy(decay, p->max, width * sizeof(double));
     for (int64_t j = 0; j < t.keys; j++)
 #pragma omp simd
@@ -160,7 +165,7 @@ RC_VECTORISED static void update_softmax(panel *p, tile t) {
         decay[i] -= p->max[i];
     rc_vector_exp_f64(decay, decay, width);
 
-    double total[MAX_QUERIES] = {0};
+    double total[RC_PANEL_QUERIES] = {0};
     for (int64_t j = 0; j < t.keys; j++)
         for (int64_t i = 0; i < width; i++)
             total[i] += t.p[j * width + i];
@@ -202,7 +207,7 @@ RC_VECTORISED static void end_forward(const panel *p) {
 /* Leaves the softmax's final weights in p->p. */
 RC_VECTORISED static void final_weights(const panel *p, tile t) {
     int64_t width = p->width;
-    double factor[MAX_QUERIES] = {0}, *weights = p->p;
+    double factor[RC_PANEL_QUERIES] = {0}, *weights = p->p;
     if (!t.max) {
         masked_scores(p, t);
         exponentiate(p, t);
@@ -278,7 +283,7 @@ RC_VECTORISED static void end_backward(const panel *p) {
 }
 
 static void for_each_tile(panel *panels, int64_t count, void (*work)(panel *p, tile t)) {
-    int64_t size = panels->strand->tile_keys;
+    int64_t size = RC_TILE_KEYS;
     for (int64_t index = panels[count - 1].first_key / size; index * size < panels->end_key;
          index++)
         for (panel *p = panels; p < panels + count; p++) {

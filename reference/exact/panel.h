@@ -6,7 +6,7 @@
 
 #include "reference/exact/strand.h"
 
-enum { RC_MAX_BUNDLE = 16 };
+enum { RC_MAX_BUNDLE = 8 };
 
 /* The size of one thread's memory, in doubles, for bundles of `count` panels. */
 int64_t rc_panels_memory(const rc_strand *strand, int64_t count);

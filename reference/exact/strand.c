@@ -1,17 +1,13 @@
 #include "reference/exact/strand.h"
 
-#include "reference/blas.h"
 #include "reference/integer.h"
 
 #include <string.h>
 
-/* OpenBLAS's small kernels take 6 or 8 rows at a time. */
-enum { KEY_STEP = 24 };
-
 rc_strand_keys rc_strand_keys_alloc(const rc_case *c, int64_t length, rc_pool *pool) {
     rc_strand_keys keys = {
         .tokens = rc_pool_alloc(pool, length, sizeof *keys.tokens),
-        .turns = rc_pool_alloc(pool, rc_ceil_div(length, KEY_STEP), sizeof *keys.turns),
+        .turns = rc_pool_alloc(pool, rc_ceil_div(length, RC_TILE_KEYS), sizeof *keys.turns),
     };
     double **rows[] = {&keys.k, &keys.v, &keys.dk, &keys.dv};
     for (int i = 0; i < RC_COUNT(rows); i++)
@@ -19,19 +15,10 @@ rc_strand_keys rc_strand_keys_alloc(const rc_case *c, int64_t length, rc_pool *p
     return keys;
 }
 
-void rc_strand_cut(rc_strand *s) {
-    s->panel_queries = 32;
-    s->tile_keys =
-        rc_min(RC_SMALL_PRODUCT / (s->panel_queries * s->c->head_dim) / KEY_STEP * KEY_STEP,
-               RC_STRAND_MAX_TILE_KEYS);
-    s->panels = rc_ceil_div(s->segment.length, s->panel_queries) * s->heads;
-    s->key_tiles = rc_ceil_div(s->segment.length, s->tile_keys);
-}
-
 void rc_strand_load(const rc_strand *s, int64_t key_tile) {
     const rc_strand_keys *keys = &s->keys;
-    int64_t dim = s->c->head_dim, first = key_tile * s->tile_keys;
-    int64_t end = rc_min(first + s->tile_keys, s->segment.length);
+    int64_t dim = s->c->head_dim, first = key_tile * RC_TILE_KEYS;
+    int64_t end = rc_min(first + RC_TILE_KEYS, s->segment.length);
     size_t row_bytes = dim * sizeof(double);
     for (int64_t j = first; j < end; j++) {
         keys->tokens[j] = rc_segment_token(&s->segment, j);
@@ -41,7 +28,7 @@ void rc_strand_load(const rc_strand *s, int64_t key_tile) {
     memset(keys->dk + first * dim, 0, (end - first) * row_bytes);
     memset(keys->dv + first * dim, 0, (end - first) * row_bytes);
     int64_t last_query = rc_min(end - 1 + s->segment.left, s->segment.length - 1);
-    atomic_init(&keys->turns[key_tile], s->panels - (last_query / s->panel_queries + 1) * s->heads);
+    atomic_init(&keys->turns[key_tile], s->panels - (last_query / RC_PANEL_QUERIES + 1) * s->heads);
 }
 
 void rc_strand_store(const rc_strand *s, int64_t key_tile) {
@@ -50,8 +37,8 @@ void rc_strand_store(const rc_strand *s, int64_t key_tile) {
     /* The plain heads of a split KV head have run already. */
     bool adds = s->first_head != s->kv_head * (s->c->heads / s->c->kv_heads);
     const rc_strand_keys *keys = &s->keys;
-    int64_t dim = s->c->head_dim, first = key_tile * s->tile_keys;
-    for (int64_t j = first; j < rc_min(first + s->tile_keys, s->segment.length); j++) {
+    int64_t dim = s->c->head_dim, first = key_tile * RC_TILE_KEYS;
+    for (int64_t j = first; j < rc_min(first + RC_TILE_KEYS, s->segment.length); j++) {
         double *dk = rc_strand_row(s, RC_DK, keys->tokens[j], s->kv_head);
         double *dv = rc_strand_row(s, RC_DV, keys->tokens[j], s->kv_head);
         for (int64_t c = 0; adds && c < dim; c++) {

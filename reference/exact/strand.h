@@ -8,7 +8,9 @@
 
 #include <stdatomic.h>
 
-enum { RC_STRAND_MAX_TILE_KEYS = 120 };
+/* OpenBLAS's AVX-512 kernels skip packing for products of up to 10^6 multiply-adds, and then reach
+ * 95% of the FMA limit, against 70%. These sizes keep the largest head within that. */
+enum { RC_PANEL_QUERIES = RC_EXACT_MAX_QUERIES, RC_TILE_KEYS = 120 };
 
 /* A strand's keys side by side, which the products read faster than the tensors' strided rows. */
 typedef struct {
@@ -26,16 +28,11 @@ typedef struct {
     rc_segment segment;
     int64_t kv_head, first_head, heads;
     rc_strand_keys keys;
-
-    int64_t panel_queries, panels;
-    int64_t tile_keys, key_tiles;
+    int64_t panels, key_tiles;
 } rc_strand;
 
 /* Serves any strand of up to `length` tokens. Test the pool before using it. */
 rc_strand_keys rc_strand_keys_alloc(const rc_case *c, int64_t length, rc_pool *pool);
-
-/* Sets the panels and tiles, which follow from the case alone. */
-void rc_strand_cut(rc_strand *strand);
 
 /* Load every key tile before the first panel, and store every one after the last. */
 void rc_strand_load(const rc_strand *strand, int64_t key_tile);

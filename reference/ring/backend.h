@@ -4,11 +4,14 @@
 
 #include "reference/ring/transport.h"
 
+/* For people: "4 ranks on one NVIDIA H100, in-process transport". */
+typedef char rc_description[128];
+
 /* The local ranks' devices and their transport. An implementation makes this the first member of
  * its own struct. */
 typedef struct rc_cluster rc_cluster;
 struct rc_cluster {
-    char description[128]; /* for people: "4 ranks on one NVIDIA H100, in-process transport" */
+    rc_description description;
     rc_transport *transport;
     rc_device *(*device)(rc_cluster *cluster, int32_t rank);
 

@@ -141,7 +141,7 @@ TEST(results_do_not_depend_on_the_threads) {
 /* Too long for the twin as a whole. With dout 0 on all rows but the last, the gradients are that
  * one row's, which a plain loop gives. */
 TEST(rows_longer_than_the_cache_of_weights_are_right) {
-    int64_t length = 17000, last = length - 1;
+    int64_t length = 33000, last = length - 1;
     rc_case c = one_head(&length, 1);
     rc_pool pool = {0};
     rc_error err;

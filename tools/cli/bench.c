@@ -17,8 +17,9 @@ static rc_status bench_entry(cli_results *results, const rc_entry *entry, const 
                        status == RC_OK ? "timed only; no result was judged" : err->message);
     if (status == RC_OK) {
         cli_print_column(entry->name, CLI_NAME_WIDTH);
-        printf("%.6f s  %10.1f GFLOP/s  median of %d\n", timing.seconds,
-               timing.flops / timing.seconds / 1e9, timing.passes);
+        printf("%.6f s  %10.1f GFLOP/s  median of %d%s%s\n", timing.seconds,
+               timing.flops / timing.seconds / 1e9, timing.passes, backend ? "; " : "",
+               timing.where);
     }
     return cli_results_add(results, entry, backend ? backend->name : "reference", &result,
                            timing.seconds, err);

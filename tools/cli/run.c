@@ -22,6 +22,8 @@ static rc_status run_entry(cli_results *results, rc_trials *trials, const rc_ent
                            const rc_backend *backend, rc_error *err) {
     double start = omp_get_wtime();
     rc_implementation ring = rc_implementation_ring(backend);
+    rc_description where;
+    ring.where = &where;
     rc_result result;
     if (entry->skip)
         rc_result_unjudged(&result, RC_UNAVAILABLE, entry->skip);
@@ -32,8 +34,10 @@ static rc_status run_entry(cli_results *results, rc_trials *trials, const rc_ent
     if (result.verdict == RC_VERDICT_PASS) {
         fputs("PASS ", stdout);
         cli_print_column(entry->name, CLI_NAME_WIDTH);
-        printf("%-10s  worst row at %.2f of its bound %6.2f s\n", backend->name,
+        printf("%-10s  worst row at %.2f of its bound %6.2f s", backend->name,
                rc_result_margin(&result), seconds);
+        /* On hardware, a pass says little unless it says how many GPUs, and whether NCCL. */
+        printf(backend == &rc_backend_cuda ? "  (%s)\n" : "\n", where);
     }
     return cli_results_add(results, entry, backend->name, &result, seconds, err);
 }
