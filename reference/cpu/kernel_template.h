@@ -288,9 +288,13 @@ static void backward_tile(const operands *o, const rc_tile *tile, int64_t kv_hea
     int64_t lowest = tile->any.lo / QUERIES;
     int64_t first = (lowest + (hand - lowest % hands + hands) % hands) * QUERIES;
     for (; first < tile->any.hi; first += hands * QUERIES) {
-        tile_pair t = {.first_query = rc_max(first, tile->any.lo), .first_key = tile->first};
+        tile_pair t = {.first_query = rc_max(first, tile->any.lo)};
         t.queries = rc_min(first + QUERIES, tile->any.hi) - t.first_query;
-        t.keys = rc_min(KEYS, b->keys.rows - tile->first);
+        const rc_span *spans = b->queries.spans + t.first_query;
+        t.first_key = rc_max(tile->first, spans[0].lo);
+        t.keys = rc_min(tile->first + KEYS, spans[t.queries - 1].hi) - t.first_key;
+        if (t.keys <= 0)
+            continue;
         for (t.head = rc_max(kv_head * o->group, b->active_heads.lo);
              t.head < rc_min((kv_head + 1) * o->group, b->active_heads.hi); t.head++)
             backward_pair(o, t, memory);

@@ -23,6 +23,7 @@ typedef struct {
     rc_segment *segments; /* longest first */
     int64_t segment_count;
     int64_t shared_strands; /* the first few, which all threads run together */
+    int64_t solo_run;       /* how many of the others a thread takes at a time */
     rc_strand_keys shared_keys, *solo_keys;
     double **memory; /* per thread */
     atomic_int_fast64_t next_panel;
@@ -81,7 +82,7 @@ static void run_team(void *context) {
         rc_strand s = strand_at(h, index, h->shared_keys);
         run_shared(h, &s, h->memory[thread]);
     }
-#pragma omp for schedule(dynamic)
+#pragma omp for schedule(dynamic, h->solo_run)
     for (int64_t index = shared; index < h->segment_count * h->kv_heads; index++) {
         rc_strand s = strand_at(h, index, h->solo_keys[thread]);
         run_solo(&s, h->memory[thread]);
@@ -119,6 +120,36 @@ static int64_t count_shared(const half *h, double total_work, int threads) {
     return count * h->kv_heads - (has_rounds ? h->kv_heads / threads * threads : 0);
 }
 
+static rc_status run_strands(half *h, rc_pool *pool, rc_error *err) {
+    const rc_case *c = h->common.c;
+    double work = 0;
+    for (int64_t i = 0; i < h->segment_count; i++)
+        work += work_of(h, &h->segments[i]);
+    int threads = work < PARALLEL_WORK ? 1 : rc_blas_threads();
+    h->shared_strands = count_shared(h, work, threads);
+    int64_t first_solo = h->shared_strands / h->kv_heads;
+    rc_segment longest_solo =
+        first_solo < h->segment_count ? h->segments[first_solo] : (rc_segment){0};
+    /* Neighbouring heads are neighbours in memory, but no run may be much of a thread's share. */
+    double runs = work / (16.0 * threads) / (work_of(h, &longest_solo) / (double)h->kv_heads + 1);
+    h->solo_run = rc_clamp((int64_t)runs, 1, 16);
+
+    h->shared_keys =
+        rc_strand_keys_alloc(c, h->shared_strands > 0 ? h->segments[0].length : 0, pool);
+    rc_strand largest = strand_at(h, 0, h->shared_keys);
+    h->solo_keys = rc_pool_alloc(pool, threads, sizeof *h->solo_keys);
+    h->memory = rc_pool_alloc(pool, threads, sizeof *h->memory);
+    for (int thread = 0; thread < threads && h->solo_keys && h->memory; thread++) {
+        h->solo_keys[thread] = rc_strand_keys_alloc(c, longest_solo.length, pool);
+        h->memory[thread] =
+            rc_pool_alloc(pool, rc_panels_memory(&largest, widest_bundle(c)), sizeof(double));
+    }
+    if (pool->exhausted)
+        return RC_OUT_OF_MEMORY(err);
+    rc_blas_parallel(threads, run_team, h);
+    return RC_OK;
+}
+
 static rc_status run_half(half *h, bool shifted, rc_pool *pool, rc_error *err) {
     const rc_case *c = h->common.c;
     h->segment_count = rc_segment_list(c, shifted, NULL);
@@ -132,29 +163,7 @@ static rc_status run_half(half *h, bool shifted, rc_pool *pool, rc_error *err) {
     int64_t group = c->heads / c->kv_heads;
     h->first_kv_head = h->first_head / group;
     h->kv_heads = rc_ceil_div(h->end_head, group) - h->first_kv_head;
-
-    double work = 0;
-    for (int64_t i = 0; i < h->segment_count; i++)
-        work += work_of(h, &h->segments[i]);
-    int threads = work < PARALLEL_WORK ? 1 : rc_blas_threads();
-    h->shared_strands = count_shared(h, work, threads);
-    int64_t first_solo = h->shared_strands / h->kv_heads;
-    int64_t longest_solo = first_solo < h->segment_count ? h->segments[first_solo].length : 0;
-
-    h->shared_keys =
-        rc_strand_keys_alloc(c, h->shared_strands > 0 ? h->segments[0].length : 0, pool);
-    rc_strand largest = strand_at(h, 0, h->shared_keys);
-    h->solo_keys = rc_pool_alloc(pool, threads, sizeof *h->solo_keys);
-    h->memory = rc_pool_alloc(pool, threads, sizeof *h->memory);
-    for (int thread = 0; thread < threads && h->solo_keys && h->memory; thread++) {
-        h->solo_keys[thread] = rc_strand_keys_alloc(c, longest_solo, pool);
-        h->memory[thread] =
-            rc_pool_alloc(pool, rc_panels_memory(&largest, widest_bundle(c)), sizeof(double));
-    }
-    if (pool->exhausted)
-        return RC_OUT_OF_MEMORY(err);
-    rc_blas_parallel(threads, run_team, h);
-    return RC_OK;
+    return run_strands(h, pool, err);
 }
 
 rc_status rc_exact_attention(const rc_case *c, const rc_tensors *t,

@@ -21,7 +21,7 @@ static const int64_t tile_elements = (int64_t)RC_PANEL_QUERIES * RC_TILE_KEYS;
  * product has a transposed B. */
 typedef struct {
     const rc_strand *strand;
-    int64_t index, dim, head;
+    int64_t index, dim, pitch, head;
     int64_t first, queries;
     int64_t width; /* `queries` and some idle ones, whose q and dout are 0 */
     int64_t first_key, end_key;
@@ -46,7 +46,7 @@ static int64_t cached_tiles(const rc_strand *s) {
 }
 
 static int64_t panel_memory(const rc_strand *s) {
-    return RC_PANEL_QUERIES * (5 * s->c->head_dim + cached_tiles(s) * (RC_TILE_KEYS + 1));
+    return RC_PANEL_QUERIES * (5 * rc_strand_pitch(s->c) + cached_tiles(s) * (RC_TILE_KEYS + 1));
 }
 
 int64_t rc_panels_memory(const rc_strand *s, int64_t count) {
@@ -58,6 +58,7 @@ static void place_panel(panel *p, const rc_strand *s, int64_t index, int64_t slo
     p->strand = s;
     p->index = index;
     p->dim = s->c->head_dim;
+    p->pitch = rc_strand_pitch(s->c);
     p->head = s->first_head + index % s->heads;
     p->first = (s->panels - 1 - index) / s->heads * RC_PANEL_QUERIES;
     p->queries = rc_min(RC_PANEL_QUERIES, segment->length - p->first);
@@ -72,7 +73,7 @@ static void place_panel(panel *p, const rc_strand *s, int64_t index, int64_t slo
     double **matrices[] = {&p->q,   &p->q_transposed, &p->dout, &p->dout_transposed,
                            &p->sum, &p->cache};
     for (int i = 0; i < RC_COUNT(matrices); i++)
-        *matrices[i] = memory + rc_panels_memory(s, slot) + i * RC_PANEL_QUERIES * p->dim;
+        *matrices[i] = memory + rc_panels_memory(s, slot) + i * RC_PANEL_QUERIES * p->pitch;
 }
 
 /* The part of a key tile that the panel sees, which may have no keys. */
@@ -89,40 +90,41 @@ static tile tile_at(const panel *p, int64_t index) {
 
 RC_VECTORISED static void load_queries(const panel *p, rc_tensor tensor, double factor,
                                        double *rows, double *transposed) {
-    int64_t dim = p->dim, width = p->width;
+    int64_t dim = p->dim, pitch = p->pitch, width = p->width;
     for (int64_t i = 0; i < p->queries; i++) {
         const double *from = rc_strand_row(p->strand, tensor, p->tokens[i], p->head);
         for (int64_t c = 0; c < dim; c++)
-            rows[i * dim + c] = factor * from[c];
+            rows[i * pitch + c] = factor * from[c];
     }
-    memset(rows + p->queries * dim, 0, (width - p->queries) * dim * sizeof(double));
+    memset(rows + p->queries * pitch, 0, (width - p->queries) * pitch * sizeof(double));
     for (int64_t first = 0; first < width; first += LANES)
         for (int64_t c = 0; c < dim; c++)
             for (int64_t i = first; i < first + LANES; i++)
-                transposed[c * width + i] = rows[i * dim + c];
+                transposed[c * width + i] = rows[i * pitch + c];
 }
 
 /* result[keys, width] = key_rows . query_columns: the scores, or dP. */
 static void pair_products(const panel *p, tile t, const double *key_rows,
                           const double *query_columns, double *result) {
-    rc_blas_product_f64(
-        (rc_product){t.keys, p->width, p->dim, .a = {key_rows + t.first * p->dim, p->dim, false},
-                     .b = {query_columns, p->width, false}, .c = result, .c_stride = p->width});
+    rc_blas_product_f64((rc_product){
+        t.keys, p->width, p->dim, .a = {key_rows + t.first * p->pitch, p->pitch, false},
+        .b = {query_columns, p->width, false}, .c = result, .c_stride = p->width});
 }
 
 /* The panel's sum gains weights' . key_rows: P V, or dS K. */
 static void sum_over_keys(const panel *p, tile t, const double *weights, const double *key_rows) {
     rc_blas_product_f64((rc_product){p->queries, p->dim, t.keys, .a = {weights, p->width, true},
-                                     .b = {key_rows + t.first * p->dim, p->dim, false}, .c = p->sum,
-                                     .c_stride = p->dim, .accumulate = t.first != p->first_key});
+                                     .b = {key_rows + t.first * p->pitch, p->pitch, false},
+                                     .c = p->sum, .c_stride = p->pitch,
+                                     .accumulate = t.first != p->first_key});
 }
 
 /* key_sums gains weights . query_rows: dv, or dk. */
 static void sum_over_queries(const panel *p, tile t, const double *weights,
                              const double *query_rows, double *key_sums) {
     rc_blas_product_f64((rc_product){t.keys, p->dim, p->queries, .a = {weights, p->width, false},
-                                     .b = {query_rows, p->dim, false},
-                                     .c = key_sums + t.first * p->dim, .c_stride = p->dim,
+                                     .b = {query_rows, p->pitch, false},
+                                     .c = key_sums + t.first * p->pitch, .c_stride = p->pitch,
                                      .accumulate = true});
 }
 
@@ -152,7 +154,7 @@ RC_VECTORISED static void exponentiate(const panel *p, tile t) {
 
 /* Turns scores into weights, and brings the sums so far to the new maximum. */
 RC_VECTORISED static void update_softmax(panel *p, tile t) {
-    int64_t width = p->width, dim = p->dim;
+    int64_t width = p->width, dim = p->dim, pitch = p->pitch;
     const double *scores = p->p;
     double decay[RC_PANEL_QUERIES];
     memcpy(decay, p->max, width * sizeof(double));
@@ -174,7 +176,7 @@ RC_VECTORISED static void update_softmax(panel *p, tile t) {
     for (int64_t i = 0; i < p->queries && t.first != p->first_key; i++)
         if (decay[i] != 1)
             for (int64_t c = 0; c < dim; c++)
-                p->sum[i * dim + c] *= decay[i];
+                p->sum[i * pitch + c] *= decay[i];
 }
 
 static void begin_forward(panel *p) {
@@ -195,11 +197,11 @@ static void forward_tile(panel *p, tile t) {
 }
 
 RC_VECTORISED static void end_forward(const panel *p) {
-    for (int64_t i = 0, dim = p->dim; i < p->queries; i++) {
+    for (int64_t i = 0, dim = p->dim, pitch = p->pitch; i < p->queries; i++) {
         double *out = rc_strand_row(p->strand, RC_OUT, p->tokens[i], p->head),
                inverse = 1 / p->total[i];
         for (int64_t c = 0; c < dim; c++)
-            out[c] = p->sum[i * dim + c] *= inverse;
+            out[c] = p->sum[i * pitch + c] *= inverse;
         *rc_strand_row(p->strand, RC_LSE, p->tokens[i], p->head) = p->max[i] + log(p->total[i]);
     }
 }
@@ -238,11 +240,11 @@ static void show_weights(panel *p, tile t) {
 RC_VECTORISED static void begin_backward(panel *p) {
     load_queries(p, RC_DOUT, 1, p->dout, p->dout_transposed);
     memset(p->delta, 0, p->width * sizeof(double));
-    for (int64_t i = 0, dim = p->dim; i < p->queries; i++) {
+    for (int64_t i = 0, dim = p->dim, pitch = p->pitch; i < p->queries; i++) {
         double delta = 0;
 #pragma omp simd reduction(+ : delta)
         for (int64_t c = 0; c < dim; c++)
-            delta += p->dout[i * dim + c] * p->sum[i * dim + c];
+            delta += p->dout[i * pitch + c] * p->sum[i * pitch + c];
         p->delta[i] = delta;
     }
 }
@@ -274,11 +276,11 @@ static void backward_tile(panel *p, tile t) {
 }
 
 RC_VECTORISED static void end_backward(const panel *p) {
-    for (int64_t i = 0, dim = p->dim; i < p->queries; i++) {
+    for (int64_t i = 0, dim = p->dim, pitch = p->pitch; i < p->queries; i++) {
         double *dq = rc_strand_row(p->strand, RC_DQ, p->tokens[i], p->head),
                scale = p->strand->c->scale;
         for (int64_t c = 0; c < dim; c++)
-            dq[c] = scale * p->sum[i * dim + c];
+            dq[c] = scale * p->sum[i * pitch + c];
     }
 }
 

@@ -14,7 +14,7 @@ enum { RC_PANEL_QUERIES = RC_EXACT_MAX_QUERIES, RC_TILE_KEYS = 120 };
 
 /* A strand's keys side by side, which the products read faster than the tensors' strided rows. */
 typedef struct {
-    double *k, *v, *dk, *dv; /* [length, head_dim] */
+    double *k, *v, *dk, *dv; /* [length, pitch] */
     int64_t *tokens;
     atomic_int_fast64_t *turns; /* per key tile: the panel that adds to dk and dv next */
 } rc_strand_keys;
@@ -31,6 +31,12 @@ typedef struct {
     int64_t panels, key_tiles;
 } rc_strand;
 
+/* The distance between our own rows of head_dim: an odd number of cache lines, so that a column of
+ * them spreads over all the cache's sets. */
+static inline int64_t rc_strand_pitch(const rc_case *c) {
+    return ((c->head_dim + 7) / 8 | 1) * 8;
+}
+
 /* Serves any strand of up to `length` tokens. Test the pool before using it. */
 rc_strand_keys rc_strand_keys_alloc(const rc_case *c, int64_t length, rc_pool *pool);
 
@@ -38,9 +44,16 @@ rc_strand_keys rc_strand_keys_alloc(const rc_case *c, int64_t length, rc_pool *p
 void rc_strand_load(const rc_strand *strand, int64_t key_tile);
 void rc_strand_store(const rc_strand *strand, int64_t key_tile);
 
+/* One row of a tensor. Short strands wait on memory more than they compute, so this also prefetches
+ * the next head's row, which the thread's next strand will want. */
 static inline double *rc_strand_row(const rc_strand *strand, rc_tensor tensor, int64_t token,
                                     int64_t head) {
-    return rc_tensor_at(strand->c, strand->t, tensor, token, head);
+    const rc_case *c = strand->c;
+    double *row = rc_tensor_at(c, strand->t, tensor, token, head);
+    if (tensor != RC_LSE && head + 1 < rc_tensor_heads(c, tensor))
+        for (int64_t channel = 0; channel < c->head_dim; channel += 8)
+            __builtin_prefetch(row + c->head_dim + channel, 0, 2);
+    return row;
 }
 
 #endif
