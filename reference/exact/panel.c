@@ -92,7 +92,7 @@ RC_VECTORISED static void load_queries(const panel *p, rc_tensor tensor, double 
                                        double *rows, double *transposed) {
     int64_t dim = p->dim, pitch = p->pitch, width = p->width;
     for (int64_t i = 0; i < p->queries; i++) {
-        const double *from = rc_strand_row(p->strand, tensor, p->tokens[i], p->head);
+        const double *from = rc_strand_read(p->strand, tensor, p->tokens[i], p->head);
         for (int64_t c = 0; c < dim; c++)
             rows[i * pitch + c] = factor * from[c];
     }
@@ -196,13 +196,20 @@ static void forward_tile(panel *p, tile t) {
         memcpy(t.max, p->max, p->width * sizeof(double));
 }
 
-RC_VECTORISED static void end_forward(const panel *p) {
-    for (int64_t i = 0, dim = p->dim, pitch = p->pitch; i < p->queries; i++) {
-        double *out = rc_strand_row(p->strand, RC_OUT, p->tokens[i], p->head),
-               inverse = 1 / p->total[i];
-        for (int64_t c = 0; c < dim; c++)
-            out[c] = p->sum[i * pitch + c] *= inverse;
-        *rc_strand_row(p->strand, RC_LSE, p->tokens[i], p->head) = p->max[i] + log(p->total[i]);
+/* Multiplies one query's sum by `factor`, and writes it as its row of the tensor. */
+RC_VECTORISED static void write_sum(const panel *p, int64_t query, rc_tensor tensor,
+                                    double factor) {
+    double *sum = p->sum + query * p->pitch;
+    for (int64_t c = 0, dim = p->dim; c < dim; c++)
+        sum[c] *= factor;
+    rc_strand_write(p->strand, tensor, p->tokens[query], p->head, sum);
+}
+
+static void end_forward(const panel *p) {
+    for (int64_t i = 0; i < p->queries; i++) {
+        double lse = p->max[i] + log(p->total[i]);
+        write_sum(p, i, RC_OUT, 1 / p->total[i]);
+        rc_strand_write(p->strand, RC_LSE, p->tokens[i], p->head, &lse);
     }
 }
 
@@ -275,13 +282,9 @@ static void backward_tile(panel *p, tile t) {
     atomic_store_explicit(&keys->turns[t.index], p->index + 1, memory_order_release);
 }
 
-RC_VECTORISED static void end_backward(const panel *p) {
-    for (int64_t i = 0, dim = p->dim, pitch = p->pitch; i < p->queries; i++) {
-        double *dq = rc_strand_row(p->strand, RC_DQ, p->tokens[i], p->head),
-               scale = p->strand->c->scale;
-        for (int64_t c = 0; c < dim; c++)
-            dq[c] = scale * p->sum[i * pitch + c];
-    }
+static void end_backward(const panel *p) {
+    for (int64_t i = 0; i < p->queries; i++)
+        write_sum(p, i, RC_DQ, p->strand->c->scale);
 }
 
 static void for_each_tile(panel *panels, int64_t count, void (*work)(panel *p, tile t)) {

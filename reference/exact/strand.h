@@ -44,16 +44,12 @@ rc_strand_keys rc_strand_keys_alloc(const rc_case *c, int64_t length, rc_pool *p
 void rc_strand_load(const rc_strand *strand, int64_t key_tile);
 void rc_strand_store(const rc_strand *strand, int64_t key_tile);
 
-/* One row of a tensor. Short strands wait on memory more than they compute, so this also prefetches
- * the next head's row, which the thread's next strand will want. */
-static inline double *rc_strand_row(const rc_strand *strand, rc_tensor tensor, int64_t token,
-                                    int64_t head) {
-    const rc_case *c = strand->c;
-    double *row = rc_tensor_at(c, strand->t, tensor, token, head);
-    if (tensor != RC_LSE && head + 1 < rc_tensor_heads(c, tensor))
-        for (int64_t channel = 0; channel < c->head_dim; channel += 8)
-            __builtin_prefetch(row + c->head_dim + channel, 0, 2);
-    return row;
-}
+/* One row of an input. */
+const double *rc_strand_read(const rc_strand *strand, rc_tensor tensor, int64_t token,
+                             int64_t head);
+
+/* Writes one row of a result. Other threads see it after the next OpenMP barrier. */
+void rc_strand_write(const rc_strand *strand, rc_tensor tensor, int64_t token, int64_t head,
+                     const double *row);
 
 #endif
