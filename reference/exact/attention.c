@@ -42,15 +42,9 @@ static rc_strand strand_at(const half *h, int64_t index, rc_strand_keys keys) {
     return s;
 }
 
-/* Measured: more panels at once would push their own queries and weights out of the cache. */
-static int64_t widest_bundle(const rc_case *c) {
-    return c->head_dim > 128 ? RC_MAX_BUNDLE : RC_MAX_BUNDLE / 2;
-}
-
 static void run_shared(half *h, const rc_strand *s, double *memory) {
     /* Several bundles a thread, so that all threads end together. */
-    int64_t bundle =
-        rc_clamp(s->panels / (4 * (int64_t)omp_get_num_threads()), 1, widest_bundle(s->c));
+    int64_t bundle = rc_clamp(s->panels / (4 * (int64_t)omp_get_num_threads()), 1, RC_MAX_BUNDLE);
 #pragma omp single nowait
     h->next_panel = 0;
 #pragma omp for
@@ -65,11 +59,10 @@ static void run_shared(half *h, const rc_strand *s, double *memory) {
 }
 
 static void run_solo(const rc_strand *s, double *memory) {
-    int64_t bundle = widest_bundle(s->c);
     for (int64_t tile = 0; tile < s->key_tiles; tile++)
         rc_strand_load(s, tile);
-    for (int64_t first = 0; first < s->panels; first += bundle)
-        rc_panels_run(s, first, rc_min(bundle, s->panels - first), memory);
+    for (int64_t first = 0; first < s->panels; first += RC_MAX_BUNDLE)
+        rc_panels_run(s, first, rc_min(RC_MAX_BUNDLE, s->panels - first), memory);
     for (int64_t tile = 0; tile < s->key_tiles; tile++)
         rc_strand_store(s, tile);
 }
@@ -142,7 +135,7 @@ static rc_status run_strands(half *h, rc_pool *pool, rc_error *err) {
     for (int thread = 0; thread < threads && h->solo_keys && h->memory; thread++) {
         h->solo_keys[thread] = rc_strand_keys_alloc(c, longest_solo.length, pool);
         h->memory[thread] =
-            rc_pool_alloc(pool, rc_panels_memory(&largest, widest_bundle(c)), sizeof(double));
+            rc_pool_alloc(pool, rc_panels_memory(&largest, RC_MAX_BUNDLE), sizeof(double));
     }
     if (pool->exhausted)
         return RC_OUT_OF_MEMORY(err);

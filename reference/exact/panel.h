@@ -6,7 +6,8 @@
 
 #include "reference/exact/strand.h"
 
-enum { RC_MAX_BUNDLE = 8 };
+/* Measured: more panels at once push their own queries and weights out of the cache. */
+enum { RC_MAX_BUNDLE = 4 };
 
 /* The size of one thread's memory, in doubles, for bundles of `count` panels. */
 int64_t rc_panels_memory(const rc_strand *strand, int64_t count);
