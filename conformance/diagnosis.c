@@ -77,7 +77,20 @@ static void say_failure(const rc_case *c, rc_tensor tensor, rc_result *result) {
     say_kind(c, tensor, f, result);
 }
 
+static void say_faint_tensors(rc_result *result) {
+    for (rc_tensor tensor = RC_OUT; tensor < RC_TENSORS; tensor++)
+        if (!result->figures[tensor].has_signal)
+            say(result, "%s%s",
+                *result->message ? ", "
+                                 : "within rounding of 0, so checked only for being that small: ",
+                rc_tensor_names[tensor]);
+}
+
 void rc_diagnose(const rc_case *c, rc_result *result) {
+    if (result->verdict == RC_VERDICT_PASS) {
+        say_faint_tensors(result);
+        return;
+    }
     int failed = 0;
     for (rc_tensor tensor = RC_OUT; tensor < RC_TENSORS; tensor++) {
         if (result->figures[tensor].passed)

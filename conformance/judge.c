@@ -19,7 +19,9 @@ typedef struct {
     const rc_truth *truth;
     rc_tensor tensor;
     rc_figures *figures;
-    double squares, along, slope_weight, slope_sum;
+    /* Sums over rows, in units of each row's noise: the squared error, the error times the truth,
+     * and the truth's length and its square. */
+    double squares, along, signal, signal2;
 } tally;
 
 /* Sets the place's error and worst channel. */
@@ -75,9 +77,10 @@ static void judge_token(tally *t, rc_place place, const double *got) {
         along += scaled * (got[channel] - expected[channel]) / noise;
     }
     t->squares += (place.error / noise) * (place.error / noise);
-    t->along += length2 > 0 ? along / sqrt(length2) : 0;
-    t->slope_sum += along;
-    t->slope_weight += length2;
+    t->along += along;
+    t->signal += sqrt(length2);
+    t->signal2 += length2;
+    f->has_signal = f->has_signal || length2 > row_limit * row_limit;
 }
 
 static void judge_shard(tally *t, const rc_shard *rows, const rc_tensors *shard) {
@@ -107,12 +110,13 @@ static bool rows_round_alike(const rc_case *c) {
 static void conclude(const tally *t) {
     rc_figures *f = t->figures;
     double rows = (double)rc_max(f->rows, 1);
-    double chance = row_limit / sqrt(rows_round_alike(t->c) ? 1 : rows);
+    bool alike = rows_round_alike(t->c), weighs = t->signal2 > 0;
     f->rms = sqrt(t->squares / rows);
-    f->rms_bound = rms_limit + chance;
-    f->bias = t->along / rows;
-    f->bias_bound = bias_limit + chance;
-    f->slope = 1 + (t->slope_weight > 0 ? t->slope_sum / t->slope_weight : 0);
+    f->rms_bound = rms_limit + row_limit / sqrt(alike ? 1 : rows);
+    /* Rows count by their signal, or those that are all noise would hide the rest. */
+    f->bias = weighs ? t->along / t->signal : 0;
+    f->bias_bound = bias_limit + row_limit * (alike || !weighs ? 1 : sqrt(t->signal2) / t->signal);
+    f->slope = 1 + (weighs ? t->along / t->signal2 : 0);
     bool complete = f->rows == t->truth->exact.rows * rc_tensor_heads(t->c, t->tensor);
     f->passed = complete && f->wrong_rows == 0 && f->dirty_rows == 0 && f->rms <= f->rms_bound &&
                 fabs(f->bias) <= f->bias_bound;
@@ -135,8 +139,7 @@ void rc_judge(const rc_case *c, const rc_truth *truth, const rc_layout *layout,
     for (rc_tensor tensor = RC_OUT; tensor < RC_TENSORS; tensor++)
         if (!result->figures[tensor].passed)
             result->verdict = RC_VERDICT_FAIL;
-    if (result->verdict == RC_VERDICT_FAIL)
-        rc_diagnose(c, result);
+    rc_diagnose(c, result);
 }
 
 void rc_result_unjudged(rc_result *result, rc_status status, const char *message) {

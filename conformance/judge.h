@@ -32,14 +32,15 @@ typedef struct {
     int64_t dirty_rows; /* padding whose gradient is not 0 */
     rc_place first_dirty;
     double rms, rms_bound;
-    double bias, bias_bound; /* the mean error along the true row */
+    double bias, bias_bound; /* the mean error along the true row, weighted by its length */
     double slope;            /* of the result against the truth: 1.02 is 2% high */
+    bool has_signal;         /* some true row is longer than its bound, so zeros would fail */
     bool passed;
 } rc_figures;
 
 typedef struct {
     rc_verdict verdict;
-    char message[2048];             /* lines; empty for a pass */
+    char message[2048];             /* lines; for a pass, empty unless a tensor has no signal */
     bool judged;                    /* the figures are set */
     rc_figures figures[RC_TENSORS]; /* from RC_OUT on */
 } rc_result;

@@ -65,7 +65,9 @@ static rc_status add_entry(const builder *b, rc_entry entry, json_t *object, boo
     entry.name = note_of(object, "name", entry.name, b->pool);
     entry.guards = note_of(object, "guards", "", b->pool);
     entry.source = note_of(object, "source", "", b->pool);
-    if (!is_duplicate(b->suite, &entry))
+    if (is_duplicate(b->suite, &entry))
+        b->suite->duplicates++;
+    else
         b->suite->entries[b->suite->count++] = entry;
     return b->pool->exhausted ? RC_OUT_OF_MEMORY(err) : RC_OK;
 }

@@ -28,6 +28,7 @@ typedef struct {
 typedef struct {
     rc_entry *entries;
     int64_t count;
+    int64_t duplicates; /* left out */
 } rc_suite;
 
 /* Equal cases appear once. The suite lives in the pool, and borrows the patterns. */

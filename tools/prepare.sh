@@ -57,8 +57,6 @@ build() {
     local folder=$1 target=$2
     shift 2
     [[ -x $folder/ringcheck ]] || echo "Building $target in $folder" >&2
-    if [[ $# != 0 || ! -x $folder/ringcheck ]]; then
-        quietly cmake -S "$root" -B "$folder" "$@"
-    fi
+    quietly cmake -S "$root" -B "$folder" "$@"
     quietly cmake --build "$folder" --target "$target" --parallel "$(nproc)"
 }

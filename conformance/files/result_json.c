@@ -12,13 +12,13 @@ static json_t *number(double x) {
 
 static json_t *figures_to_json(const rc_figures *f) {
     const rc_place *worst = &f->worst;
-    return json_pack("{sb so so sI sI sI sI sI so so so so so}", "passed", f->passed, "error",
-                     number(worst->error), "bound", number(worst->bound), "rank",
-                     (json_int_t)worst->rank, "token", (json_int_t)worst->token, "head",
-                     (json_int_t)worst->head, "wrong_rows", (json_int_t)f->wrong_rows,
-                     "wrong_padding_rows", (json_int_t)f->dirty_rows, "rms", number(f->rms),
-                     "rms_bound", number(f->rms_bound), "bias", number(f->bias), "bias_bound",
-                     number(f->bias_bound), "slope", number(f->slope));
+    return json_pack(
+        "{sb sb so so sI sI sI sI sI so so so so so}", "passed", f->passed, "has_signal",
+        f->has_signal, "error", number(worst->error), "bound", number(worst->bound), "rank",
+        (json_int_t)worst->rank, "token", (json_int_t)worst->token, "head", (json_int_t)worst->head,
+        "wrong_rows", (json_int_t)f->wrong_rows, "wrong_padding_rows", (json_int_t)f->dirty_rows,
+        "rms", number(f->rms), "rms_bound", number(f->rms_bound), "bias", number(f->bias),
+        "bias_bound", number(f->bias_bound), "slope", number(f->slope));
 }
 
 json_t *rc_result_to_json(const rc_result_label *label, const rc_result *result) {

@@ -1,9 +1,11 @@
 #include "conformance/files/sequences.h"
 
 #include "reference/case.h"
+#include "reference/integer.h"
 
 #include <inttypes.h>
 #include <math.h>
+#include <string.h>
 
 static rc_status read_values(const rc_safetensors *file, const rc_stored_tensor *tensor,
                              rc_pool *pool, double **values, rc_error *err) {
@@ -33,6 +35,29 @@ static rc_status read_offsets(const rc_safetensors *file, const rc_stored_tensor
     }
     sequences->count = tensor->elements - 1;
     sequences->lengths = lengths;
+    return RC_OK;
+}
+
+/* FlashAttention's varlen calls name the offsets of queries and keys apart. Each name that the file
+ * has must give the same lengths. */
+static rc_status read_all_offsets(const rc_safetensors *file, rc_pool *pool,
+                                  rc_sequences *sequences, rc_error *err) {
+    static const char *const names[] = {"cu_seqlens", "cu_seqlens_q", "cu_seqlens_k",
+                                        "cu_seqlens_kv"};
+    for (int i = 0; i < RC_COUNT(names); i++) {
+        rc_stored_tensor offsets = rc_safetensors_find(file, names[i]);
+        if (!offsets.type)
+            continue;
+        rc_sequences earlier = *sequences;
+        RC_TRY(read_offsets(file, &offsets, pool, sequences, err));
+        if (earlier.lengths &&
+            (earlier.count != sequences->count ||
+             memcmp(earlier.lengths, sequences->lengths, earlier.count * sizeof(int64_t)) != 0))
+            return RC_FAIL(err, RC_INVALID,
+                           "%s differs from the file's other cu_seqlens; queries and keys must "
+                           "have the same lengths",
+                           names[i]);
+    }
     return RC_OK;
 }
 
@@ -111,11 +136,10 @@ static rc_status check_fit(const rc_sequences *sequences, const char *origin, rc
 rc_status rc_sequences_find(const rc_safetensors *file, bool padded, rc_pool *pool,
                             rc_sequences *sequences, rc_error *err) {
     rc_batch *batch = &sequences->batch;
-    rc_stored_tensor offsets = rc_safetensors_find(file, "cu_seqlens");
     rc_stored_tensor mask = rc_safetensors_find(file, "attention_mask");
     const char *origin = sequences->lengths ? "lengths" : "cu_seqlens";
-    if (!sequences->lengths && offsets.type)
-        RC_TRY(read_offsets(file, &offsets, pool, sequences, err));
+    if (!sequences->lengths)
+        RC_TRY(read_all_offsets(file, pool, sequences, err));
     if (!padded && mask.type && !sequences->lengths)
         return RC_FAIL(
             err, RC_INVALID,

@@ -67,6 +67,11 @@ static rc_status read_case(const rc_safetensors *file, const rc_stored_tensor *s
     if (sequences.batch.samples > RC_MAX_SEQUENCES || q[0] > RC_MAX_ROWS)
         return RC_FAIL(err, RC_INVALID, "q has more than %d samples or %d rows", RC_MAX_SEQUENCES,
                        RC_MAX_ROWS);
+    if (q[1] > RC_MAX_HEADS)
+        return RC_FAIL(err, RC_INVALID,
+                       "q has %" PRId64 " heads, above the limit of %d; if that axis is its "
+                       "length, transpose it to come before the heads",
+                       q[1], RC_MAX_HEADS);
     RC_TRY(take_key(keys, "heads", q[1], err));
     RC_TRY(take_key(keys, "kv_heads", k[1], err));
     RC_TRY(take_key(keys, "head_dim", q[2], err));

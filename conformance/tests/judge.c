@@ -106,6 +106,31 @@ TEST(a_tensor_one_percent_high_fails_by_its_slope) {
     }
 }
 
+TEST(a_gradient_two_percent_high_fails_under_peaked_scores) {
+    rc_case c = case_in(RC_BF16);
+    c.scale = 4;
+    for (rc_tensor t = RC_DQ; t < RC_TENSORS; t++) {
+        damage d = {t, .factor = 1.02, .through = RC_FP64};
+        assert_int_equal(result_of(c, run_damaged, &d).verdict, RC_VERDICT_FAIL);
+    }
+}
+
+TEST(zeros_never_pass_without_a_word) {
+    int passes = 0;
+    for (int power = -24; power <= 2; power += 2)
+        for (rc_tensor t = RC_OUT; t < RC_TENSORS; t++) {
+            rc_case c = case_in(power % 4 ? RC_FP16 : RC_BF16);
+            c.scale = 3 * pow(10, power);
+            damage d = {t, .factor = 0, .through = RC_FP64};
+            rc_result result = result_of(c, run_damaged, &d);
+            if (result.verdict == RC_VERDICT_PASS) {
+                require_text(result.message, rc_tensor_names[t]);
+                passes++;
+            }
+        }
+    assert_true(passes > 0);
+}
+
 TEST(a_rounding_through_a_narrower_type_is_a_precision_failure) {
     for (rc_tensor t = RC_OUT; t < RC_TENSORS; t++) {
         require_caught(RC_FP16, (damage){t, .factor = 1, .through = RC_BF16}, "precision");
@@ -181,6 +206,8 @@ int main(void) {
         cmocka_unit_test(one_nan_or_infinity_fails),
         cmocka_unit_test(padding_gradients_must_be_zero_and_its_out_is_free),
         cmocka_unit_test(a_tensor_one_percent_high_fails_by_its_slope),
+        cmocka_unit_test(a_gradient_two_percent_high_fails_under_peaked_scores),
+        cmocka_unit_test(zeros_never_pass_without_a_word),
         cmocka_unit_test(a_rounding_through_a_narrower_type_is_a_precision_failure),
         cmocka_unit_test(one_dropped_key_among_3000_fails_through_lse),
         cmocka_unit_test(an_implementation_that_does_nothing_never_passes),

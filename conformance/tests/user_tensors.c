@@ -108,6 +108,12 @@ TEST(lengths_come_from_the_flag_then_cu_seqlens_then_the_rows) {
     require_result("dq", 0, NULL, 0);
     run_reference(packed, "{}");
     require_result("out", 3, (double[]){2, 4, 6, 28.0 / 3}, 4);
+    run_reference((piece[]){QKV("[4,1,1]"),
+                            PIECE("cu_seqlens_q", "I32", "[4]", offsets),
+                            PIECE("cu_seqlens_k", "I32", "[4]", offsets),
+                            {0}},
+                  "{}");
+    require_result("out", 3, (double[]){2, 4, 6, 28.0 / 3}, 4);
     run_reference(packed, "{\"lengths\": [2, 2]}");
     require_result("out", 3, (double[]){2, 3, 8, 12}, 4);
     require_result("dv", 3, (double[]){1.5, 0.5, 1.5, 0.5}, 4);
@@ -142,9 +148,10 @@ static void require_refused(const char *keys, const char *words) {
 
 TEST(a_file_that_does_not_fit_is_refused_by_name) {
     const int32_t falling[] = {0, 3, 2, 4}, too_short[] = {0, 1, 2, 3}, holed[] = {1, 0, 1, 1};
+    const int32_t halves[] = {0, 2, 4}, uneven[] = {0, 1, 4};
     const float with_nan[] = {0, 0, NAN, 0};
     const struct {
-        piece pieces[5];
+        piece pieces[6];
         const char *keys, *words;
     } bad[] = {
         {{PIECE("q", "F32", "[4,1,1]", zeros)}, "{}", "no tensor \"k\""},
@@ -168,6 +175,10 @@ TEST(a_file_that_does_not_fit_is_refused_by_name) {
         {{QKV("[4,1,1]"), PIECE("attention_mask", "I32", "[1,4]", holed)},
          "{}",
          "attention_mask goes with"},
+        {{QKV("[4,1,1]"), PIECE("cu_seqlens_q", "I32", "[3]", halves),
+          PIECE("cu_seqlens_k", "I32", "[3]", uneven)},
+         "{}",
+         "cu_seqlens_k differs"},
         {{QKV("[2,2,1,1]")}, "{\"lengths\": [3, 1]}", "past the end of sample 0"},
         {{QKV("[4,1,1]")}, "{\"heads\": 2}", "heads 1, not 2"},
     };

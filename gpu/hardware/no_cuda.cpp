@@ -4,7 +4,8 @@
 namespace {
 
 rc_status probe(rc_error *err) {
-    return RC_FAIL(err, RC_UNAVAILABLE, "built without CUDA");
+    return RC_FAIL(err, RC_UNAVAILABLE,
+                   "built without CUDA, which needs a toolkit of 12.4 or later");
 }
 
 rc_status takes(const rc_case *, rc_error *err) {

@@ -1,5 +1,5 @@
 /* Everything that a kernel asks of the GPU. model/ptx.h has the same functions for the CPU, and
- * tests/primitives.cu holds both to known answers.
+ * tests/primitives/ holds both to known answers.
  *
  * Warp-wide instructions are volatile, so that they stay out of divergent code. Those that touch
  * memory also clobber it, so that they keep their order with plain loads and stores. */

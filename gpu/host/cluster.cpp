@@ -109,6 +109,8 @@ rc_status count_gpus(int32_t *gpus, rc_error *err) {
 }
 
 rc_status cluster_probe(rc_error *err) {
+    Watch watch;
+    RC_TRY(watch_make(&watch, err));
     int32_t gpus;
     RC_TRY(count_gpus(&gpus, err));
     cudaDeviceProp gpu;

@@ -73,7 +73,7 @@ static void place_panel(panel *p, const rc_strand *s, int64_t index, int64_t slo
     double **matrices[] = {&p->q,   &p->q_transposed, &p->dout, &p->dout_transposed,
                            &p->sum, &p->cache};
     for (int i = 0; i < RC_COUNT(matrices); i++)
-        *matrices[i] = memory + rc_panels_memory(s, slot) + i * RC_PANEL_QUERIES * p->pitch;
+        *matrices[i] = memory + rc_panels_memory(s, slot) + i * p->pitch * RC_PANEL_QUERIES;
 }
 
 /* The part of a key tile that the panel sees, which may have no keys. */

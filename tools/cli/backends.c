@@ -17,6 +17,8 @@ bool cli_backend_is_auto(const char *name) {
 rc_status cli_backend_choose(const char *name, const char *others, const rc_backend **backend,
                              rc_error *err) {
     if (cli_backend_is_auto(name)) {
+        /* The model shares the GPU's settings, and fails only if they are bad. */
+        RC_TRY(rc_backend_cuda_model.probe(err));
         bool has_gpu = rc_backend_cuda.probe(err) == RC_OK;
         *backend = has_gpu ? &rc_backend_cuda : &rc_backend_cpu;
         printf("backend: %s (%s)\n", (*backend)->name, has_gpu ? "a GPU was found" : err->message);

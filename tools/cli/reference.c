@@ -15,10 +15,11 @@ static rc_status reference(cli_options *options, cli_outcome *outcome, rc_error 
     RC_TRY(rc_user_tensors_write(options->out, &user, err));
     /* Not on stdout, which --out may name. */
     fprintf(stderr,
-            "wrote %s for %" PRId64 " tokens in %" PRId64 " sequences, %" PRId64 " heads (%" PRId64
-            " KV) of %" PRId64 "\n",
+            "wrote %s: %" PRId64 " tokens, %" PRId64 " rows of padding, %" PRId64
+            " sequences, %" PRId64 " heads (%" PRId64 " KV) of %" PRId64 "\n",
             user.packed.data[RC_DOUT] ? "out, lse, dq, dk and dv" : "out and lse", user.packed.rows,
-            user.c.sequences, user.c.heads, user.c.kv_heads, user.c.head_dim);
+            user.batch.samples * user.batch.length - user.packed.rows, user.c.sequences,
+            user.c.heads, user.c.kv_heads, user.c.head_dim);
     return RC_OK;
 }
 

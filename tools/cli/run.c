@@ -34,10 +34,12 @@ static rc_status run_entry(cli_results *results, rc_trials *trials, const rc_ent
     if (result.verdict == RC_VERDICT_PASS) {
         fputs("PASS ", stdout);
         cli_print_column(entry->name, CLI_NAME_WIDTH);
-        printf("%-10s  worst row at %.2f of its bound %6.2f s", backend->name,
-               rc_result_margin(&result), seconds);
+        printf("%-10s %6" PRId64 " tokens, worst row at %.2f of its bound %6.2f s", backend->name,
+               rc_case_tokens(&entry->c), rc_result_margin(&result), seconds);
         /* On hardware, a pass says little unless it says how many GPUs, and whether NCCL. */
         printf(backend == &rc_backend_cuda ? "  (%s)\n" : "\n", where);
+        if (*result.message)
+            printf("  note     %s\n", result.message);
     }
     return cli_results_add(results, entry, backend->name, &result, seconds, err);
 }
@@ -48,6 +50,8 @@ static rc_status run(cli_options *options, cli_outcome *outcome, rc_error *err) 
     const rc_backend *chosen;
     RC_TRY(rc_suite_select(&options->selection, &options->pool, &suite, err));
     RC_TRY(cli_backend_choose(options->backend, "", &chosen, err));
+    if (suite.duplicates > 0)
+        printf("duplicates: %" PRId64 " left out, as equal to an earlier case\n", suite.duplicates);
 
     cli_results results = {.command = cli_run.name, .options = options, .outcome = outcome};
     rc_trials trials = {0};

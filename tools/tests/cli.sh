@@ -45,8 +45,10 @@ test_selection() {
     file=own.json shows '"verdict": "pass"' '"causal": false' '"dv": {' '"bound": ' \
         "ringcheck run --lengths '64, 32' --layout=striped --no-causal --backend cpu"
 
-    expect 0 run 'split-1775*-small' split-1775-small --uneven split --backend cpu
-    shows '1 passed, 0 failed, 0 skipped'
+    expect 0 run 'split-1775*-small' split-1775-small --uneven split --seed 0 --backend cpu
+    shows 'duplicates: 2 left out' '1 passed, 0 failed, 0 skipped'
+    expect 0 run --lengths 9 --window 0,0 --backend cpu
+    shows 'checked only for being that small: dq, dk'
     expect 0 run grouped-heads striped --heads 3 --backend cpu
     shows 'SKIP grouped-heads: kv_heads (2) must divide heads (3)' '1 passed, 0 failed, 1 skipped'
     expect 1 run zigzag-2999 --max-tokens 100
@@ -115,6 +117,8 @@ reference --in a --out b|a: No such file
 CASES
     CUDA_VISIBLE_DEVICES=-1 expect 2 run --backend cuda
     shows 'backend cuda is not available'
+    RINGCHECK_GPU_TIMEOUT=soon expect 2 run --lengths 30
+    shows RINGCHECK_GPU_TIMEOUT
 }
 
 test_reference() {
@@ -147,6 +151,7 @@ test_bench() {
 test_fixtures() {
     CUDA_VISIBLE_DEVICES=-1 expect 0 run --max-tokens 4000
     shows 'backend: cpu' 'PASS zigzag-2999 '
+    lacks 'within rounding of 0'
     for report in zigzag-2999 lse-after-unpad split-1775 split-50341 s2-batch-2; do
         grep -qE "^PASS $report-small +cuda-model" output || fail "$report-small did not run on the model"
     done
