@@ -11,7 +11,7 @@ const char *const rc_verdict_names[RC_VERDICTS] = {"skipped", "pass", "fail", "h
 /* Limits, in units of a row's noise. A rounding error is spread evenly below its largest value, so
  * right results have an RMS of at most 1 / sqrt(3), and a row's limit is 5 to 7 of their standard
  * deviations. Their bias is near 0, but for the truncation in tensor cores. The last two limits
- * widen by row_limit / sqrt(rows), as a mean over few rows is itself noisy. */
+ * widen by row_limit / sqrt(independent rows), as a mean over few rows is itself noisy. */
 static const double row_limit = 3, rms_limit = 0.58, bias_limit = 0.25;
 
 typedef struct {

@@ -67,12 +67,14 @@ rc_status rc_timing_measure(const rc_case *c, const rc_backend *backend, rc_timi
                             rc_error *err) {
     *timing = (rc_timing){0};
     rc_dtype dtype = backend ? c->dtype : RC_FP64;
-    double bytes = rc_tensors_bytes(c, rc_case_tokens(c), dtype);
-    RC_TRY(rc_memory_check(backend ? bytes + rc_ring_bytes(c) : 1.5 * bytes, err));
+    int64_t tokens = rc_case_tokens(c);
+    double bytes =
+        backend ? rc_tensors_bytes(c, tokens, dtype) + rc_ring_bytes(c) : rc_exact_bytes(c, tokens);
+    RC_TRY(rc_memory_check(bytes, err));
     if (backend)
         RC_TRY(backend->takes(c, err));
     rc_pool pool = {0};
-    subject s = {c, rc_tensors_alloc(c, rc_case_tokens(c), dtype, &pool), NULL};
+    subject s = {c, rc_tensors_alloc(c, tokens, dtype, &pool), NULL};
     rc_status status = pool.exhausted ? RC_OUT_OF_MEMORY(err) : RC_OK;
     if (status == RC_OK) {
         rc_inputs_fill(c, &s.whole);

@@ -1,6 +1,7 @@
 #include "conformance/trial.h"
 
 #include "conformance/inputs.h"
+#include "reference/exact/attention.h"
 #include "reference/integer.h"
 #include "reference/ring/job.h"
 
@@ -48,10 +49,9 @@ static rc_status find_truth(rc_trials *trials, const rc_case *c, rc_error *err) 
 static rc_status run_and_judge(rc_trials *trials, const rc_case *c,
                                const rc_implementation *implementation, rc_pool *pool,
                                rc_result *result, rc_error *err) {
-    /* The reference's copy of the keys and the rounding model's rows add half to the tensors. */
+    /* The rounding model keeps some 200 bytes per token and head. */
     int64_t tokens = rc_case_tokens(c);
-    double truth_bytes =
-        1.5 * rc_tensors_bytes(c, tokens, RC_FP64) + 200.0 * (double)(tokens * c->heads);
+    double truth_bytes = rc_exact_bytes(c, tokens) + 200.0 * (double)(tokens * c->heads);
     RC_TRY(rc_memory_check(truth_bytes + rc_ring_bytes(c), err));
     RC_TRY(implementation->backend->takes(c, err));
     RC_TRY(find_truth(trials, c, err));

@@ -3,7 +3,7 @@
 #include <cblas.h>
 #include <omp.h>
 
-/* Debian's OpenBLAS has buffers for 128 callers at once, and aborts past that. */
+/* Debian builds OpenBLAS for this many threads, and sizes its pool of buffers by that. */
 enum { MAX_THREADS = 64 };
 
 static enum CBLAS_TRANSPOSE form_of(rc_operand operand) {
@@ -39,7 +39,7 @@ void rc_blas_parallel(int threads, void (*work)(void *context), void *context) {
 }
 
 int rc_blas_threads(void) {
-    /* A serial OpenBLAS has no locks around its buffers. */
+    /* A serial OpenBLAS may have no locks around its buffers. */
     if (openblas_get_parallel() == OPENBLAS_SEQUENTIAL)
         return 1;
     return omp_get_max_threads() < MAX_THREADS ? omp_get_max_threads() : MAX_THREADS;

@@ -1,6 +1,7 @@
 #include "conformance/files/user_tensors.h"
 
 #include "conformance/files/case_json.h"
+#include "reference/exact/attention.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -136,9 +137,9 @@ static rc_status read_file(const rc_safetensors *file, json_t *keys, rc_pool *po
     for (rc_tensor t = RC_Q; t < end; t++)
         RC_TRY(check_shape(user, &stored[t], t, err));
 
-    /* Beside the tensors there is the reference's copy of the keys, or the padded results. */
+    /* Padding counts too: the results are padded once the reference has freed its keys. */
     int64_t places = user->batch.samples * user->batch.length;
-    RC_TRY(rc_memory_check(1.5 * rc_tensors_bytes(&user->c, places, RC_FP64), err));
+    RC_TRY(rc_memory_check(rc_exact_bytes(&user->c, places), err));
     user->packed = rc_tensors_alloc(&user->c, rc_case_tokens(&user->c), RC_FP64, pool);
     if (pool->exhausted)
         return RC_OUT_OF_MEMORY(err);

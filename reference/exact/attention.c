@@ -159,6 +159,10 @@ static rc_status run_half(half *h, bool shifted, rc_pool *pool, rc_error *err) {
     return run_strands(h, pool, err);
 }
 
+double rc_exact_bytes(const rc_case *c, int64_t rows) {
+    return 1.5 * rc_tensors_bytes(c, rows, RC_FP64);
+}
+
 rc_status rc_exact_attention(const rc_case *c, const rc_tensors *t,
                              const rc_exact_observer *observer, rc_error *err) {
     const int64_t borders[] = {0, c->s2_group > 0 ? c->heads / 2 : c->heads, c->heads};

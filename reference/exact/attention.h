@@ -27,6 +27,10 @@ typedef struct {
     void *context;
 } rc_exact_observer;
 
+/* About how much memory `rows` rows need: the tensors, and half as much again for a copy of the
+ * keys. */
+double rc_exact_bytes(const rc_case *c, int64_t rows);
+
 /* Fills in the results of `t`, which is fp64 and has one row per token. Without dout it does the
  * forward only. The layout keys and the dtype of the case play no part. `observer` may be NULL. */
 rc_status rc_exact_attention(const rc_case *c, const rc_tensors *t,
