@@ -32,4 +32,5 @@ rc_status join(const rc_ring_id *, int32_t, int32_t, rc_cluster **cluster, rc_er
 } // namespace
 
 const rc_backend rc_backend_cuda = {"cuda", probe, takes, open};
+const rc_backend rc_families_cuda[] = {{"cuda/mma", probe, takes, open}};
 const rc_rendezvous rc_rendezvous_cuda = {count_gpus, make_id, join};

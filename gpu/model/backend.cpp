@@ -38,4 +38,5 @@ rc_status open(const rc_case *c, rc_cluster **cluster, rc_error *err) {
 using namespace rc_model;
 
 const rc_backend rc_backend_cuda_model = {"cuda-model", cluster_probe, takes, open};
+const rc_backend rc_families_cuda_model[] = {{"cuda-model/mma", cluster_probe, takes, open}};
 const rc_rendezvous rc_rendezvous_cuda_model = {count_gpus, nccl_make_id, cluster_join};

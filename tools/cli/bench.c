@@ -35,7 +35,7 @@ static rc_status bench(cli_options *options, cli_outcome *outcome, rc_error *err
     if (options->backend && strcmp(options->backend, "reference") == 0)
         printf("backend: reference (%d threads, %s)\n", rc_blas_threads(), rc_blas_description());
     else
-        RC_TRY(cli_backend_choose(options->backend, "reference, ", &backend, err));
+        RC_TRY(cli_backend_choose(options->backend, options->kernel, "reference, ", &backend, err));
 
     cli_results results = {.command = cli_bench.name, .options = options, .outcome = outcome};
     for (int64_t i = 0; i < suite.count; i++) {
@@ -55,7 +55,7 @@ const cli_command cli_bench = {
             "  --backend reference|auto|cpu|cuda|cuda-model\n"
             "  --json FILE   write the results\n",
     .example = "--backend reference --lengths 2999 --heads 8 --head-dim 128",
-    .takes = TAKES_PATTERNS | TAKES_CASE | TAKES_LIMITS | TAKES_BACKEND | TAKES_JSON,
+    .takes = TAKES_PATTERNS | TAKES_CASE | TAKES_LIMITS | TAKES_BACKEND | TAKES_KERNEL | TAKES_JSON,
     .json_key = "results",
     .run = bench,
 };

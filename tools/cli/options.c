@@ -14,6 +14,8 @@ static const struct {
     size_t offset; /* of an int64_t for a limit, else of a string */
 } flags[] = {
     {"backend", TAKES_BACKEND, offsetof(cli_options, backend)},
+    {"kernel", TAKES_KERNEL, offsetof(cli_options, kernel)},
+    {"only_rank", TAKES_ONLY_RANK, offsetof(cli_options, only_rank)},
     {"json", TAKES_JSON, offsetof(cli_options, json)},
     {"in", TAKES_FILES, offsetof(cli_options, in)},
     {"out", TAKES_FILES, offsetof(cli_options, out)},

@@ -12,12 +12,15 @@ enum {
     TAKES_BACKEND = 8,
     TAKES_JSON = 16,
     TAKES_FILES = 32,
+    TAKES_KERNEL = 64,
+    TAKES_ONLY_RANK = 128,
 };
 
 typedef struct {
     rc_pool pool;
     rc_selection selection;
     const char *backend, *json, *in, *out; /* NULL if not given */
+    const char *kernel, *only_rank;        /* likewise */
     const char **case_words;               /* the case flags as typed, to repeat them */
     int case_word_count;
     bool help;

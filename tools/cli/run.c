@@ -37,7 +37,7 @@ static rc_status run_entry(cli_results *results, rc_trials *trials, const rc_ent
         printf("%-10s %6" PRId64 " tokens, worst row at %.2f of its bound %6.2f s", backend->name,
                rc_case_tokens(&entry->c), rc_result_margin(&result), seconds);
         /* On hardware, a pass says little unless it says how many GPUs, and whether NCCL. */
-        printf(backend == &rc_backend_cuda ? "  (%s)\n" : "\n", where);
+        printf(cli_backend_is_gpu(backend) ? "  (%s)\n" : "\n", where);
         if (*result.message)
             printf("  note     %s\n", result.message);
     }
@@ -49,7 +49,7 @@ static rc_status run(cli_options *options, cli_outcome *outcome, rc_error *err) 
     rc_suite suite;
     const rc_backend *chosen;
     RC_TRY(rc_suite_select(&options->selection, &options->pool, &suite, err));
-    RC_TRY(cli_backend_choose(options->backend, "", &chosen, err));
+    RC_TRY(cli_backend_choose(options->backend, options->kernel, "", &chosen, err));
     if (suite.duplicates > 0)
         printf("duplicates: %" PRId64 " left out, as equal to an earlier case\n", suite.duplicates);
 
@@ -59,7 +59,9 @@ static rc_status run(cli_options *options, cli_outcome *outcome, rc_error *err) 
     for (int64_t i = 0; i < suite.count && status == RC_OK; i++) {
         const rc_entry *entry = &suite.entries[i];
         cli_progress_show(i, suite.count, entry->name);
-        status = run_entry(&results, &trials, entry, backend_for(options, chosen, entry), err);
+        const cli_backends checked = cli_backends_to_check(backend_for(options, chosen, entry));
+        for (int b = 0; b < checked.count && status == RC_OK; b++)
+            status = run_entry(&results, &trials, entry, checked.each[b], err);
     }
     rc_trials_free(&trials);
     RC_TRY(status);
@@ -80,10 +82,12 @@ const cli_command cli_run = {
         "A PATTERN is a glob over fixture names, or the path of a case file. Case flags override\n"
         "that key in every fixture; --lengths with no PATTERN is one case of its own.\n\n"
         "  --backend auto|cpu|cuda|cuda-model   auto is cuda with a GPU, else cpu\n"
+        "  --kernel FAMILY                      one family of GPU kernels, not each that the GPU "
+        "runs\n"
         "  --max-ranks N, --max-tokens N        skip larger cases\n"
         "  --json FILE                          write the results\n",
     .example = "--lengths 2999 --ranks 4 --uneven chunk",
-    .takes = TAKES_PATTERNS | TAKES_CASE | TAKES_LIMITS | TAKES_BACKEND | TAKES_JSON,
+    .takes = TAKES_PATTERNS | TAKES_CASE | TAKES_LIMITS | TAKES_BACKEND | TAKES_KERNEL | TAKES_JSON,
     .json_key = "results",
     .run = run,
 };
