@@ -9,7 +9,10 @@ add_custom_command(OUTPUT fixtures.c
   VERBATIM)
 
 add_library(rc_conformance STATIC
-  diagnosis.c fixtures.c inputs.c judge.c suite.c timing.c trial.c truth.c
+  fixtures.c implementation.c inputs.c judge.c suite.c timing.c trial.c truth.c
+  diagnosis/contest.c diagnosis/decode.c diagnosis/masks.c diagnosis/merges.c diagnosis/numbers.c
+  diagnosis/pairs.c diagnosis/report.c diagnosis/sample.c diagnosis/what_if.c diagnosis/words.c
+  kinds/probe.c kinds/scores.c noise/dense.c noise/probe.c
   files/case_json.c files/output.c files/result_json.c files/safetensors.c files/sequences.c
   files/text.c files/user_tensors.c
   repro/faults.c repro/forwarding.c repro/lse.c repro/replay.c repro/repro.c repro/s2.c

@@ -1,12 +1,17 @@
 #include "conformance/inputs.h"
 
+#include "conformance/kinds/draw.h"
+#include "conformance/kinds/probe.h"
+#include "conformance/kinds/scores.h"
 #include "reference/vector.h"
 
-#include <Random123/philox.h>
 #include <string.h>
 
-/* Elements below which waking other threads costs more than it saves. */
-enum { PARALLEL_ELEMENTS = 1 << 15 };
+const char *const rc_kind_names[RC_KINDS] = {"normal", "peaked", "probe-out-dv", "probe-dq",
+                                             "probe-dk"};
+
+/* A small k scores near 0 against any query, so it weighs as much as a typical key. */
+const double rc_inputs_padding[RC_OUT] = {[RC_Q] = 1, [RC_K] = 0x1p-6, [RC_V] = 64, [RC_DOUT] = 0};
 
 /* 32 coin flips, smoothed by a uniform: variance 8 + 1/12, and tails to 5.8 sigma. Unlike
  * Box-Muller it calls no libm, so every machine gives the same bits. */
@@ -19,10 +24,9 @@ static inline double nearly_normal(uint64_t bits) {
 RC_VECTORISED static void fill_row(const rc_case *c, const rc_tensors *whole, rc_tensor tensor,
                                    int64_t token, int64_t head) {
     double values[RC_MAX_HEAD_DIM], rounded[RC_MAX_HEAD_DIM];
-    const philox4x64_key_t key = {{(uint64_t)c->seed, tensor}};
+
     for (int64_t channel = 0; channel < c->head_dim; channel += 4) {
-        philox4x64_ctr_t counter = {{(uint64_t)token, (uint64_t)head, (uint64_t)channel, 0}};
-        philox4x64_ctr_t bits = philox4x64(counter, key);
+        philox4x64_ctr_t bits = rc_draw(c, tensor, token, head, channel);
         for (int i = 0; i < 4; i++)
             values[channel + i] = nearly_normal(bits.v[i]);
     }
@@ -32,19 +36,39 @@ RC_VECTORISED static void fill_row(const rc_case *c, const rc_tensors *whole, rc
 }
 
 void rc_inputs_fill(const rc_case *c, const rc_tensors *whole) {
-#pragma omp parallel for if (whole->rows * c->heads * c->head_dim > PARALLEL_ELEMENTS)
+#pragma omp parallel for if (whole->rows * c->heads * c->head_dim > RC_PARALLEL_ELEMENTS)
     for (int64_t token = 0; token < whole->rows; token++)
         for (rc_tensor tensor = RC_Q; tensor < RC_OUT; tensor++)
             for (int64_t head = 0; head < rc_tensor_heads(c, tensor); head++)
                 fill_row(c, whole, tensor, token, head);
 }
 
+rc_status rc_inputs_make(const rc_case *c, rc_kind kind, const rc_layout *layout, rc_pool *pool,
+                         rc_tensors *whole, rc_error *err) {
+    *whole = (rc_tensors){.rows = rc_case_tokens(c), .dtype = RC_FP64};
+    for (rc_tensor t = RC_Q; t < RC_OUT; t++)
+        whole->data[t] = (rc_kind_is_probe(kind) ? rc_pool_zeros : rc_pool_alloc)(
+            pool, 1, rc_tensor_bytes(c, whole, t));
+    rc_seating seating;
+    RC_TRY(rc_seating_make(c, pool, &seating, err));
+    if (pool->exhausted)
+        return RC_OUT_OF_MEMORY(err);
+    if (rc_kind_is_probe(kind)) {
+        const rc_probe probe = rc_probe_make(c, &seating);
+        rc_probe_fill(&probe, kind, layout, whole);
+        return RC_OK;
+    }
+    rc_inputs_fill(c, whole);
+    if (kind == RC_PEAKED)
+        return rc_scores_peak(c, layout, &seating, whole, err);
+    rc_scores_calm(c, whole);
+    return RC_OK;
+}
+
 static void fill_padding(const rc_case *c, const rc_tensors *shard, rc_tensor tensor, int64_t row) {
-    /* A small k scores near 0 against any query, so it weighs as much as a typical key. */
-    static const double padding[RC_OUT] = {[RC_Q] = 1, [RC_K] = 0x1p-6, [RC_V] = 64, [RC_DOUT] = 0};
     double values[RC_MAX_HEAD_DIM];
     for (int64_t channel = 0; channel < c->head_dim; channel++)
-        values[channel] = padding[tensor];
+        values[channel] = rc_inputs_padding[tensor];
     for (int64_t head = 0; head < rc_tensor_heads(c, tensor); head++)
         rc_dtype_convert(rc_tensor_at(c, shard, tensor, row, head), c->dtype, values, RC_FP64,
                          c->head_dim);
@@ -71,7 +95,7 @@ rc_tensors *rc_inputs_shard(const rc_case *c, const rc_layout *layout, const rc_
         shards[rank] = rc_tensors_alloc(c, layout->shards[rank].rows, c->dtype, pool);
     if (!shards || pool->exhausted)
         return NULL;
-#pragma omp parallel for if (whole->rows * c->heads * c->head_dim > PARALLEL_ELEMENTS)
+#pragma omp parallel for if (whole->rows * c->heads * c->head_dim > RC_PARALLEL_ELEMENTS)
     for (int64_t rank = 0; rank < layout->ranks; rank++)
         fill_shard(c, &layout->shards[rank], whole, &shards[rank]);
     return shards;

@@ -2,12 +2,21 @@
 #ifndef RC_INPUTS_H
 #define RC_INPUTS_H
 
+#include "conformance/rules.h"
 #include "reference/layout.h"
 #include "reference/tensors.h"
 
 /* Fills q, k, v and dout of the unsharded `whole` with values that are close to unit normal and
  * exact in the case's dtype. A value depends only on the seed, tensor, token, head and channel. */
 void rc_inputs_fill(const rc_case *c, const rc_tensors *whole);
+
+/* The unsharded inputs of one kind, in fp64 and exact in the case's dtype. They live in the pool,
+ * and the results in `whole` are NULL. */
+rc_status rc_inputs_make(const rc_case *c, rc_kind kind, const rc_layout *layout, rc_pool *pool,
+                         rc_tensors *whole, rc_error *err);
+
+/* Every channel of a padding row. */
+extern const double rc_inputs_padding[RC_OUT];
 
 /* One rc_tensors per rank, in the case's dtype, or NULL if the pool runs out. Padding rows have
  * dout 0 and a v that shows if it is attended to. Results start as NaN. */

@@ -1,4 +1,4 @@
-/* Holds sharded results to the truth. */
+/* Holds one run's sharded results to the truth. */
 #ifndef RC_JUDGE_H
 #define RC_JUDGE_H
 
@@ -8,6 +8,7 @@
 typedef enum {
     RC_VERDICT_SKIPPED,
     RC_VERDICT_PASS,
+    RC_VERDICT_REFUSED,
     RC_VERDICT_FAIL,
     RC_VERDICT_HANG,
     RC_VERDICT_CRASH,
@@ -16,16 +17,26 @@ typedef enum {
 
 extern const char *const rc_verdict_names[RC_VERDICTS];
 
+typedef struct {
+    const rc_case *c;
+    const rc_layout *layout;
+    const rc_truth *truth;
+    const rc_tensors *results; /* per rank, of any dtype; a missing tensor is NULL */
+} rc_evidence;
+
 /* One token of one head. */
 typedef struct {
+    rc_kind kind;
     int64_t rank, row, token, head;
     int64_t channel; /* with the largest error */
     double got, expected;
-    double error, bound; /* lengths over all channels; the error of a NaN is infinite */
+    double error, bound; /* as rc_judge_distance measures them */
 } rc_place;
 
-/* One tensor's figures. `rms` and `bias` are in units of the truth's noise. */
+/* One tensor's figures. `rms` and `bias` are in units of the truth's noise, and are 0 in a probe.
+ */
 typedef struct {
+    bool judged; /* else nothing is set: the rules leave it out, or it is a missing lse */
     int64_t rows, wrong_rows; /* counting each head's by itself */
     int64_t first_wrong_token, last_wrong_token;
     rc_place worst;     /* by error over bound */
@@ -34,23 +45,36 @@ typedef struct {
     double rms, rms_bound;
     double bias, bias_bound; /* the mean error along the true row, weighted by its length */
     double slope;            /* of the result against the truth: 1.02 is 2% high */
-    bool has_signal;         /* some true row is longer than its bound, so zeros would fail */
+    int kept_bits;   /* 0, or the significant bits of a narrower type that every value fits */
+    bool has_signal; /* some true row is longer than its bound, so zeros would fail */
     bool passed;
 } rc_figures;
 
 typedef struct {
     rc_verdict verdict;
-    char message[2048];             /* lines; for a pass, empty unless a tensor has no signal */
-    bool judged;                    /* the figures are set */
+    char message[6144];             /* lines; for a pass, what it does not cover, if anything */
     rc_figures figures[RC_TENSORS]; /* from RC_OUT on */
 } rc_result;
 
-/* `shards` has one entry per rank, of any dtype. The verdict is a pass or a failure, or a skip if
- * the case has no tokens. */
-void rc_judge(const rc_case *c, const rc_truth *truth, const rc_layout *layout,
-              const rc_tensors *shards, rc_result *result);
+/* The length of a - b; in a probe, its largest channel. Infinite if it holds a NaN. */
+double rc_judge_distance(const rc_evidence *e, rc_tensor tensor, const double *a, const double *b);
 
-/* The result of work that gave the judge nothing, by how it ended. */
+/* Completes a place, of which the rank, row and head are given, and reads its row into `got`.
+ * Padding is expected to be 0. False if that rank has no such result. */
+bool rc_judge_row(const rc_evidence *e, rc_tensor tensor, rc_place *place, double *got);
+
+static inline bool rc_place_is_wrong(const rc_place *place) {
+    return !(place->error <= place->bound);
+}
+
+/* Sets the figures from RC_OUT on, and returns the first tensor that fails, or RC_TENSORS. */
+rc_tensor rc_judge(const rc_evidence *e, rc_figures figures[RC_TENSORS]);
+
+/* Makes each figure of `all` the worse of itself and that of another run. */
+void rc_figures_merge(rc_figures *all, const rc_figures *run);
+
+/* The verdict on work that gave the judge nothing, by how it ended. */
+rc_verdict rc_verdict_of(rc_status status);
 void rc_result_unjudged(rc_result *result, rc_status status, const char *message);
 
 /* The largest error over bound of any row. */

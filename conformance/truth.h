@@ -1,20 +1,33 @@
-/* What a case's results should be, and how far rounding may move them. docs/verdicts.md derives the
+/* What a run's results should be, and how far rounding may move them. docs/verdicts.md derives the
  * rounding model. */
 #ifndef RC_TRUTH_H
 #define RC_TRUTH_H
 
+#include "conformance/rules.h"
+#include "reference/exact/seating.h"
 #include "reference/tensors.h"
 
-typedef struct {
-    rc_tensors exact; /* fp64 and unsharded: the seeded inputs, and the reference's results */
+/* A row may be off by this many times its noise. A rounding error is spread evenly below its
+ * largest value, so that is 5 to 7 standard deviations. */
+enum { RC_ROW_LIMIT = 3 };
 
-    /* Per result, [tokens, heads]: the length of a row's error if every rounding behind it were as
-     * large as it can be, and all were independent. */
+typedef struct {
+    rc_kind kind;
+    rc_seating seating;
+    rc_tensors exact; /* fp64 and unsharded: the inputs, and the reference's results */
+
+    /* Per result, [tokens, heads]: the size of a row's error if every rounding behind it were as
+     * large as it can be, and all were independent. That is its length, or in a probe the error of
+     * one channel. NULL for a result that the rules leave out. */
     double *noise[RC_TENSORS];
+
+    bool deaf[RC_TENSORS]; /* this is its probe, yet one wrong pair could pass in some row */
+    bool blurred; /* scaling in the input type may change some weights beyond recognition */
 } rc_truth;
 
-/* The truth lives in the pool, and serves every layout of the case on as many ranks. It is
- * RC_UNAVAILABLE if right code could give almost any result in the case's dtype. */
-rc_status rc_truth_make(const rc_case *c, rc_pool *pool, rc_truth *truth, rc_error *err);
+/* Borrows the inputs of `whole`; the rest lives in the pool. It is RC_UNAVAILABLE if right code
+ * could give almost any result in the case's dtype. */
+rc_status rc_truth_make(const rc_case *c, rc_kind kind, const rc_rules *rules,
+                        const rc_tensors *whole, rc_pool *pool, rc_truth *truth, rc_error *err);
 
 #endif

@@ -1,6 +1,7 @@
 /* gpu-nccl-ranks BACKEND [RANKS]: the ring over NCCL with one process per rank, or on the model one
  * thread, held to the judge. Exits 0 on a pass, 1 on a failure, and 2 if the backend or NCCL is not
  * available. */
+#include "conformance/diagnosis/report.h"
 #include "conformance/inputs.h"
 #include "conformance/judge.h"
 #include "gpu/backends.h"
@@ -190,16 +191,19 @@ static rc_status judge_case(board *b, int index, rc_pool *pool, rc_result *resul
     rc_case c = case_of(b, index);
     rc_truth truth;
     rc_layout layout;
-    rc_tensors shards[MOST_RANKS];
-    RC_TRY(rc_truth_make(&c, pool, &truth, err));
+    rc_tensors whole, shards[MOST_RANKS];
     RC_TRY(rc_layout_make(&c, pool, &layout, err));
+    RC_TRY(rc_inputs_make(&c, RC_NORMAL, &layout, pool, &whole, err));
+    RC_TRY(rc_truth_make(&c, RC_NORMAL, &(rc_rules){0}, &whole, pool, &truth, err));
     for (int32_t rank = 0; rank < b->ranks; rank++) {
         shards[rank] = (rc_tensors){.rows = layout.shards[rank].rows, .dtype = c.dtype};
         place_results(b, index, rank, &shards[rank]);
     }
-    rc_judge(&c, &truth, &layout, shards, result);
-    return result->verdict == RC_VERDICT_PASS ? RC_OK
-                                              : RC_FAIL(err, RC_FAILED, "%s", result->message);
+    const rc_evidence evidence = {&c, &layout, &truth, shards};
+    rc_report report = {0};
+    rc_report_add(&report, &evidence, result->figures, rc_judge(&evidence, result->figures));
+    rc_report_write(&report, NULL, result);
+    return report.failed ? RC_FAIL(err, RC_FAILED, "%s", result->message) : RC_OK;
 }
 
 static int judge(board *b) {

@@ -52,7 +52,8 @@ static rc_case case_in(rc_dtype dtype) {
 static rc_result result_of(rc_case c, rc_fault *run, const void *context) {
     rc_trials trials = {0};
     rc_result result;
-    rc_trials_run(&trials, &c, &(rc_implementation){run, &rc_backend_cpu, context, NULL}, &result);
+    rc_trials_run(&trials, &c, &(rc_implementation){run, &rc_backend_cpu, .context = context},
+                  &result);
     rc_trials_free(&trials);
     return result;
 }

@@ -38,7 +38,8 @@ static char *rerun_command(const cli_results *results, const rc_entry *entry, co
 }
 
 static void print_result(const rc_result_label *label, const rc_result *result) {
-    static const char *const words[RC_VERDICTS] = {"SKIP", "PASS", "FAIL", "HANG", "CRASH"};
+    static const char *const words[RC_VERDICTS] = {"SKIP", "PASS", "REFUSED",
+                                                   "FAIL", "HANG", "CRASH"};
     printf("%s ", words[result->verdict]);
     cli_print_text(stdout, label->name);
     fputs(": ", stdout);

@@ -1,0 +1,298 @@
+/* Causes in the mask. */
+#include "conformance/diagnosis/contest.h"
+#include "conformance/files/case_json.h"
+
+#include <inttypes.h>
+
+static const rc_case *case_of(const rc_contest *contest) {
+    return contest->sample->evidence->c;
+}
+
+/* No fault but the mask of another case, whose layout must give each rank as many rows. */
+static bool believe(const rc_contest *contest, const rc_case *other, rc_pool *pool, rc_what_if *w) {
+    const rc_evidence *e = contest->sample->evidence;
+    rc_seating *seating = rc_pool_alloc(pool, 1, sizeof *seating);
+    rc_layout *layout = rc_pool_alloc(pool, 1, sizeof *layout);
+    rc_error err;
+    *w = rc_what_if_right(e);
+    w->seating = seating;
+    w->believed = layout;
+    if (!seating || !layout || rc_case_check(other, &err) != RC_OK ||
+        rc_seating_make(other, pool, seating, &err) != RC_OK ||
+        rc_layout_make(other, pool, layout, &err) != RC_OK)
+        return false;
+    for (int64_t rank = 0; rank < layout->ranks; rank++)
+        if (layout->shards[rank].rows != e->layout->shards[rank].rows)
+            return false;
+    return true;
+}
+
+/* `other` has the same tokens in the same places. */
+static void enter_case(rc_contest *contest, const rc_case *other, const char *cause) {
+    rc_pool pool = {0};
+    rc_seating seating;
+    rc_error err;
+    rc_what_if w = rc_what_if_right(contest->sample->evidence);
+    w.seating = &seating;
+    if (rc_case_check(other, &err) == RC_OK &&
+        rc_seating_make(other, &pool, &seating, &err) == RC_OK)
+        rc_contest_enter(contest, &w, "%s", cause);
+    rc_pool_free(&pool);
+}
+
+static void enter_window(rc_contest *contest, int64_t left, int64_t right, const char *fault) {
+    rc_case other = *case_of(contest);
+    rc_words cause = {0};
+    other.window[0] = left;
+    other.window[1] = right;
+    rc_say(&cause, "window is %s: the result is that of window %" PRId64 ",%" PRId64, fault, left,
+           right);
+    enter_case(contest, &other, cause.text);
+}
+
+static void enter_windows(rc_contest *contest) {
+    const rc_case *c = case_of(contest);
+    int64_t left = c->window[0], right = c->window[1];
+    bool has_left = left >= 0, has_right = right >= 0 && !c->causal;
+    if (has_left || has_right)
+        enter_window(contest, -1, -1, "ignored");
+    for (int by = -1; by <= 1; by += 2) {
+        if (has_left && left + by >= 0)
+            enter_window(contest, left + by, right, "off by one");
+        if (has_right && right + by >= 0)
+            enter_window(contest, left, right + by, "off by one");
+        if (has_left && has_right && rc_min(left, right) + by >= 0)
+            enter_window(contest, left + by, right + by, "off by one");
+    }
+    if (!c->causal && left != right)
+        enter_window(contest, right, left, "the wrong way round");
+}
+
+static bool sees_others(const rc_what_if *w, int64_t head, rc_row query, rc_row key) {
+    return rc_what_if_sees(w, head, query, key) && (query.rank != key.rank || query.row != key.row);
+}
+
+static bool sees_by_rows(const rc_what_if *w, int64_t head, rc_row query, rc_row key) {
+    return rc_what_if_sees(w, head, query, key) && key.row <= query.row;
+}
+
+static void enter_causality(rc_contest *contest) {
+    const rc_case *c = case_of(contest);
+    rc_case other = *c;
+    other.causal = !c->causal;
+    enter_case(contest, &other,
+               c->causal ? "causal is ignored" : "the mask is causal, and the case is not");
+    if (!c->causal)
+        return;
+    other.window[1] = 1;
+    enter_case(contest, &other, "the causal mask is off by one: each token also sees the next");
+    rc_what_if w = rc_what_if_right(contest->sample->evidence);
+    w.sees = sees_others;
+    rc_contest_enter(contest, &w, "the causal mask is off by one: no token sees itself");
+
+    rc_pool pool = {0};
+    other.window[1] = -1;
+    if (c->ranks > 1 && believe(contest, &other, &pool, &w)) {
+        w.sees = sees_by_rows;
+        rc_contest_enter(contest, &w, "the causal mask is applied to each block by its local rows");
+    }
+    rc_pool_free(&pool);
+}
+
+typedef struct {
+    const rc_case *c;
+    int64_t first_cut[2]; /* of the plain and the shifted heads */
+} cuts;
+
+/* The seating is that of whole sequences. */
+static bool sees_within_cuts(const rc_what_if *w, int64_t head, rc_row query, rc_row key) {
+    const cuts *s2 = w->context;
+    if (!rc_what_if_sees(w, head, query, key))
+        return false;
+    int64_t group = s2->c->s2_group, shift = 2 * group - s2->first_cut[head >= s2->c->heads / 2];
+    int64_t i = w->seating->seats[0][w->believed->shards[query.rank].token[query.row]].index;
+    int64_t j = w->seating->seats[0][w->believed->shards[key.rank].token[key.row]].index;
+    return (i + shift) / group == (j + shift) / group;
+}
+
+static void enter_cuts(rc_contest *contest, rc_what_if w, int64_t plain, int64_t shifted,
+                       const char *fault) {
+    const rc_case *c = case_of(contest);
+    const cuts s2 = {c, {plain, shifted}};
+    w.sees = sees_within_cuts;
+    w.context = &s2;
+    rc_contest_enter(contest, &w,
+                     "the S2 %s: the plain and the shifted heads are first cut at %" PRId64
+                     " and %" PRId64 ", not %" PRId64 " and %" PRId64,
+                     fault, plain, shifted, c->s2_group, c->s2_group / 2);
+}
+
+static void enter_s2(rc_contest *contest) {
+    const rc_case *c = case_of(contest);
+    int64_t group = c->s2_group, half = group / 2;
+    rc_case other = *c;
+    other.s2_wrap = !c->s2_wrap;
+    enter_case(contest, &other,
+               c->s2_wrap ? "s2_wrap is ignored"
+                          : "the S2 groups are rolled, so the first half-group sees the last");
+    rc_pool pool = {0};
+    rc_what_if w;
+    other.s2_group = 0;
+    other.s2_wrap = false;
+    if (believe(contest, &other, &pool, &w)) {
+        rc_contest_enter(contest, &w, "s2_group is ignored");
+        enter_cuts(contest, w, group, group, "shift is missing");
+        enter_cuts(contest, w, half, half, "shift is applied to all heads");
+        enter_cuts(contest, w, half, group, "shift is on the wrong half of the heads");
+        for (int by = -1; by <= 1; by += 2) {
+            enter_cuts(contest, w, group, half + by, "cut is off by one");
+            enter_cuts(contest, w, group + by, half, "cut is off by one");
+            enter_cuts(contest, w, group + by, half + by, "cut is off by one");
+        }
+    }
+    rc_pool_free(&pool);
+    for (other.s2_group = group - 1; other.s2_group <= group + 1; other.s2_group += 2)
+        enter_case(contest, &other, "s2_group is off by one");
+}
+
+/* The case as code sees it that takes padding for tokens. False if the pool runs out. */
+static bool with_padding_as_tokens(const rc_case *c, rc_pool *pool, rc_case *padded) {
+    int64_t *lengths = rc_pool_alloc(pool, c->sequences, sizeof *lengths);
+    bool stream = c->scope == RC_PER_STREAM;
+    for (int64_t s = 0; lengths && s < c->sequences; s++)
+        lengths[s] = stream ? c->lengths[s] : rc_case_padded(c, c->lengths[s]);
+    if (lengths && stream)
+        lengths[c->sequences - 1] += rc_case_rows(c) - rc_case_tokens(c);
+    *padded = *c;
+    padded->lengths = lengths;
+    return lengths != NULL;
+}
+
+static void enter_layout(rc_contest *contest, const rc_case *other) {
+    const rc_case *c = case_of(contest);
+    json_t *keys = rc_case_to_json(other);
+    rc_pool pool = {0};
+    rc_what_if w;
+    if ((other->layout != c->layout || other->scope != c->scope) &&
+        believe(contest, other, &pool, &w))
+        rc_contest_enter(contest, &w, "the code expects another layout: --layout %s --scope %s",
+                         json_string_value(json_object_get(keys, "layout")),
+                         json_string_value(json_object_get(keys, "scope")));
+    rc_pool_free(&pool);
+    json_decref(keys);
+}
+
+static void enter_layouts(rc_contest *contest, rc_case other) {
+    rc_scope own = other.scope;
+    for (int turn = 0; turn < (other.sequences > 1 ? RC_SCOPES : 1); turn++)
+        for (other.layout = 0; other.layout < RC_LAYOUTS; other.layout++) {
+            other.scope = (own + turn) % RC_SCOPES;
+            enter_layout(contest, &other);
+        }
+}
+
+/* How a ring hands the window to a kernel that knows only its block. */
+typedef struct {
+    const int64_t *window;
+    bool causal;
+    bool busy_part; /* the block is cut down to the rows that causality leaves */
+    bool both_sides, own_block_only;
+} local_window;
+
+/* The first row whose token is at least this. The shard has no padding. */
+static int64_t row_of(const rc_shard *shard, int64_t token) {
+    int64_t lo = 0;
+    for (int64_t hi = shard->rows; lo < hi;) {
+        int64_t middle = (lo + hi) / 2;
+        if (shard->token[middle] < token)
+            lo = middle + 1;
+        else
+            hi = middle;
+    }
+    return lo;
+}
+
+/* The seating has no window. A kernel aligns a block's last query with its last key. */
+static bool sees_in_local_window(const rc_what_if *w, int64_t head, rc_row query, rc_row key) {
+    const local_window *local = w->context;
+    if (!rc_what_if_sees(w, head, query, key))
+        return false;
+    if (local->own_block_only && query.rank != key.rank)
+        return true;
+    const rc_shard *queries = &w->believed->shards[query.rank],
+                   *keys = &w->believed->shards[key.rank];
+    const rc_segment *sequence =
+        rc_seating_find(w->seating, head, queries->token[query.row]).segment;
+    int64_t end = sequence->first_token + sequence->length, query_end = row_of(queries, end);
+    if (local->busy_part && local->causal)
+        end = queries->token[query_end - 1] + 1;
+    int64_t ahead = (key.row - row_of(keys, end)) - (query.row - query_end);
+    return (local->window[0] < 0 || -ahead <= local->window[0]) &&
+           (!local->both_sides || local->window[1] < 0 || ahead <= local->window[1]);
+}
+
+static void enter_local_windows(rc_contest *contest, rc_case padded) {
+    const rc_case *c = case_of(contest);
+    rc_pool pool = {0};
+    rc_what_if w;
+    padded.window[0] = padded.window[1] = -1;
+    bool made = believe(contest, &padded, &pool, &w);
+    for (int variant = 0; made && variant < 8; variant++) {
+        const local_window local = {c->window, c->causal, variant & 1, variant & 2, variant & 4};
+        w.sees = sees_in_local_window;
+        w.context = &local;
+        rc_contest_enter(
+            contest, &w,
+            "window is applied per block, by local rows and not by position in the sequence");
+    }
+    rc_pool_free(&pool);
+}
+
+static void enter_placements(rc_contest *contest) {
+    const rc_case *c = case_of(contest);
+    rc_pool pool = {0};
+    rc_case padded;
+    rc_what_if w;
+    if (with_padding_as_tokens(c, &pool, &padded)) {
+        bool has_padding = rc_case_rows(c) > rc_case_tokens(c);
+        if (has_padding && believe(contest, &padded, &pool, &w))
+            rc_contest_enter(contest, &w, "padding is attended to, as if it were tokens");
+        if (c->ranks > 1)
+            enter_layouts(contest, *c);
+        if (c->ranks > 1 && has_padding)
+            enter_layouts(contest, padded);
+        if (c->ranks > 1 && (c->window[0] >= 0 || (c->window[1] >= 0 && !c->causal)) &&
+            !c->s2_group)
+            enter_local_windows(contest, padded);
+    }
+    rc_pool_free(&pool);
+}
+
+static void enter_one_document(rc_contest *contest) {
+    static const char *const cause = "documents leak: the packed sequences are taken for one";
+    const rc_case *c = case_of(contest);
+    const int64_t tokens = rc_case_tokens(c), rows = rc_case_rows(c);
+    rc_case other = *c;
+    other.sequences = 1;
+    other.lengths = &tokens;
+    enter_case(contest, &other, cause);
+
+    /* Code that knows of no documents knows of no padding, and lays out its rows as one. */
+    rc_pool pool = {0};
+    rc_what_if w;
+    other.lengths = &rows;
+    if (believe(contest, &other, &pool, &w))
+        rc_contest_enter(contest, &w, "%s", cause);
+    rc_pool_free(&pool);
+}
+
+void rc_contest_masks(rc_contest *contest) {
+    const rc_case *c = case_of(contest);
+    enter_windows(contest);
+    if (c->s2_group > 0)
+        enter_s2(contest);
+    if (c->sequences > 1)
+        enter_one_document(contest);
+    enter_placements(contest);
+    enter_causality(contest);
+}

@@ -1,0 +1,180 @@
+/* Faults of the merge whose result depends on its formula and order. They are told by which rows
+ * they hit, or by whether right blocks under other weights explain those rows. */
+#include "conformance/diagnosis/contest.h"
+
+#include <math.h>
+
+enum { MOST_FITTED_BLOCKS = RC_MAX_HEAD_DIM / 2, SWEEPS = 40 };
+
+typedef enum { BLOCKS_FAR_APART, SCORES_FAR_FROM_0, EMPTY_BLOCK, HAZARDS } hazard;
+
+/* What the sample says of one hazard. */
+typedef struct {
+    int ruined, other_wrong; /* rows that have it and are ruined; wrong rows besides those */
+    int controls, exposed_controls;
+} exposure;
+
+static void add_exposure(const rc_contest *contest, const rc_sampled_row *row, double most_exponent,
+                         exposure all[HAZARDS]) {
+    double least = INFINITY, most = -INFINITY;
+    bool has[HAZARDS] = {0};
+    for (int64_t rank = 0; rank < contest->sample->evidence->c->ranks; rank++) {
+        double lse = contest->blocks[rank].lse;
+        has[EMPTY_BLOCK] |= lse == -INFINITY;
+        least = lse == -INFINITY ? least : fmin(least, lse);
+        most = fmax(most, lse);
+    }
+    has[BLOCKS_FAR_APART] = most - least > most_exponent;
+    has[SCORES_FAR_FROM_0] = fmax(most, -least) > most_exponent;
+    for (hazard h = 0; h < HAZARDS; h++) {
+        bool ruined = has[h] && rc_sampled_is_ruined(contest->sample, row);
+        all[h].ruined += ruined;
+        all[h].other_wrong += !ruined && rc_place_is_wrong(&row->place);
+        all[h].controls += row->control;
+        all[h].exposed_controls += row->control && has[h];
+    }
+}
+
+/* Every wrong row has the hazard, and chance would do that less than once in a million. */
+static bool convicts(exposure e) {
+    double chance = (e.exposed_controls + 1.0) / (e.controls + 2.0);
+    return e.other_wrong == 0 && pow(chance, e.ruined) < 1e-6;
+}
+
+typedef struct {
+    int count;
+    double shares[MOST_FITTED_BLOCKS][RC_MAX_HEAD_DIM];
+    double lse; /* the largest in size */
+} mixture;
+
+/* The blocks' right shares of the row. False if there are so many that they would fit anything. */
+static bool unmix(const rc_contest *contest, const rc_sampled_row *row, mixture *m) {
+    const rc_evidence *e = contest->sample->evidence;
+    double lse =
+        *(double *)rc_tensor_at(e->c, &e->truth->exact, RC_LSE, row->place.token, row->place.head);
+    m->count = 0;
+    m->lse = fabs(lse);
+    for (const rc_what_if_block *b = contest->blocks; b < contest->blocks + e->c->ranks; b++) {
+        if (b->lse - lse < -20)
+            continue;
+        if (m->count >= e->c->head_dim / 2)
+            return false;
+        for (int64_t c = 0; c < e->c->head_dim; c++)
+            m->shares[m->count][c] = exp(b->lse - lse) * b->out[c];
+        m->lse = fmax(m->lse, fabs(b->lse));
+        m->count++;
+    }
+    return true;
+}
+
+/* Whether weights within a factor exp(reach) of the right ones give the row. Blocks are nearly
+ * orthogonal, so fitting one weight at a time soon settles. */
+static bool remixes(const rc_contest *contest, const rc_sampled_row *row, const mixture *m,
+                    double reach) {
+    const rc_evidence *e = contest->sample->evidence;
+    double weights[MOST_FITTED_BLOCKS] = {0}, mixed[RC_MAX_HEAD_DIM] = {0};
+    for (int turn = 0; turn < SWEEPS * m->count; turn++) {
+        const double *share = m->shares[turn % m->count];
+        double along = 0, length2 = 0, *weight = &weights[turn % m->count];
+        for (int64_t c = 0; c < e->c->head_dim; c++) {
+            along += share[c] * (row->got[c] - mixed[c]);
+            length2 += share[c] * share[c];
+        }
+        double step = fmin(fmax(*weight + along / length2, exp(-reach)), exp(reach)) - *weight;
+        *weight += step;
+        for (int64_t c = 0; c < e->c->head_dim; c++)
+            mixed[c] += step * share[c];
+    }
+    double residual = rc_judge_distance(e, RC_OUT, row->got, mixed);
+    return isfinite(row->place.error) && residual <= row->place.bound + 0.02 * row->place.error;
+}
+
+/* What the sample says of wrong weights. */
+typedef struct {
+    int unexplained;
+    int wrong_rows, wrong_with_large_lse;
+    int beyond[RC_DTYPES]; /* wrong rows that rounding lse to this type could not explain */
+} weighing;
+
+static void add_weighing(const rc_contest *contest, const rc_sampled_row *row, mixture *m,
+                         weighing *w) {
+    if (!rc_place_is_wrong(&row->place))
+        return;
+    w->wrong_rows++;
+    if (w->unexplained > 0 || !unmix(contest, row, m) || !remixes(contest, row, m, 20)) {
+        w->unexplained++;
+        return;
+    }
+    w->wrong_with_large_lse += m->lse > 100;
+    for (rc_dtype type = RC_BF16; type <= RC_FP32; type++)
+        w->beyond[type] +=
+            !remixes(contest, row, m, 2 * m->count * rc_dtype_roundoff(type) * m->lse);
+}
+
+static void name_hazard(rc_contest *contest, const exposure all[HAZARDS], double most_exponent) {
+    hazard h = 0;
+    while (h < HAZARDS && !convicts(all[h]))
+        h++;
+    if (h == HAZARDS)
+        return;
+    contest->certainty = RC_CAUSE;
+    if (h == EMPTY_BLOCK)
+        rc_say(&contest->cause, "the merge cannot take a block in which a row sees no key");
+    else if (h == BLOCKS_FAR_APART)
+        rc_say(&contest->cause,
+               "the merge overflows where two blocks' lse differ by more than %.0f", most_exponent);
+    else
+        rc_say(
+            &contest->cause,
+            "exp overflows or underflows where a block's lse is beyond +-%.0f: the softmax or the "
+            "merge does not subtract the largest",
+            most_exponent);
+    rc_say_line(&contest->cause, "");
+    rc_say(&contest->cause, "all %d wrong rows tested are such rows, and are 0 or not finite",
+           all[h].ruined);
+}
+
+/* Rounding is named only where the rows with the largest lse, in the hundreds, are among the wrong
+ * ones, and the others are no further off than their own smaller lse allows. */
+static void name_weights(rc_contest *contest, const weighing *w) {
+    if (w->unexplained > 0 || w->wrong_rows < 8)
+        return;
+    rc_dtype type = contest->sample->evidence->c->dtype == RC_FP64 && w->beyond[RC_FP32] == 0
+                        ? RC_FP32
+                    : w->beyond[RC_FP16] == 0 ? RC_FP16
+                                              : RC_BF16;
+    bool rounded = w->beyond[type] == 0 && w->wrong_with_large_lse > w->wrong_rows / 2;
+    contest->certainty = rounded ? RC_CAUSE : RC_VAGUE_CAUSE;
+    rc_say(&contest->cause,
+           "each rank's block is right, but they are merged with the wrong weights");
+    rc_say_line(&contest->cause, "");
+    rc_say(&contest->cause, "other weights reproduce all %d wrong rows tested", w->wrong_rows);
+    if (rounded)
+        rc_say(&contest->cause,
+               "; their error grows with lse, as when lse is rounded to %s between steps",
+               rc_dtype_names[type]);
+}
+
+void rc_contest_merges(rc_contest *contest) {
+    const rc_sample *s = contest->sample;
+    const rc_evidence *e = s->evidence;
+    rc_pool pool = {0};
+    mixture *m = rc_pool_alloc(&pool, 1, sizeof *m);
+    if (m && s->tensor == RC_OUT) {
+        /* A little short of where exp overflows, and of where it underflows. */
+        const double most_exponent = e->c->dtype == RC_FP64 ? 700 : 85;
+        const rc_what_if right = rc_what_if_right(e);
+        exposure all[HAZARDS] = {0};
+        weighing w = {.unexplained = e->c->head_dim < 16};
+        for (const rc_sampled_row *row = s->rows; row < s->rows + s->count; row++) {
+            double out[RC_MAX_HEAD_DIM];
+            rc_what_if_row(&right, e, RC_OUT, &row->place, contest->blocks, out);
+            add_exposure(contest, row, most_exponent, all);
+            add_weighing(contest, row, m, &w);
+        }
+        name_hazard(contest, all, most_exponent);
+        if (contest->certainty == RC_NO_CAUSE)
+            name_weights(contest, &w);
+    }
+    rc_pool_free(&pool);
+}

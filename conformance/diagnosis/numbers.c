@@ -1,0 +1,194 @@
+/* Causes that leave the mask right. */
+#include "conformance/diagnosis/contest.h"
+#include "conformance/kinds/probe.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+enum { FITTED_ROWS = 24, FITTING_ROUNDS = 8, MOST_RANKS_AWAY = 64 };
+
+static rc_what_if right(const rc_contest *contest) {
+    return rc_what_if_right(contest->sample->evidence);
+}
+
+/* The multiple of (nudged - base) that best takes base to what the runner gave, over rows from all
+ * parts of the sample. */
+static double best_step(const rc_contest *contest, const rc_what_if *base,
+                        const rc_what_if *nudged) {
+    const rc_sample *s = contest->sample;
+    double along = 0, length2 = 0, from[RC_MAX_HEAD_DIM], to[RC_MAX_HEAD_DIM];
+    for (int i = 0; i < s->count; i += base->sees ? (int)rc_ceil_div(s->count, FITTED_ROWS) : 1) {
+        const rc_sampled_row *row = &s->rows[i];
+        rc_what_if_row(base, s->evidence, s->tensor, &row->place, contest->blocks, from);
+        rc_what_if_row(nudged, s->evidence, s->tensor, &row->place, contest->blocks, to);
+        for (int64_t c = 0; c < rc_tensor_channels(s->evidence->c, s->tensor); c++) {
+            double direction = (to[c] - from[c]) / row->place.bound;
+            along += direction * (row->got[c] - from[c]) / row->place.bound;
+            length2 += direction * direction;
+        }
+    }
+    return along / length2;
+}
+
+static void enter_fitted_scale(rc_contest *contest, rc_saved saved) {
+    const double nudge = 1e-4;
+    rc_what_if w = right(contest);
+    w.saved = saved;
+    double step = 1, scale = w.scale;
+    for (int round = 0; round < FITTING_ROUNDS && fabs(step) > 1e-7; round++) {
+        rc_what_if nudged = w;
+        nudged.scale *= exp(nudge);
+        step = nudge * best_step(contest, &w, &nudged);
+        w.scale *= exp(fmax(fmin(step, 0.7), -0.7));
+    }
+    double times = w.scale / scale;
+    rc_contest_enter(contest, &w, "the scale is about %.5g, not %.5g: %.3g%% too %s", w.scale,
+                     scale, 100 * fabs(times - 1), times > 1 ? "high" : "low");
+}
+
+static void enter_scales(rc_contest *contest) {
+    const rc_case *c = contest->sample->evidence->c;
+    const struct {
+        double scale;
+        const char *fault;
+    } scales[] = {
+        {1 / sqrt((double)c->head_dim), "scale is ignored, and the default 1/sqrt(head_dim) used"},
+        {1, "scale is ignored, and none applied"},
+        {1 / (double)c->head_dim, "the scale is 1/head_dim"},
+        {c->scale * c->scale, "the scale is applied twice"},
+        {c->scale / sqrt((double)c->head_dim), "the default scale is applied on top of the case's"},
+        {c->scale * M_LOG2E, "the scale has a factor log2(e) that is meant for exp2"},
+        {c->scale * M_LN2, "the scale lacks the factor log2(e) that exp2 needs"},
+    };
+    for (int i = 0; i < RC_COUNT(scales); i++) {
+        rc_what_if w = right(contest);
+        w.scale = scales[i].scale;
+        rc_contest_enter(contest, &w, "%s: the result is that of scale %.5g, not %.5g",
+                         scales[i].fault, w.scale, c->scale);
+    }
+    /* A small error in both passes may show in dq before it shows in out. */
+    if (contest->sample->tensor == RC_DQ)
+        enter_fitted_scale(contest, RC_FROM_FAULTY_FORWARD);
+    enter_fitted_scale(contest, RC_FROM_TRUTH);
+}
+
+static void enter_head_maps(rc_contest *contest) {
+    static const char *const faults[] = {
+        [RC_HEADS_BY_MODULO] =
+            "KV heads are mapped by modulo: query head h is paired with KV head h % kv_heads",
+        [RC_HEADS_FIRST] = "every query head is paired with KV head 0",
+        [RC_HEADS_NEXT] = "every query head is paired with the next KV head",
+    };
+    rc_what_if w = right(contest);
+    for (w.head_map = RC_HEADS_BY_MODULO; w.head_map <= RC_HEADS_NEXT; w.head_map++)
+        rc_contest_enter(contest, &w, "%s", faults[w.head_map]);
+}
+
+static void enter_merge_bases(rc_contest *contest) {
+    rc_what_if w = right(contest);
+    w.merge_power = M_LOG2E;
+    rc_contest_enter(contest, &w,
+                     "each block's lse is in base 2, and the merge takes it for a natural log");
+    w.merge_power = M_LN2;
+    rc_contest_enter(contest, &w,
+                     "the merge takes each block's lse for base 2, and it is a natural log");
+}
+
+static void enter_saved_lse(rc_contest *contest) {
+    rc_what_if w = right(contest);
+    w.lse_factor = M_LOG2E;
+    rc_contest_enter(contest, &w, "lse is in base 2, and is taken for a natural log");
+    w.lse_factor = M_LN2;
+    rc_contest_enter(contest, &w, "lse is taken for base 2, and is a natural log");
+    w.lse_factor = 1;
+    for (w.lse_type = RC_BF16; w.lse_type < rc_dtype_wide(contest->sample->evidence->c->dtype);
+         w.lse_type++)
+        rc_contest_enter(contest, &w, "lse is rounded to %s", rc_dtype_names[w.lse_type]);
+}
+
+static void enter_block_statistics(rc_contest *contest) {
+    static const char *const faults[] = {
+        [RC_DELTA_FROM_BLOCK] =
+            "delta is taken per block, from that block's own out and not the merged one",
+        [RC_DELTA_FROM_BLOCK_TERMS] =
+            "delta is taken per block, as the sum of P dP over that block's keys alone",
+        [RC_LSE_FROM_BLOCK] = "each block uses its own lse and not the merged one",
+        [RC_BOTH_FROM_BLOCK] = "lse and delta are taken per block, and not from the merged result",
+    };
+    rc_what_if w = right(contest);
+    for (w.saved = RC_DELTA_FROM_BLOCK; w.saved <= RC_BOTH_FROM_BLOCK; w.saved++)
+        rc_contest_enter(contest, &w, "%s", faults[w.saved]);
+}
+
+static const char *meaning_of(const rc_sample *s, double factor) {
+    const rc_case *c = s->evidence->c;
+    bool lse = s->tensor == RC_LSE, scaled = s->tensor == RC_DQ || s->tensor == RC_DK;
+    const struct {
+        bool applies;
+        double factor;
+        const char *meaning;
+    } known[] = {
+        {lse, M_LOG2E, ": it is in base 2"},
+        {scaled, 1 / c->scale, ": it lacks the scale"},
+        {scaled, c->scale, ": it has the scale twice"},
+        {s->tensor >= RC_DK, (double)c->kv_heads / (double)c->heads,
+         ": one over the query heads that share it"},
+        {!lse, (double)c->ranks, ": the number of ranks"},
+        {!lse, 1 / (double)c->ranks, ": one over the number of ranks"},
+    };
+    for (int i = 0; i < RC_COUNT(known); i++)
+        if (known[i].applies && known[i].factor != 1 && fabs(factor / known[i].factor - 1) < 0.005)
+            return known[i].meaning;
+    return "";
+}
+
+static void enter_factor(rc_contest *contest) {
+    const rc_sample *s = contest->sample;
+    const char *name = rc_tensor_names[s->tensor];
+    rc_what_if w = right(contest);
+    w.sees = NULL;
+    rc_what_if zero = w;
+    zero.factor = 0;
+    w.factor = best_step(contest, &zero, &w);
+    if (w.factor == 0)
+        rc_contest_enter(contest, &w, "%s is left at 0", name);
+    else
+        rc_contest_enter(contest, &w, "%s is %.*g times the truth%s", name,
+                         (int)fmin(fmax(2.5 - log10(fabs(w.factor - 1)), 3), 16), w.factor,
+                         meaning_of(s, w.factor));
+}
+
+/* Gradients travel to the next rank, so one that misses its last hop stays one rank short of home.
+ */
+static void enter_wrong_ranks(rc_contest *contest) {
+    int64_t ranks = contest->sample->evidence->c->ranks;
+    rc_what_if w = right(contest);
+    w.sees = NULL;
+    for (w.ranks_away = 1; w.ranks_away < ranks; w.ranks_away++) {
+        int64_t away = w.ranks_away <= ranks / 2 ? w.ranks_away : w.ranks_away - ranks;
+        if (rc_max(away, -away) <= MOST_RANKS_AWAY)
+            rc_contest_enter(
+                contest, &w, "%s is on the wrong rank%s: rank r holds that of rank r%+" PRId64,
+                rc_tensor_names[contest->sample->tensor], away == 1 ? ", one rank late" : "", away);
+    }
+}
+
+void rc_contest_numbers(rc_contest *contest) {
+    const rc_sample *s = contest->sample;
+    if (s->evidence->c->kv_heads > 1)
+        enter_head_maps(contest);
+    if (s->tensor < RC_DQ)
+        enter_merge_bases(contest);
+    else
+        enter_saved_lse(contest);
+    if (s->tensor == RC_DQ)
+        enter_block_statistics(contest);
+    enter_wrong_ranks(contest);
+    if (rc_kind_is_probe(s->evidence->truth->kind) && s->tensor != RC_LSE)
+        return;
+    /* One row can be any multiple of the truth by itself, as when its lse is wrong. */
+    if (s->count > 1)
+        enter_factor(contest);
+    if (contest->certainty != RC_CAUSE || contest->unexplained > 0.01)
+        enter_scales(contest);
+}

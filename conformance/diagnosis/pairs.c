@@ -1,0 +1,159 @@
+#include "conformance/diagnosis/pairs.h"
+
+#include "conformance/diagnosis/decode.h"
+
+#include <inttypes.h>
+
+enum { MOST_EXAMPLES = 3, FEWEST_FOR_A_PATTERN = 4 };
+
+/* Tokens first to last, all on one rank or not. */
+typedef struct {
+    int64_t first, last, count, rank;
+} side;
+
+typedef struct {
+    rc_pair_fault fault;
+    side queries, keys;
+    int64_t head;
+    int64_t step; /* at which the keys reach the queries, moving to the next rank; -1 if several */
+    int rivals;
+} finding;
+
+static finding finding_of(const rc_sample *s, const rc_place *place, const rc_wrong_pairs *pairs) {
+    int64_t ranks = s->evidence->c->ranks;
+    side own = {place->token, place->token, 1, place->rank};
+    side other = {pairs->first, pairs->last, pairs->count, pairs->rank};
+    bool by_key = s->tensor >= RC_DK;
+    finding f = {pairs->fault, by_key ? other : own, by_key ? own : other, pairs->query_head,
+                 -1,           pairs->rivals};
+    if (pairs->rank != RC_SEVERAL_RANKS && pairs->fault != RC_SEES_PADDING)
+        f.step = (f.queries.rank - f.keys.rank + ranks) % ranks;
+    return f;
+}
+
+/* Leaves the bracket open. */
+static void say_side(rc_words *words, const char *noun, side s) {
+    if (s.count == 1)
+        rc_say(words, "%s %" PRId64 " (", noun, s.first);
+    else
+        rc_say(words, "%ss %" PRId64 "..%" PRId64 " (", noun, s.first, s.last);
+    if (s.count <= s.last - s.first)
+        rc_say(words, "the %" PRId64 " on ", s.count);
+    if (s.rank == RC_SEVERAL_RANKS)
+        rc_say(words, "several ranks");
+    else
+        rc_say(words, "rank %" PRId64, s.rank);
+}
+
+static const char *verb(rc_pair_fault fault, bool plural) {
+    static const char *const verbs[][2] = {[RC_MISSED] = {"misses", "miss"},
+                                           [RC_EXTRA] = {"wrongly sees", "wrongly see"},
+                                           [RC_DOUBLED] = {"counts twice", "count twice"},
+                                           [RC_SEES_PADDING] = {"wrongly sees", "wrongly see"}};
+    return verbs[fault][plural];
+}
+
+static void say_finding(rc_words *words, const finding *f) {
+    say_side(words, "token", f->queries);
+    rc_say(words, ") %s ", verb(f->fault, f->queries.count > 1));
+    if (f->fault == RC_SEES_PADDING) {
+        rc_say(words, "%" PRId64 " padding row%s", f->keys.count, f->keys.count > 1 ? "s" : "");
+    } else {
+        say_side(words, "key", f->keys);
+        if (f->step >= 0)
+            rc_say(words, ", ring step %" PRId64, f->step);
+        rc_say(words, ")");
+    }
+    rc_say(words, " in head %" PRId64, f->head);
+    if (f->rivals > 0)
+        rc_say(words, "; or one of %d other pairs, which the probe cannot tell from it", f->rivals);
+}
+
+static bool crosses_sequences(const rc_case *c, const finding *f) {
+    int64_t end = 0, lower = rc_min(f->queries.last, f->keys.last);
+    for (int64_t s = 0; end <= lower; s++)
+        end += c->lengths[s];
+    return rc_max(f->queries.first, f->keys.first) >= end;
+}
+
+/* What holds for every finding. */
+typedef struct {
+    bool fault, single, offset, keys, queries, step, key_rank, crossing, future;
+} common;
+
+static common common_to(const rc_case *c, const finding *all, int count) {
+    common is = {true, true,     true, true, true, all->step >= 0, all->keys.rank >= 0,
+                 true, c->causal};
+    for (const finding *f = all; f < all + count; f++) {
+        is.fault &= f->fault == all->fault;
+        is.single &= f->queries.count * f->keys.count == 1;
+        is.offset &= f->keys.first - f->queries.first == all->keys.first - all->queries.first;
+        is.keys &= f->keys.first == all->keys.first && f->keys.last == all->keys.last;
+        is.queries &=
+            f->queries.first == all->queries.first && f->queries.last == all->queries.last;
+        is.step &= f->step == all->step;
+        is.key_rank &= f->keys.rank == all->keys.rank;
+        is.crossing &= crosses_sequences(c, f);
+        is.future &= f->keys.first > f->queries.last;
+    }
+    return is;
+}
+
+static void say_pattern(rc_words *words, const rc_case *c, const finding *all, int count,
+                        int wrong) {
+    common is = common_to(c, all, count);
+    int64_t offset = all->keys.first - all->queries.first;
+    rc_say_line(words, "pattern");
+    rc_say(words, "in %d of %d wrong rows examined, tokens %s ", count, wrong,
+           is.fault ? verb(all->fault, true) : "miss or wrongly see");
+    if (is.fault && all->fault == RC_SEES_PADDING) {
+        rc_say(words, "padding");
+        return;
+    }
+    if (is.keys)
+        rc_say(words, all->keys.count == 1 ? "the same key" : "the same keys");
+    else if (is.single && is.offset && offset == 0)
+        rc_say(words, "their own key");
+    else if (is.single && is.offset)
+        rc_say(words, "the key %" PRId64 " %s them", rc_max(offset, -offset),
+               offset < 0 ? "before" : "after");
+    else
+        rc_say(words, is.single ? "one key each" : "keys");
+    if (is.crossing)
+        rc_say(words, " of another sequence");
+    else if (is.future)
+        rc_say(words, " in their future");
+    if (is.key_rank && c->ranks > 1)
+        rc_say(words, ", all on rank %" PRId64, all->keys.rank);
+    if (is.step && c->ranks > 1)
+        rc_say(words, ", all at ring step %" PRId64, all->step);
+    if (is.queries)
+        rc_say(words, "; always the same %s", all->queries.count == 1 ? "token" : "tokens");
+}
+
+void rc_pairs_describe(const rc_sample *sample, rc_words *words) {
+    rc_pool pool = {0};
+    const rc_wrong_pairs *pairs = rc_decode(sample, &pool);
+    finding sure[RC_MOST_SAMPLED], doubtful = {RC_UNREAD};
+    int count = 0, wrong = 0;
+    for (int i = 0; pairs && i < sample->count; i++) {
+        wrong += rc_place_is_wrong(&sample->rows[i].place);
+        finding f = finding_of(sample, &sample->rows[i].place, &pairs[i]);
+        if (f.fault != RC_UNREAD && f.rivals == 0)
+            sure[count++] = f;
+        else if (doubtful.fault == RC_UNREAD)
+            doubtful = f;
+    }
+    rc_pool_free(&pool);
+    if (count == 0 && doubtful.fault != RC_UNREAD) {
+        rc_say_line(words, "pairs");
+        say_finding(words, &doubtful);
+    }
+    int shown = (int)rc_min(count, MOST_EXAMPLES);
+    for (int i = 0; i < shown; i++) {
+        rc_say_line(words, i == 0 ? "pairs" : "");
+        say_finding(words, &sure[i * count / shown]);
+    }
+    if (count >= FEWEST_FOR_A_PATTERN)
+        say_pattern(words, sample->evidence->c, sure, count, wrong);
+}

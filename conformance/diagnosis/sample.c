@@ -1,0 +1,90 @@
+#include "conformance/diagnosis/sample.h"
+
+#include <math.h>
+#include <string.h>
+
+/* Testing a cause costs a pass over all tokens per row. This many multiply-adds take a second. */
+static const int64_t affordable_work = (int64_t)1 << 30;
+
+static void add_row(rc_sample *s, rc_place place, bool control) {
+    rc_sampled_row *row = &s->rows[s->count];
+    *row = (rc_sampled_row){place, .control = control};
+    bool usable = rc_judge_row(s->evidence, s->tensor, &row->place, row->got) &&
+                  row->place.token != RC_PADDING;
+    for (const rc_sampled_row *other = s->rows; usable && other < row; other++)
+        usable = other->place.token != row->place.token || other->place.head != place.head;
+    s->count += usable;
+}
+
+/* The nth of a sequence in [0, 1) that stays evenly spread at any length and has no period. */
+static double spread(int n, double step) {
+    return fmod(0.5 + n * step, 1);
+}
+
+static void add_wrong_rows(rc_sample *s, int64_t wrong_rows, int wanted) {
+    const rc_evidence *e = s->evidence;
+    double got[RC_MAX_HEAD_DIM], stride = fmax((double)wrong_rows / wanted, 1);
+    int64_t seen = 0;
+    int taken = 0;
+    for (rc_place p = {0}; p.rank < e->layout->ranks; p.rank++)
+        for (p.row = 0; p.row < e->layout->shards[p.rank].rows; p.row++)
+            for (p.head = 0; p.head < rc_tensor_heads(e->c, s->tensor); p.head++) {
+                if (!rc_judge_row(e, s->tensor, &p, got) || p.token == RC_PADDING ||
+                    !rc_place_is_wrong(&p))
+                    continue;
+                s->ranks[p.rank] = s->heads[p.head] = true;
+                if (taken < wanted &&
+                    ++seen > (int64_t)((taken + spread(taken, M_SQRT2)) * stride)) {
+                    add_row(s, p, false);
+                    taken++;
+                }
+            }
+}
+
+/* The marked index at this fraction of all marked ones. */
+static int64_t pick(const bool *marked, int64_t count, double fraction) {
+    int64_t total = 0, index = 0;
+    for (int64_t i = 0; i < count; i++)
+        total += marked[i];
+    for (int64_t passed = (int64_t)(fraction * (double)total); !marked[index] || passed-- > 0;)
+        index++;
+    return index;
+}
+
+static void add_controls(rc_sample *s, int wanted) {
+    const rc_evidence *e = s->evidence;
+    for (int n = 0; n < wanted; n++) {
+        rc_place p = {.rank = pick(s->ranks, e->layout->ranks, spread(n, M_SQRT2)),
+                      .head = pick(s->heads, rc_tensor_heads(e->c, s->tensor), spread(n, sqrt(3)))};
+        int64_t rows = e->layout->shards[p.rank].rows;
+        p.row = (int64_t)(spread(n, (1 + sqrt(5)) / 2) * (double)rows);
+        if (rows > 0)
+            add_row(s, p, true);
+    }
+}
+
+rc_sample *rc_sample_take(const rc_evidence *e, rc_tensor tensor, const rc_figures *figures,
+                          rc_pool *pool) {
+    rc_sample *s = rc_pool_zeros(pool, 1, sizeof *s);
+    if (!s)
+        return NULL;
+    s->evidence = e;
+    s->tensor = tensor;
+    int64_t row_work = e->truth->exact.rows * e->c->head_dim;
+    int half = (int)rc_clamp(affordable_work / row_work, 32, RC_MOST_SAMPLED) / 2;
+    add_row(s, figures->worst, false);
+    if (figures->wrong_rows > 0) {
+        add_wrong_rows(s, figures->wrong_rows, half - 1);
+    } else {
+        memset(s->ranks, true, sizeof s->ranks);
+        memset(s->heads, true, sizeof s->heads);
+    }
+    add_controls(s, half);
+    return s;
+}
+
+bool rc_sampled_is_ruined(const rc_sample *sample, const rc_sampled_row *row) {
+    static const double zeros[RC_MAX_HEAD_DIM];
+    double size = rc_judge_distance(sample->evidence, sample->tensor, row->got, zeros);
+    return rc_place_is_wrong(&row->place) && (isinf(size) || size < 1e-3 * row->place.error);
+}

@@ -1,0 +1,187 @@
+#include "conformance/diagnosis/what_if.h"
+
+#include "conformance/inputs.h"
+#include "reference/vector.h"
+
+#include <math.h>
+#include <string.h>
+
+typedef struct {
+    const rc_what_if *w;
+    const rc_evidence *e;
+    int64_t dim;
+    double padding[RC_OUT][RC_MAX_HEAD_DIM];
+} world;
+
+rc_what_if rc_what_if_right(const rc_evidence *e) {
+    return (rc_what_if){.sees = rc_what_if_sees,
+                        .seating = &e->truth->seating,
+                        .believed = e->layout,
+                        .scale = e->c->scale,
+                        .merge_power = 1,
+                        .lse_factor = 1,
+                        .lse_type = RC_FP64,
+                        .factor = 1};
+}
+
+bool rc_what_if_sees(const rc_what_if *w, int64_t head, rc_row query, rc_row key) {
+    int64_t i = w->believed->shards[query.rank].token[query.row];
+    int64_t j = w->believed->shards[key.rank].token[key.row];
+    return i != RC_PADDING && j != RC_PADDING && rc_seating_sees(w->seating, head, i, j);
+}
+
+/* Only inputs may be padding. */
+static const double *at(const world *o, rc_tensor tensor, rc_row where, int64_t head) {
+    int64_t token = o->e->layout->shards[where.rank].token[where.row];
+    return token == RC_PADDING ? o->padding[tensor]
+                               : rc_tensor_at(o->e->c, &o->e->truth->exact, tensor, token, head);
+}
+
+RC_VECTORISED static double dot(const double *a, const double *b, int64_t count) {
+    double sum = 0;
+#pragma omp simd reduction(+ : sum)
+    for (int64_t i = 0; i < count; i++)
+        sum += a[i] * b[i];
+    return sum;
+}
+
+/* sum = kept sum + weight x */
+RC_VECTORISED static void blend(double *sum, double kept, double weight, const double *x,
+                                int64_t count) {
+    for (int64_t i = 0; i < count; i++)
+        sum[i] = kept * sum[i] + weight * x[i];
+}
+
+static int64_t kv_head_of(const rc_case *c, rc_head_map map, int64_t head) {
+    int64_t right = head / (c->heads / c->kv_heads);
+    return map == RC_HEADS_BY_MODULO ? head % c->kv_heads
+           : map == RC_HEADS_FIRST   ? 0
+           : map == RC_HEADS_NEXT    ? (right + 1) % c->kv_heads
+                                     : right;
+}
+
+/* log(exp(a) + exp(b)), where b is finite. */
+static double log_add(double a, double b) {
+    return fmax(a, b) + log1p(exp(-fabs(a - b)));
+}
+
+static void attend(const world *o, rc_row query, int64_t head, int64_t rank, bool for_dq,
+                   rc_what_if_block *b) {
+    int64_t kv_head = kv_head_of(o->e->c, o->w->head_map, head);
+    const double *q = at(o, RC_Q, query, head), *dout = at(o, RC_DOUT, query, head);
+    *b = (rc_what_if_block){.lse = -INFINITY};
+    for (rc_row key = {rank, 0}; key.row < o->e->layout->shards[rank].rows; key.row++) {
+        if (!o->w->sees(o->w, head, query, key))
+            continue;
+        const double *k = at(o, RC_K, key, kv_head), *v = at(o, RC_V, key, kv_head);
+        double score = o->w->scale * dot(q, k, o->dim), lse = log_add(b->lse, score);
+        double kept = exp(b->lse - lse), weight = exp(score - lse);
+        b->lse = lse;
+        blend(b->out, kept, weight, v, o->dim);
+        if (for_dq) {
+            blend(b->mean_k, kept, weight, k, o->dim);
+            blend(b->mean_dp_k, kept, weight * dot(dout, v, o->dim), k, o->dim);
+        }
+    }
+}
+
+/* Returns lse. */
+static double merge(const world *o, const rc_what_if_block *blocks, double *out) {
+    double lse = -INFINITY;
+    for (const rc_what_if_block *b = blocks; b < blocks + o->e->layout->ranks; b++) {
+        if (b->lse == -INFINITY)
+            continue;
+        double own = b->lse * o->w->merge_power, both = log_add(lse, own);
+        blend(out, exp(lse - both), exp(own - both), b->out, o->dim);
+        lse = both;
+    }
+    return lse;
+}
+
+static double lse_as_read(const world *o, rc_row query, int64_t head) {
+    double lse = *at(o, RC_LSE, query, head) * o->w->lse_factor, rounded;
+    rc_dtype_convert(&rounded, o->w->lse_type, &lse, RC_FP64, 1);
+    rc_dtype_convert(&lse, RC_FP64, &rounded, o->w->lse_type, 1);
+    return lse;
+}
+
+static void sum_dq(const world *o, rc_row query, int64_t head, const rc_what_if_block *blocks,
+                   double *dq) {
+    rc_saved saved = o->w->saved;
+    const double *dout = at(o, RC_DOUT, query, head);
+    double faulty_out[RC_MAX_HEAD_DIM] = {0}, faulty_lse = merge(o, blocks, faulty_out);
+    bool faulty = saved == RC_FROM_FAULTY_FORWARD;
+    double lse = faulty ? faulty_lse : lse_as_read(o, query, head);
+    double whole_delta = dot(dout, faulty ? faulty_out : at(o, RC_OUT, query, head), o->dim);
+    for (const rc_what_if_block *b = blocks; b < blocks + o->e->layout->ranks; b++) {
+        bool own_lse = saved == RC_LSE_FROM_BLOCK || saved == RC_BOTH_FROM_BLOCK;
+        double weight = own_lse ? 1 : exp(b->lse - lse), own_delta = dot(dout, b->out, o->dim);
+        double delta = saved == RC_DELTA_FROM_BLOCK || saved == RC_BOTH_FROM_BLOCK ? own_delta
+                       : saved == RC_DELTA_FROM_BLOCK_TERMS ? weight * own_delta
+                                                            : whole_delta;
+        blend(dq, 1, o->w->scale * weight, b->mean_dp_k, o->dim);
+        blend(dq, 1, -o->w->scale * weight * delta, b->mean_k, o->dim);
+    }
+}
+
+static void query_row(const world *o, rc_tensor tensor, rc_row query, int64_t head,
+                      rc_what_if_block *blocks, double *row) {
+    for (int64_t rank = 0; rank < o->e->layout->ranks; rank++)
+        attend(o, query, head, rank, tensor == RC_DQ, &blocks[rank]);
+    double unused[RC_MAX_HEAD_DIM] = {0};
+    if (tensor == RC_DQ)
+        sum_dq(o, query, head, blocks, row);
+    else if (tensor == RC_OUT)
+        merge(o, blocks, row);
+    else
+        *row = merge(o, blocks, unused);
+}
+
+/* Adds one query head's share. The forward was right, so that head read the right KV head. */
+static void add_to_key_row(const world *o, rc_tensor tensor, rc_row key, int64_t head,
+                           double *row) {
+    const rc_layout *layout = o->e->layout;
+    int64_t kv_head = kv_head_of(o->e->c, RC_HEADS_GROUPED, head);
+    const double *k = at(o, RC_K, key, kv_head), *v = at(o, RC_V, key, kv_head);
+    for (rc_row query = {0, 0}; query.rank < layout->ranks; query.rank++)
+        for (query.row = 0; query.row < layout->shards[query.rank].rows; query.row++) {
+            if (layout->shards[query.rank].token[query.row] == RC_PADDING ||
+                !o->w->sees(o->w, head, query, key))
+                continue;
+            const double *q = at(o, RC_Q, query, head), *dout = at(o, RC_DOUT, query, head);
+            double p = exp(o->w->scale * dot(q, k, o->dim) - lse_as_read(o, query, head));
+            double delta = dot(dout, at(o, RC_OUT, query, head), o->dim);
+            if (tensor == RC_DV)
+                blend(row, 1, p, dout, o->dim);
+            else
+                blend(row, 1, o->w->scale * p * (dot(dout, v, o->dim) - delta), q, o->dim);
+        }
+}
+
+static void true_row(const world *o, rc_tensor tensor, rc_row where, int64_t head, double *row) {
+    const rc_layout *layout = o->e->layout;
+    where.rank = (where.rank + o->w->ranks_away) % layout->ranks;
+    const rc_shard *shard = &layout->shards[where.rank];
+    if (where.row < shard->rows && shard->token[where.row] != RC_PADDING)
+        memcpy(row, at(o, tensor, where, head), rc_tensor_channels(o->e->c, tensor) * sizeof *row);
+}
+
+void rc_what_if_row(const rc_what_if *w, const rc_evidence *e, rc_tensor tensor,
+                    const rc_place *place, rc_what_if_block *blocks, double *row) {
+    world o = {w, e, e->c->head_dim, {{0}}};
+    for (rc_tensor input = RC_Q; input < RC_OUT; input++)
+        for (int64_t channel = 0; channel < o.dim; channel++)
+            o.padding[input][channel] = rc_inputs_padding[input];
+    const rc_row where = {place->rank, place->row};
+    memset(row, 0, o.dim * sizeof *row);
+    if (!w->sees)
+        true_row(&o, tensor, where, place->head, row);
+    else if (tensor < RC_DK)
+        query_row(&o, tensor, where, place->head, blocks, row);
+    else
+        for (int64_t head = 0; head < e->c->heads; head++)
+            if (kv_head_of(e->c, w->head_map, head) == place->head)
+                add_to_key_row(&o, tensor, where, head, row);
+    for (int64_t channel = 0; channel < o.dim; channel++)
+        row[channel] *= w->factor;
+}

@@ -1,0 +1,71 @@
+/* A ring in this process, as the subject of a trial. */
+#include "conformance/inputs.h"
+#include "conformance/trial.h"
+#include "reference/ring/job.h"
+
+#include <string.h>
+
+static rc_status run_ring(const rc_implementation *self, const rc_plan *plan,
+                          const rc_tensors *shards, rc_error *err) {
+    rc_cluster *cluster;
+    RC_TRY(self->backend->open(&plan->c, &cluster, err));
+    if (self->where)
+        memcpy(*self->where, cluster->description, sizeof *self->where);
+    rc_status status = rc_job_once(cluster, plan, shards, err);
+    cluster->close(cluster);
+    return status;
+}
+
+rc_implementation rc_implementation_ring(const rc_backend *backend) {
+    return (rc_implementation){.run = run_ring, .backend = backend};
+}
+
+double rc_ring_bytes(const rc_case *c) {
+    int64_t rows = rc_case_rows(c);
+    double tensors = 2 * rc_tensors_bytes(c, rows, c->dtype);
+    double workspace = 2 * rc_tensors_bytes(c, rows, rc_dtype_wide(c->dtype));
+    double tables = 2 * sizeof(rc_span) * (double)rows * (double)rc_min(c->ranks, rows);
+    return tensors + workspace + tables;
+}
+
+typedef struct {
+    const rc_implementation *implementation;
+    rc_plan plan;
+    rc_status status; /* of the last run: after a crash or a hang, no more are tried */
+    rc_error err;
+} ring_subject;
+
+static rc_verdict answer(const rc_subject *self, const rc_run *run, const rc_tensors **results,
+                         rc_error *why) {
+    ring_subject *ring = self->context;
+    if (ring->status == RC_OK) {
+        rc_tensors *shards = rc_inputs_shard(run->c, run->layout, run->whole, run->pool);
+        const rc_implementation *subject = ring->implementation;
+        ring->status = shards ? subject->run(subject, &ring->plan, shards, &ring->err)
+                              : RC_OUT_OF_MEMORY(&ring->err);
+        if (ring->status == RC_OK && subject->amend)
+            subject->amend(subject, run, shards);
+        *results = shards;
+    }
+    *why = ring->err;
+    return rc_verdict_of(ring->status);
+}
+
+static rc_status prepare(ring_subject *ring, const rc_case *c, rc_pool *pool, rc_error *err) {
+    RC_TRY(rc_trials_take(c, err));
+    RC_TRY(rc_memory_check(rc_trials_bytes(c) + rc_ring_bytes(c), err));
+    RC_TRY(ring->implementation->backend->takes(c, err));
+    return rc_plan_make(c, pool, &ring->plan, err);
+}
+
+void rc_trials_run(rc_trials *trials, const rc_case *c, const rc_implementation *implementation,
+                   rc_result *result) {
+    rc_pool pool = {0};
+    ring_subject ring = {.implementation = implementation};
+    rc_status status = prepare(&ring, c, &pool, &ring.err);
+    if (status == RC_OK)
+        rc_trials_judge(trials, c, &(rc_subject){answer, &ring}, result);
+    else
+        rc_result_unjudged(result, status, ring.err.message);
+    rc_pool_free(&pool);
+}

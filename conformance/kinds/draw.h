@@ -1,0 +1,22 @@
+/* Random bits that depend on the case's seed and on what they are for, never on threads. */
+#ifndef RC_KINDS_DRAW_H
+#define RC_KINDS_DRAW_H
+
+#include "reference/tensors.h"
+
+#include <Random123/philox.h>
+
+/* Elements below which waking other threads costs more than it saves. */
+enum { RC_PARALLEL_ELEMENTS = 1 << 15 };
+
+/* Streams below RC_TENSORS belong to the tensors' normal values. */
+enum { RC_STREAM_ROLES = RC_TENSORS, RC_STREAM_CODES, RC_STREAM_FIRST_STATE, RC_STREAM_HASHES };
+
+static inline philox4x64_ctr_t rc_draw(const rc_case *c, int stream, int64_t token, int64_t head,
+                                       int64_t part) {
+    const philox4x64_key_t key = {{(uint64_t)c->seed, (uint64_t)stream}};
+    const philox4x64_ctr_t counter = {{(uint64_t)token, (uint64_t)head, (uint64_t)part, 0}};
+    return philox4x64(counter, key);
+}
+
+#endif

@@ -1,0 +1,22 @@
+/* Shapes the scores of unit-normal inputs, for the two kinds of run that have random ones. */
+#ifndef RC_KINDS_SCORES_H
+#define RC_KINDS_SCORES_H
+
+#include "reference/exact/seating.h"
+#include "reference/layout.h"
+#include "reference/tensors.h"
+
+/* Where the case's scale would spread the scores widely, shrinks q until their spread is near 1, so
+ * that each case has a run in which rounding matters little. */
+void rc_scores_calm(const rc_case *c, const rc_tensors *whole);
+
+/* Gives half of the queries peaked scores, and the others scores that are hundreds apart between
+ * ranks, or hundreds from 0. */
+rc_status rc_scores_peak(const rc_case *c, const rc_layout *layout, const rc_seating *seating,
+                         const rc_tensors *whole, rc_error *err);
+
+/* How many leading channels rc_scores_peak spends on those hundreds. In each of them, either q is
+ * 0, or all of its keys that have weight agree. */
+int64_t rc_scores_offset_channels(const rc_case *c);
+
+#endif

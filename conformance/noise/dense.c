@@ -1,0 +1,302 @@
+#include "conformance/kinds/scores.h"
+#include "conformance/noise/models.h"
+#include "reference/exact/attention.h"
+#include "reference/vector.h"
+
+#include <math.h>
+
+enum { MAX_QUERIES = RC_EXACT_MAX_QUERIES };
+
+/* Below, "terms" is the sum of the squared lengths of the vectors that a result adds up, and a name
+ * that ends in 2 is a square. */
+
+typedef struct {
+    double keys, largest_k2, largest_v2;
+    double out_terms;
+    double mean_k;         /* the length of k, averaged under P */
+    double mean_varied_k2; /* the same for its square, without the offset channels */
+    double dq_terms;
+    double dq_noise2; /* from the terms' own errors */
+
+    /* Known once all of the row's weights have been seen. */
+    bool settled;
+    double q2, dout2;
+    double weight_error2; /* of P, relative, before it is rounded to the input type */
+    double wide_error;    /* the part of that which comes from the wide type */
+    double lse_noise2, out_noise2, delta_noise2;
+} query_row;
+
+typedef struct {
+    double k2, varied_k2, v2;
+    double queries;
+    double dk_terms, dv_terms;
+    double dk_noise2, dv_noise2; /* from the terms' own errors */
+} key_row;
+
+typedef struct {
+    const rc_case *c;
+    const rc_rules *rules;
+    const rc_tensors *exact;
+    int64_t offset_channels;
+    double input2;      /* the squared roundoff of the input type */
+    double wide;        /* the roundoff of scores and running sums */
+    double tiny2;       /* the squared absolute error of a rounding that underflows */
+    query_row *queries; /* [heads, tokens] */
+    key_row *keys;      /* [kv_heads, tokens] */
+} model;
+
+static double dot_from(const model *m, rc_tensor left, rc_tensor right, int64_t token, int64_t head,
+                       int64_t first_channel) {
+    const double *a = rc_tensor_at(m->c, m->exact, left, token, head);
+    const double *b = rc_tensor_at(m->c, m->exact, right, token, head);
+    double sum = 0;
+#pragma omp simd reduction(+ : sum)
+    for (int64_t channel = first_channel; channel < m->c->head_dim; channel++)
+        sum += a[channel] * b[channel];
+    return sum;
+}
+
+static double length2(const model *m, rc_tensor tensor, int64_t token, int64_t head) {
+    return dot_from(m, tensor, tensor, token, head, 0);
+}
+
+static double varied_length2(const model *m, rc_tensor tensor, int64_t token, int64_t head) {
+    return dot_from(m, tensor, tensor, token, head, m->offset_channels);
+}
+
+/* What adding up `count` terms costs: the running sum's roundings, each step's partial result in
+ * the input type, and the result in the input type. Tensor cores truncate their sums, so for 16-bit
+ * inputs that error grows with the count and not with its root. */
+static double summation_noise2(const model *m, double count, double terms, double result2) {
+    double drift = rc_dtype_size(m->c->dtype) == 2 ? count / 4 : 0;
+    double running2 = rc_square(m->wide * (sqrt(count) + drift));
+    double steps = rc_noise_narrow_steps(m->c, m->rules, count);
+    return (running2 + m->input2 * (1 + steps)) * fmax(terms, result2) + m->input2 * result2 +
+           m->tiny2 * (double)m->c->head_dim * ((double)m->c->ranks + steps + 1);
+}
+
+static query_row *query_at(const model *m, int64_t token, int64_t head) {
+    return &m->queries[head * m->exact->rows + token];
+}
+
+static key_row *keys_of(const model *m, int64_t query_head) {
+    return &m->keys[query_head / (m->c->heads / m->c->kv_heads) * m->exact->rows];
+}
+
+RC_VECTORISED static void watch_weights(void *context, const rc_exact_tile *tile) {
+    const model *m = context;
+    const key_row *keys = keys_of(m, tile->head);
+    double out_terms[MAX_QUERIES] = {0}, mean_k[MAX_QUERIES] = {0}, varied[MAX_QUERIES] = {0};
+    double largest_k2 = 0, largest_v2 = 0;
+    for (int64_t j = 0; j < tile->keys; j++) {
+        const key_row *key = &keys[tile->key_tokens[j]];
+        const double *p = tile->p + j * tile->stride, v2 = key->v2, k = sqrt(key->k2);
+        double varied_k2 = key->varied_k2;
+        largest_k2 = key->k2 > largest_k2 ? key->k2 : largest_k2;
+        largest_v2 = v2 > largest_v2 ? v2 : largest_v2;
+        for (int64_t i = 0; i < tile->queries; i++) {
+            out_terms[i] += p[i] * p[i] * v2;
+            mean_k[i] += p[i] * k;
+            varied[i] += p[i] * varied_k2;
+        }
+    }
+    for (int64_t i = 0; i < tile->queries; i++) {
+        query_row *row = query_at(m, tile->query_tokens[i], tile->head);
+        row->keys += (double)tile->keys;
+        row->out_terms += out_terms[i];
+        row->mean_k += mean_k[i];
+        row->mean_varied_k2 += varied[i];
+        row->largest_k2 = largest_k2 > row->largest_k2 ? largest_k2 : row->largest_k2;
+        row->largest_v2 = largest_v2 > row->largest_v2 ? largest_v2 : row->largest_v2;
+    }
+}
+
+/* The relative error of P from scaling q or k in the input type, which moves each product in a
+ * score by one roundoff. The keys with weight lean toward q, most of all in small heads. */
+static double scaling_error(const model *m, const query_row *row, int64_t token, int64_t head) {
+    double dim = (double)rc_max(m->c->head_dim - m->offset_channels, 1);
+    double products2 =
+        varied_length2(m, RC_Q, token, head) * row->mean_varied_k2 * fmin(1, (1 + 16 / dim) / dim);
+    double score_error = fabs(m->c->scale) * sqrt(m->input2 * products2);
+    /* Once it is not small, a limit of three times this must cover exp(3 score_error) - 1. */
+    return expm1(3.3 * fmin(score_error, 20)) / 3.3;
+}
+
+static void settle(const model *m, query_row *row, int64_t token, int64_t head) {
+    const rc_case *c = m->c;
+    double dim = (double)c->head_dim, out2 = length2(m, RC_OUT, token, head);
+    double lse = *(double *)rc_tensor_at(c, m->exact, RC_LSE, token, head);
+    row->settled = true;
+    row->q2 = length2(m, RC_Q, token, head);
+    row->dout2 = length2(m, RC_DOUT, token, head);
+
+    double score = fabs(c->scale) * sqrt(row->q2 * row->largest_k2);
+    row->wide_error = rc_noise_weight(c, score, lse, row->keys);
+    row->lse_noise2 = row->weight_error2 = rc_square(row->wide_error);
+    if (m->rules->narrow_scale) {
+        row->weight_error2 += rc_square(scaling_error(m, row, token, head));
+        /* An offset that all keys share moves lse, and not P. */
+        bool offset = varied_length2(m, RC_Q, token, head) < row->q2;
+        row->lse_noise2 = row->weight_error2 + (offset ? m->input2 * lse * lse : 0);
+    }
+
+    /* The merge a - w (a - b) errs by its unweighted operands, which may be single values. */
+    double merges2 = 4 * fmin((double)c->ranks, row->keys) * rc_square(m->wide) * row->largest_v2;
+    row->out_noise2 = (m->input2 + row->weight_error2) * row->out_terms +
+                      row->weight_error2 * out2 + m->tiny2 * row->keys * row->largest_v2 + merges2 +
+                      summation_noise2(m, row->keys, row->out_terms, out2);
+
+    /* delta = dout . out inherits out's error. The dot products in delta and dP add their own. */
+    row->delta_noise2 =
+        row->out_noise2 * row->dout2 / dim +
+        (m->input2 + row->weight_error2) * rc_square(dot_from(m, RC_OUT, RC_DOUT, token, head, 0)) +
+        rc_square(4 * m->wide) * row->dout2 * row->largest_v2;
+}
+
+/* The squared absolute error of a dS that underflows, times the scale, which may come first. */
+static double ds_underflow2(const model *m) {
+    return m->tiny2 * fmax(rc_square(m->c->scale), 1);
+}
+
+RC_VECTORISED static void watch_gradients(void *context, const rc_exact_tile *tile) {
+    const model *m = context;
+    double scale2 = rc_square(m->c->scale), input2 = m->input2, tiny2 = m->tiny2;
+    double q2[MAX_QUERIES], dout2[MAX_QUERIES], p_error2[MAX_QUERIES], delta_noise2[MAX_QUERIES];
+    double dq_terms[MAX_QUERIES] = {0}, dq_noise2[MAX_QUERIES] = {0};
+    double dk_underflow2 = 0, dv_underflow2 = 0;
+    for (int64_t i = 0; i < tile->queries; i++) {
+        query_row *row = query_at(m, tile->query_tokens[i], tile->head);
+        if (!row->settled)
+            settle(m, row, tile->query_tokens[i], tile->head);
+        q2[i] = scale2 * row->q2;
+        dout2[i] = row->dout2;
+        p_error2[i] = input2 + row->weight_error2;
+        delta_noise2[i] = row->delta_noise2;
+        dk_underflow2 += ds_underflow2(m) * row->q2;
+        dv_underflow2 += tiny2 * row->dout2;
+    }
+
+    key_row *keys = keys_of(m, tile->head);
+    for (int64_t j = 0; j < tile->keys; j++) {
+        key_row *key = &keys[tile->key_tokens[j]];
+        const double *p = tile->p + j * tile->stride, *ds = tile->ds + j * tile->stride;
+        double k2 = scale2 * key->k2, dk_terms = 0, dv_terms = 0, dk_noise2 = 0, dv_noise2 = 0;
+#pragma omp simd reduction(+ : dk_terms, dv_terms, dk_noise2, dv_noise2)
+        for (int64_t i = 0; i < tile->queries; i++) {
+            double p2 = p[i] * p[i], ds2 = ds[i] * ds[i];
+            /* dS is rounded itself, and may come from a P that was rounded or underflowed. */
+            double ds_noise2 = ds2 * (input2 + p_error2[i] + 2 * tiny2 / (p2 + tiny2));
+            dq_terms[i] += ds2 * k2;
+            dk_terms += ds2 * q2[i];
+            dv_terms += p2 * dout2[i];
+            dq_noise2[i] += ds_noise2 * k2;
+            dk_noise2 += (ds_noise2 + p2 * delta_noise2[i]) * q2[i];
+            dv_noise2 += p2 * p_error2[i] * dout2[i];
+        }
+        key->queries += (double)tile->queries;
+        key->dk_terms += dk_terms;
+        key->dv_terms += dv_terms;
+        key->dk_noise2 += dk_noise2 + dk_underflow2;
+        key->dv_noise2 += dv_noise2 + dv_underflow2;
+    }
+    for (int64_t i = 0; i < tile->queries; i++) {
+        query_row *row = query_at(m, tile->query_tokens[i], tile->head);
+        row->dq_terms += dq_terms[i];
+        row->dq_noise2 += dq_noise2[i];
+    }
+}
+
+/* The product with q or k may use the copy that was scaled in the input type. */
+static double scaled_copy_noise2(const model *m, double terms, double result2) {
+    return m->rules->narrow_scale ? m->input2 * fmax(terms, result2) : 0;
+}
+
+static void write_query_noise(const model *m, rc_truth *truth, int64_t token, int64_t head) {
+    query_row *row = query_at(m, token, head);
+    int64_t index = token * m->c->heads + head;
+    if (!row->settled)
+        settle(m, row, token, head);
+    truth->noise[RC_OUT][index] = sqrt(row->out_noise2);
+    truth->noise[RC_LSE][index] = sqrt(row->lse_noise2);
+    truth->blurred |= RC_ROW_LIMIT * sqrt(row->weight_error2) > 1;
+    if (m->rules->forward_only)
+        return;
+    /* The errors of lse and delta are common to the row's terms, so they add up in full. */
+    double dq2 = length2(m, RC_DQ, token, head);
+    truth->noise[RC_DQ][index] = sqrt(row->dq_noise2 + row->weight_error2 * dq2 +
+                                      row->delta_noise2 * rc_square(m->c->scale * row->mean_k) +
+                                      ds_underflow2(m) * row->keys * row->largest_k2 +
+                                      scaled_copy_noise2(m, row->dq_terms, dq2) +
+                                      summation_noise2(m, row->keys, row->dq_terms, dq2));
+}
+
+static void write_key_noise(const model *m, rc_truth *truth, int64_t token, int64_t head) {
+    const key_row *key = &m->keys[head * m->exact->rows + token];
+    double dk2 = length2(m, RC_DK, token, head), dv2 = length2(m, RC_DV, token, head);
+    int64_t index = token * m->c->kv_heads + head;
+    truth->noise[RC_DK][index] = sqrt(key->dk_noise2 + scaled_copy_noise2(m, key->dk_terms, dk2) +
+                                      summation_noise2(m, key->queries, key->dk_terms, dk2));
+    truth->noise[RC_DV][index] =
+        sqrt(key->dv_noise2 + summation_noise2(m, key->queries, key->dv_terms, dv2));
+}
+
+/* A pass must mean something: refuses a case whose bounds would let a wrong result through, or
+ * whose right gradients overflow. */
+static rc_status check_judgeable(const model *m, rc_error *err) {
+    const double most_weight_error = 0x1p-6, most_in_fp16 = 0x1p15;
+    const rc_case *c = m->c;
+    for (int64_t i = 0; i < c->heads * m->exact->rows; i++)
+        if (!(m->queries[i].wide_error <= most_weight_error))
+            return RC_FAIL(err, RC_UNAVAILABLE,
+                           "scale %g makes scores too large for fp32 to tell their weights apart; "
+                           "lower it, or use dtype fp64",
+                           c->scale);
+    for (rc_tensor t = RC_DQ; c->dtype == RC_FP16 && !m->rules->forward_only && t < RC_TENSORS; t++)
+        for (int64_t token = 0; token < m->exact->rows; token++)
+            for (int64_t head = 0; head < rc_tensor_heads(c, t); head++)
+                if (length2(m, t, token, head) > rc_square(most_in_fp16))
+                    return RC_FAIL(err, RC_UNAVAILABLE, "%s could overflow fp16; lower scale",
+                                   rc_tensor_names[t]);
+    return RC_OK;
+}
+
+static rc_status run_model(model *m, rc_truth *truth, rc_error *err) {
+    const rc_case *c = m->c;
+    int64_t tokens = m->exact->rows;
+    for (int64_t token = 0; token < tokens; token++)
+        for (int64_t head = 0; head < c->kv_heads; head++)
+            m->keys[head * tokens + token] =
+                (key_row){.k2 = length2(m, RC_K, token, head),
+                          .varied_k2 = varied_length2(m, RC_K, token, head),
+                          .v2 = length2(m, RC_V, token, head)};
+    const rc_exact_observer observer = {watch_weights, watch_gradients, m};
+    rc_tensors wanted = *m->exact;
+    wanted.data[RC_DOUT] = m->rules->forward_only ? NULL : wanted.data[RC_DOUT];
+    RC_TRY(rc_exact_attention(c, &wanted, &observer, err));
+    for (int64_t token = 0; token < tokens; token++) {
+        for (int64_t head = 0; head < c->heads; head++)
+            write_query_noise(m, truth, token, head);
+        for (int64_t head = 0; !m->rules->forward_only && head < c->kv_heads; head++)
+            write_key_noise(m, truth, token, head);
+    }
+    return check_judgeable(m, err);
+}
+
+rc_status rc_noise_dense(const rc_case *c, const rc_rules *rules, rc_truth *truth, rc_error *err) {
+    int64_t tokens = truth->exact.rows;
+    rc_pool scratch = {0};
+    model m = {
+        .c = c,
+        .rules = rules,
+        .exact = &truth->exact,
+        .offset_channels = truth->kind == RC_PEAKED ? rc_scores_offset_channels(c) : 0,
+        .input2 = rc_square(rc_dtype_roundoff(c->dtype)),
+        .wide = rc_dtype_roundoff(rc_dtype_wide(c->dtype)),
+        .tiny2 = rc_square(rc_noise_underflow(c->dtype)),
+        .queries = rc_pool_zeros(&scratch, tokens * c->heads, sizeof(query_row)),
+        .keys = rc_pool_alloc(&scratch, tokens * c->kv_heads, sizeof(key_row)),
+    };
+    rc_status status = scratch.exhausted ? RC_OUT_OF_MEMORY(err) : run_model(&m, truth, err);
+    rc_pool_free(&scratch);
+    return status;
+}

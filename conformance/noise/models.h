@@ -1,0 +1,39 @@
+/* The two rounding models. Each computes the results of `truth` from its inputs, and their noise.
+ */
+#ifndef RC_NOISE_MODELS_H
+#define RC_NOISE_MODELS_H
+
+#include "conformance/truth.h"
+
+#include <math.h>
+
+/* For any inputs, from the terms that the reference sums. */
+rc_status rc_noise_dense(const rc_case *c, const rc_rules *rules, rc_truth *truth, rc_error *err);
+
+/* For probes, whose sums cancel, in linear time. */
+void rc_noise_probe(const rc_case *c, const rc_rules *rules, rc_truth *truth);
+
+static inline double rc_square(double x) {
+    return x * x;
+}
+
+/* The absolute error of a rounding that underflows: half of fp16's smallest step. The others lie
+ * well above where exp may flush to 0. */
+static inline double rc_noise_underflow(rc_dtype dtype) {
+    return dtype == RC_FP16 ? 0x1p-25 : dtype == RC_FP64 ? 1e-100 : 0x1p-70;
+}
+
+/* The relative error of P before it is rounded to the input type, which is the absolute error of a
+ * score or of lse. It comes from the dot product, whose terms add up to `score` at most, from
+ * rounding lse at each merge, from exp, and from the softmax's denominator. */
+static inline double rc_noise_weight(const rc_case *c, double score, double lse, double keys) {
+    double merges = sqrt((double)c->head_dim / 4 + 2 * (double)c->ranks) * fabs(lse);
+    return rc_dtype_roundoff(rc_dtype_wide(c->dtype)) * (2 * score + merges + 16 + sqrt(keys));
+}
+
+/* How often a sum of `count` terms is rounded to the input type between ring steps. */
+static inline double rc_noise_narrow_steps(const rc_case *c, const rc_rules *rules, double count) {
+    return rules->narrow_sums ? fmin((double)c->ranks, count) : 0;
+}
+
+#endif

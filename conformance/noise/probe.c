@@ -1,0 +1,116 @@
+/* Sizes are per channel, and in units of one pair. */
+#include "conformance/kinds/probe.h"
+#include "conformance/noise/models.h"
+#include "reference/exact/uniform.h"
+
+/* A probe asks only whether each pair is there, and leaves precision to the other runs. So it
+ * allows this much to roundings that the model does not know. */
+static const double least_bound = 1.0 / 3;
+
+/* Above this, rounding could hide a pair. */
+static const double most_useful_bound = 0.75;
+
+typedef struct {
+    const rc_case *c;
+    const rc_rules *rules;
+    const rc_truth *truth;
+    rc_probe probe;
+} model;
+
+/* What one row sums over. */
+typedef struct {
+    double pairs;
+    double heads;     /* whose pairs those are */
+    double most_keys; /* of the queries in those pairs, or more */
+} extent;
+
+static extent extent_of(const model *m, rc_tensor tensor, int64_t token, int64_t head) {
+    const rc_seating *seating = &m->truth->seating;
+    if (tensor < RC_DK) {
+        double keys = (double)rc_seating_keys(seating, head, token);
+        return (extent){keys, 1, keys};
+    }
+    int64_t group = m->c->heads / m->c->kv_heads;
+    extent e = {.heads = (double)group};
+    for (int64_t h = head * group; h < (head + 1) * group; h++) {
+        rc_seat key = rc_seating_find(seating, h, token);
+        rc_band queries = rc_seat_queries(key);
+        const rc_segment *s = key.segment;
+        e.pairs += (double)(queries.hi - queries.lo);
+        e.most_keys = fmax(e.most_keys, (double)rc_min(s->left + s->right + 1, s->length));
+    }
+    return e;
+}
+
+static double largest_channel(const model *m, rc_tensor tensor, int64_t token, int64_t head) {
+    const double *row = rc_tensor_at(m->c, &m->truth->exact, tensor, token, head);
+    double largest = 0;
+#pragma omp simd reduction(max : largest)
+    for (int64_t channel = 0; channel < m->c->head_dim; channel++)
+        largest = fabs(row[channel]) > largest ? fabs(row[channel]) : largest;
+    return largest;
+}
+
+static double coded_noise(const model *m, rc_tensor tensor, extent e, double pair, double result) {
+    const rc_case *c = m->c;
+    double u = rc_dtype_roundoff(c->dtype), tiny = rc_noise_underflow(c->dtype) / pair;
+    /* Of one term: P is rounded, then dP - delta and dS, and any of them may underflow. */
+    double term2 = (tensor == RC_DQ || tensor == RC_DK ? 3 : 1) * u * u +
+                   rc_square(rc_noise_underflow(c->dtype) * e.most_keys) +
+                   rc_square(tiny * fmax(fabs(c->scale), 1));
+
+    /* A run of one rank's codes sums to 0 or 1 equally often; rolled S2 has two runs. */
+    double runs = fmin(e.pairs, (double)c->ranks * e.heads * (c->s2_wrap ? 2 : 1));
+    double sum2 = fmax(runs / 2 + 1, rc_square(result / pair));
+    double steps = rc_noise_narrow_steps(c, m->rules, e.pairs);
+    double noise2 = sum2 * (term2 + (2 + steps) * u * u) + tiny * tiny * (runs + steps + 1);
+
+    /* A query's terms all round alike, and cancel as the codes do. A key's terms do not. */
+    if (tensor >= RC_DK)
+        noise2 += term2 * e.pairs * (double)m->probe.query_channels / (double)c->head_dim;
+
+    /* The wide type: sums in any order, and the merge a - w (a - b) of unweighted results. */
+    double weight = rc_noise_weight(c, 0, log(e.most_keys), e.most_keys);
+    double merges =
+        4 * (double)c->ranks * rc_square(rc_dtype_roundoff(rc_dtype_wide(c->dtype)) * e.most_keys);
+    return sqrt(noise2 + weight * weight * e.pairs + (tensor == RC_OUT ? merges : 0));
+}
+
+/* A result that this probe has no codes for is 0, or must be right to a third of its terms. */
+static double uncoded_noise(const model *m, rc_tensor tensor, extent e) {
+    double terms = tensor == RC_OUT ? 1 : tensor == RC_DV ? e.pairs * m->probe.weight : 0;
+    double rounding =
+        rc_dtype_roundoff(m->c->dtype) * sqrt(3 + rc_noise_narrow_steps(m->c, m->rules, e.pairs));
+    return terms * fmax(least_bound / RC_ROW_LIMIT, rounding) +
+           rc_noise_underflow(m->c->dtype) * e.pairs;
+}
+
+static double noise_of(const model *m, rc_tensor tensor, int64_t token, int64_t head, bool *deaf) {
+    extent e = extent_of(m, tensor, token, head);
+    if (tensor == RC_LSE)
+        return rc_noise_weight(m->c, 0, log(e.pairs), e.pairs);
+    if (rc_probe_for(tensor) != m->truth->kind)
+        return uncoded_noise(m, tensor, e);
+    double pair = fabs(rc_probe_pair(&m->probe, &m->truth->exact, tensor, token, head));
+    /* Where a pair itself underflows, all that is left is the sum of those errors. */
+    if (pair < rc_noise_underflow(m->c->dtype)) {
+        *deaf |= m->c->scale != 0;
+        return 4 * rc_noise_underflow(m->c->dtype) * e.pairs;
+    }
+    double noise = coded_noise(m, tensor, e, pair, largest_channel(m, tensor, token, head));
+    *deaf |= RC_ROW_LIMIT * noise > most_useful_bound;
+    return pair * fmax(noise, least_bound / RC_ROW_LIMIT);
+}
+
+void rc_noise_probe(const rc_case *c, const rc_rules *rules, rc_truth *truth) {
+    const model m = {c, rules, truth, rc_probe_make(c, &truth->seating)};
+    rc_exact_uniform(c, &truth->seating, &truth->exact);
+    for (rc_tensor t = RC_OUT; t < RC_TENSORS && truth->noise[t]; t++) {
+        int64_t heads = rc_tensor_heads(c, t), rows = truth->exact.rows * heads;
+        bool deaf = false;
+#pragma omp parallel for reduction(| : deaf) if (rows > 4096)
+        for (int64_t i = 0; i < rows; i++)
+            truth->noise[t][i] = noise_of(&m, t, i / heads, i % heads, &deaf);
+        truth->deaf[t] = deaf;
+    }
+}
