@@ -49,6 +49,7 @@ find_package(OpenMP REQUIRED COMPONENTS C)
 ringcheck_dependency(openblas HEADER openblas_config.h LIBRARY openblas
                      FOLDERS openblas-openmp openblas PACKAGE libopenblas-openmp-dev)
 ringcheck_dependency(jansson HEADER jansson.h LIBRARY jansson PACKAGE libjansson-dev)
+ringcheck_dependency(xml2 HEADER libxml/tree.h LIBRARY xml2 FOLDERS libxml2 PACKAGE libxml2-dev)
 ringcheck_dependency(random123 HEADER Random123/philox.h PACKAGE librandom123-dev)
 
 if(BUILD_TESTING)
@@ -69,4 +70,5 @@ endfunction()
 add_subdirectory(reference)
 add_subdirectory(gpu)
 add_subdirectory(conformance)
+add_subdirectory(conformance/protocol)
 add_subdirectory(tools)

@@ -13,11 +13,11 @@ add_library(rc_conformance STATIC
   diagnosis/contest.c diagnosis/decode.c diagnosis/masks.c diagnosis/merges.c diagnosis/numbers.c
   diagnosis/pairs.c diagnosis/report.c diagnosis/sample.c diagnosis/what_if.c diagnosis/words.c
   kinds/probe.c kinds/scores.c noise/dense.c noise/probe.c
-  files/case_json.c files/output.c files/result_json.c files/safetensors.c files/sequences.c
-  files/text.c files/user_tensors.c
+  files/case_json.c files/document.c files/expected.c files/junit.c files/output.c
+  files/result_json.c files/safetensors.c files/sequences.c files/text.c files/user_tensors.c
   repro/faults.c repro/forwarding.c repro/lse.c repro/replay.c repro/repro.c repro/s2.c
   repro/split.c repro/zigzag.c)
-target_link_libraries(rc_conformance PUBLIC rc_reference dep::jansson PRIVATE dep::random123)
+target_link_libraries(rc_conformance PUBLIC rc_reference dep::jansson PRIVATE dep::random123 dep::xml2)
 
 if(BUILD_TESTING)
   foreach(name case_json inputs judge user_tensors)

@@ -1,13 +1,12 @@
 #include "conformance/suite.h"
 
 #include "conformance/files/case_json.h"
+#include "conformance/files/document.h"
 #include "conformance/files/text.h"
 #include "conformance/fixtures.h"
 
-#include <errno.h>
 #include <fnmatch.h>
 #include <inttypes.h>
-#include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -17,15 +16,10 @@ typedef struct {
     rc_suite *suite;
 } builder;
 
-static const char *copy_of(const char *text, size_t length, rc_pool *pool) {
-    char *copy = rc_pool_zeros(pool, (int64_t)length + 1, 1);
-    return copy ? memcpy(copy, text, length) : "";
-}
-
 static const char *note_of(const json_t *object, const char *key, const char *otherwise,
                            rc_pool *pool) {
     const char *text = json_string_value(json_object_get(object, key));
-    return text && *text ? copy_of(text, strlen(text), pool) : otherwise;
+    return text && *text ? rc_text_copy(text, strlen(text), pool) : otherwise;
 }
 
 static bool ends_with(const char *text, const char *ending) {
@@ -61,7 +55,7 @@ static rc_status add_entry(const builder *b, rc_entry entry, json_t *object, boo
     if (status != RC_OK && users_own)
         return status;
     if (status != RC_OK || check_limits(b->selection, &entry.c, err) != RC_OK)
-        entry.skip = copy_of(err->message, strlen(err->message), b->pool);
+        entry.skip = rc_text_copy(err->message, strlen(err->message), b->pool);
     entry.name = note_of(object, "name", entry.name, b->pool);
     entry.guards = note_of(object, "guards", "", b->pool);
     entry.source = note_of(object, "source", "", b->pool);
@@ -72,13 +66,10 @@ static rc_status add_entry(const builder *b, rc_entry entry, json_t *object, boo
     return b->pool->exhausted ? RC_OUT_OF_MEMORY(err) : RC_OK;
 }
 
-/* Takes the object, which is NULL if it could not be parsed. */
-static rc_status add_parsed(const builder *b, rc_entry entry, json_t *object,
-                            const json_error_t *problem, bool users_own, rc_error *err) {
-    rc_status status =
-        object ? add_entry(b, entry, object, users_own, err)
-               : RC_FAIL(err, RC_INVALID, "line %d, column %d: %s; a case file is JSON in UTF-8",
-                         problem->line, problem->column, problem->text);
+/* Takes the object. */
+static rc_status add_parsed(const builder *b, rc_entry entry, json_t *object, bool users_own,
+                            rc_error *err) {
+    rc_status status = add_entry(b, entry, object, users_own, err);
     json_decref(object);
     return status == RC_OK ? RC_OK : RC_FAIL(err, status, "%s: %s", entry.pattern, err->message);
 }
@@ -98,24 +89,17 @@ static rc_status add_fixture(const builder *b, const rc_fixture_file *file, rc_e
                       .small_sibling = ends_with(file->name, "-small")};
     json_error_t problem;
     json_t *object = json_loads(file->text, JSON_REJECT_DUPLICATES, &problem);
-    return add_parsed(b, entry, object, &problem, false, err);
+    return object ? add_parsed(b, entry, object, false, err)
+                  : rc_json_refuse(file->name, &problem, err);
 }
 
 static rc_status add_file(const builder *b, const char *path, rc_error *err) {
-    FILE *stream = fopen(path, "r");
-    if (!stream)
-        return RC_FAIL(err, RC_INVALID, "%s: %s", path, strerror(errno));
-    /* Windows editors start UTF-8 with a byte-order mark. */
-    (void)!fscanf(stream, "\xEF\xBB\xBF");
-    json_error_t problem;
-    json_t *object = json_loadf(stream, JSON_REJECT_DUPLICATES, &problem);
-    if (ferror(stream))
-        snprintf(problem.text, sizeof problem.text, "%s", strerror(errno));
-    fclose(stream);
+    json_t *object;
+    RC_TRY(rc_json_read(path, &object, err));
     const char *name = strrchr(path, '/') ? strrchr(path, '/') + 1 : path;
     size_t length = strlen(name) - (ends_with(name, ".json") ? strlen(".json") : 0);
-    rc_entry entry = {.name = copy_of(name, length, b->pool), .pattern = path};
-    return add_parsed(b, entry, object, &problem, true, err);
+    rc_entry entry = {.name = rc_text_copy(name, length, b->pool), .pattern = path};
+    return add_parsed(b, entry, object, true, err);
 }
 
 static rc_status add_pattern(const builder *b, const char *pattern, rc_error *err) {

@@ -1,7 +1,8 @@
 add_executable(ringcheck
-  cli/backends.c cli/bench.c cli/list.c cli/main.c cli/options.c cli/reference.c cli/repro.c
-  cli/results.c cli/run.c cli/terminal.c)
-target_link_libraries(ringcheck PRIVATE rc_conformance rc_gpu)
+  cli/backends.c cli/bench.c cli/check.c cli/conclusion.c cli/emit.c cli/list.c cli/main.c
+  cli/narrator.c cli/options.c cli/reference.c cli/repro.c cli/results.c cli/run.c cli/runner.c
+  cli/terminal.c cli/verify.c)
+target_link_libraries(ringcheck PRIVATE rc_protocol rc_gpu)
 target_compile_definitions(ringcheck PRIVATE RINGCHECK_VERSION="${PROJECT_VERSION}")
 set_target_properties(ringcheck PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 
@@ -9,5 +10,9 @@ if(BUILD_TESTING)
   foreach(group selection case_files usage reference bench fixtures small_reports s2_report long_report)
     add_test(NAME tools.${group}
              COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/tests/cli.sh $<TARGET_FILE:ringcheck> ${group})
+  endforeach()
+  foreach(group own_ring deaths hangs broken_files refusals interrupts emit_and_check gating)
+    add_test(NAME tools.${group}
+             COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/tests/verify.sh $<TARGET_FILE:ringcheck> ${group})
   endforeach()
 endif()

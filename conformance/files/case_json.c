@@ -115,6 +115,10 @@ static bool read_choice(const case_key *key, const char *text, void *field) {
     return false;
 }
 
+bool rc_dtype_from_text(const char *text, rc_dtype *dtype) {
+    return read_choice(find_key("dtype"), text, dtype);
+}
+
 static bool read_lengths(const json_t *value, rc_pool *pool, rc_case *c) {
     c->sequences = json_is_array(value) ? (int64_t)json_array_size(value) : 1;
     int64_t *lengths = rc_pool_alloc(pool, c->sequences, sizeof *lengths);
@@ -194,7 +198,7 @@ rc_status rc_case_from_json(json_t *object, rc_pool *pool, rc_case *c, rc_error 
     return rc_case_check_ranges(c, err);
 }
 
-static json_t *integers_to_json(const int64_t *integers, int64_t count) {
+json_t *rc_integers_to_json(const int64_t *integers, int64_t count) {
     json_t *array = json_array();
     for (int64_t i = 0; i < count; i++)
         json_array_append_new(array, json_integer(integers[i]));
@@ -215,9 +219,9 @@ static json_t *value_to_json(const case_key *key, const rc_case *c) {
         memcpy(&choice, field, sizeof choice);
         return json_string(key->choices[choice]);
     case WINDOW:
-        return integers_to_json(field, 2);
+        return rc_integers_to_json(field, 2);
     default:
-        return integers_to_json(c->lengths, c->sequences);
+        return rc_integers_to_json(c->lengths, c->sequences);
     }
 }
 

@@ -16,6 +16,9 @@ bool rc_case_key_is_boolean(const char *key);
 /* Sets a known key of `object` from text such as "64, 32" or "torch.float16". */
 rc_status rc_case_key_set(json_t *object, const char *key, const char *text, rc_error *err);
 
+/* Reads one of the usual spellings of a dtype. */
+bool rc_dtype_from_text(const char *text, rc_dtype *dtype);
+
 /* Reads the keys, checks each by itself, and fills in the defaults; rc_case_check does the rest. A
  * null is the default. `name`, `guards` and `source` must be text and are otherwise passed over.
  * The lengths live in the pool. */
@@ -23,5 +26,8 @@ rc_status rc_case_from_json(json_t *object, rc_pool *pool, rc_case *c, rc_error 
 
 /* A new object with every key. */
 json_t *rc_case_to_json(const rc_case *c);
+
+/* A new array. */
+json_t *rc_integers_to_json(const int64_t *integers, int64_t count);
 
 #endif

@@ -1,15 +1,12 @@
 #include "conformance/files/output.h"
 
-#include "reference/pool.h"
-
 #include <errno.h>
 #include <libgen.h>
 #include <limits.h>
+#include <stdbool.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
-
-enum { FORMAT = 1 };
 
 static rc_status cannot_write(const char *path, int reason, rc_error *err) {
     return RC_FAIL(err, RC_INVALID, "cannot write %s: %s", path, strerror(reason));
@@ -55,15 +52,10 @@ rc_status rc_output_write(const char *path, void (*write)(FILE *stream, const vo
     return cannot_write(path, reason, err);
 }
 
-static void write_json(FILE *stream, const void *document) {
-    json_dumpf(document, stream, JSON_INDENT(1));
-    fputc('\n', stream);
+static void write_text(FILE *stream, const void *text) {
+    fputs(text, stream);
 }
 
-rc_status rc_output_write_json(const char *path, const char *key, json_t *array, rc_error *err) {
-    json_t *document = json_pack("{si sO}", "format", FORMAT, key, array);
-    rc_status status =
-        document ? rc_output_write(path, write_json, document, err) : RC_OUT_OF_MEMORY(err);
-    json_decref(document);
-    return status;
+rc_status rc_output_write_text(const char *path, const char *text, rc_error *err) {
+    return rc_output_write(path, write_text, text, err);
 }

@@ -4,7 +4,6 @@
 
 #include "reference/status.h"
 
-#include <jansson.h>
 #include <stdio.h>
 
 /* Refuses, before the work that would fill it, a path that cannot be written or that is one of the
@@ -16,7 +15,6 @@ rc_status rc_output_check(const char *path, const char *const *inputs, int count
 rc_status rc_output_write(const char *path, void (*write)(FILE *stream, const void *content),
                           const void *content, rc_error *err);
 
-/* Writes {"format": 1, key: array}. */
-rc_status rc_output_write_json(const char *path, const char *key, json_t *array, rc_error *err);
+rc_status rc_output_write_text(const char *path, const char *text, rc_error *err);
 
 #endif

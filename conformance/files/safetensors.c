@@ -1,7 +1,6 @@
 #include "conformance/files/safetensors.h"
 
 #include "conformance/files/output.h"
-#include "reference/dtype.h"
 #include "reference/integer.h"
 
 #include <errno.h>
@@ -21,6 +20,7 @@ typedef struct {
     rc_dtype dtype; /* of a float */
 } element_type;
 
+/* The floats are in the order of rc_dtype. */
 static const element_type types[] = {
     {"BF16", 2, FLOAT, RC_BF16},   {"F16", 2, FLOAT, RC_FP16},   {"F32", 4, FLOAT, RC_FP32},
     {"F64", 8, FLOAT, RC_FP64},    {"I8", 1, .kind = SIGNED},    {"I16", 2, .kind = SIGNED},
@@ -39,6 +39,14 @@ static const element_type *type_of(const rc_stored_tensor *tensor) {
 
 bool rc_stored_is_float(const rc_stored_tensor *tensor) {
     return type_of(tensor) && type_of(tensor)->kind == FLOAT;
+}
+
+rc_dtype rc_stored_dtype(const rc_stored_tensor *tensor) {
+    return type_of(tensor)->dtype;
+}
+
+const char *rc_stored_type_name(rc_dtype dtype) {
+    return types[dtype].name;
 }
 
 static rc_status parse_entry(const char *name, json_t *entry, rc_stored_tensor *t, rc_error *err) {
@@ -77,12 +85,12 @@ static int by_place(const void *left, const void *right) {
 }
 
 /* The tensors must tile the data exactly. */
-static rc_status check_entries(json_t *header, int64_t data_bytes, rc_stored_tensor *tensors,
+static rc_status check_entries(rc_safetensors *file, int64_t data_bytes, rc_stored_tensor *tensors,
                                rc_error *err) {
     int64_t count = 0, covered = 0;
     const char *name;
     json_t *entry;
-    json_object_foreach(header, name, entry) {
+    json_object_foreach(file->header, name, entry) {
         if (strcmp(name, "__metadata__") != 0)
             RC_TRY(parse_entry(name, entry, &tensors[count++], err));
     }
@@ -91,21 +99,25 @@ static rc_status check_entries(json_t *header, int64_t data_bytes, rc_stored_ten
         if (tensors[i].begin != covered)
             return RC_FAIL(err, RC_INVALID, "the data_offsets of %.60s leave a hole or overlap",
                            tensors[i].name);
+    file->cut_short = covered > data_bytes;
     if (covered != data_bytes)
         return RC_FAIL(err, RC_INVALID,
                        "%s: it has %" PRId64 " bytes of data, and its header %" PRId64,
-                       covered > data_bytes ? "the file is cut short" : "the file is too long",
+                       file->cut_short ? "the file is cut short" : "the file is too long",
                        data_bytes, covered);
     return RC_OK;
 }
 
 static rc_status read_header(rc_safetensors *file, rc_pool *pool, rc_error *err) {
     struct stat info;
-    uint64_t length;
+    uint64_t length = 0;
     if (fstat(fileno(file->stream), &info) != 0 || !S_ISREG(info.st_mode))
         return RC_FAIL(err, RC_INVALID, "not a regular file");
-    if (fread(&length, sizeof length, 1, file->stream) != 1 || length > MAX_HEADER_BYTES ||
-        length + sizeof length > (uint64_t)info.st_size)
+    /* A writer that sizes its file first leaves a length of 0 until it gets to the header. */
+    file->cut_short =
+        fread(&length, sizeof length, 1, file->stream) != 1 || length == 0 ||
+        (length <= MAX_HEADER_BYTES && length + sizeof length > (uint64_t)info.st_size);
+    if (file->cut_short || length > MAX_HEADER_BYTES)
         return RC_FAIL(err, RC_INVALID,
                        "not a safetensors file, or one cut short inside its header; save tensors "
                        "with safetensors.torch.save_file");
@@ -123,7 +135,7 @@ static rc_status read_header(rc_safetensors *file, rc_pool *pool, rc_error *err)
         rc_pool_alloc(pool, (int64_t)json_object_size(file->header), sizeof *tensors);
     if (!tensors)
         return RC_OUT_OF_MEMORY(err);
-    return check_entries(file->header, info.st_size - file->data_start, tensors, err);
+    return check_entries(file, info.st_size - file->data_start, tensors, err);
 }
 
 rc_status rc_safetensors_open(const char *path, rc_safetensors *file, rc_error *err) {
@@ -160,6 +172,11 @@ static double integer_at(const char *bytes, const element_type *type) {
 
 rc_status rc_safetensors_read(const rc_safetensors *file, const rc_stored_tensor *tensor,
                               double *values, rc_error *err) {
+    return rc_safetensors_read_as(file, tensor, RC_FP64, values, err);
+}
+
+rc_status rc_safetensors_read_as(const rc_safetensors *file, const rc_stored_tensor *tensor,
+                                 rc_dtype dtype, void *values, rc_error *err) {
     enum { PART = 1 << 13 };
     const element_type *type = type_of(tensor);
     if (!type)
@@ -171,10 +188,11 @@ rc_status rc_safetensors_read(const rc_safetensors *file, const rc_stored_tensor
         int64_t part = rc_min(PART, tensor->elements - done);
         if (!placed || fread(buffer, type->bytes, part, file->stream) != (size_t)part)
             return RC_FAIL(err, RC_INVALID, "%s could not be read to its end", tensor->name);
-        if (type->kind == FLOAT)
-            rc_dtype_convert(values + done, RC_FP64, buffer, type->dtype, part);
-        for (int64_t i = 0; type->kind != FLOAT && i < part; i++)
-            values[done + i] = integer_at((const char *)buffer + i * type->bytes, type);
+        /* From the end, since the doubles take the place of integers that may be narrower. */
+        for (int64_t i = part - 1; type->kind != FLOAT && i >= 0; i--)
+            buffer[i] = integer_at((const char *)buffer + i * type->bytes, type);
+        rc_dtype_convert((char *)values + done * rc_dtype_size(dtype), dtype, buffer,
+                         type->kind == FLOAT ? type->dtype : RC_FP64, part);
     }
     return RC_OK;
 }
@@ -182,15 +200,15 @@ rc_status rc_safetensors_read(const rc_safetensors *file, const rc_stored_tensor
 typedef struct {
     const char *header;
     const rc_stored_tensor *tensors;
-    const double *const *values;
+    const void *const *values;
     int count;
 } contents;
 
-static int64_t elements_of(const rc_stored_tensor *tensor) {
-    int64_t elements = 1;
+static int64_t bytes_of(const rc_stored_tensor *tensor) {
+    int64_t bytes = type_of(tensor)->bytes;
     for (int64_t axis = 0; axis < tensor->axes; axis++)
-        elements *= tensor->shape[axis];
-    return elements;
+        bytes *= tensor->shape[axis];
+    return bytes;
 }
 
 static void write_contents(FILE *stream, const void *content) {
@@ -199,20 +217,20 @@ static void write_contents(FILE *stream, const void *content) {
     fwrite(&length, sizeof length, 1, stream);
     fprintf(stream, "%-*s", (int)length, c->header);
     for (int i = 0; i < c->count; i++)
-        fwrite(c->values[i], sizeof(double), elements_of(&c->tensors[i]), stream);
+        fwrite(c->values[i], 1, bytes_of(&c->tensors[i]), stream);
 }
 
 rc_status rc_safetensors_write(const char *path, const rc_stored_tensor *tensors,
-                               const double *const *values, int count, rc_error *err) {
+                               const void *const *values, int count, rc_error *err) {
     json_t *header = json_object();
     json_int_t offset = 0;
     for (int i = 0; i < count; i++) {
         json_t *shape = json_array();
         for (int64_t axis = 0; axis < tensors[i].axes; axis++)
             json_array_append_new(shape, json_integer(tensors[i].shape[axis]));
-        json_int_t end = offset + elements_of(&tensors[i]) * (json_int_t)sizeof(double);
+        json_int_t end = offset + bytes_of(&tensors[i]);
         json_object_set_new(header, tensors[i].name,
-                            json_pack("{ss so s[II]}", "dtype", "F64", "shape", shape,
+                            json_pack("{ss so s[II]}", "dtype", tensors[i].type, "shape", shape,
                                       "data_offsets", offset, end));
         offset = end;
     }

@@ -2,6 +2,7 @@
 #ifndef RC_FILES_SAFETENSORS_H
 #define RC_FILES_SAFETENSORS_H
 
+#include "reference/dtype.h"
 #include "reference/pool.h"
 
 #include <jansson.h>
@@ -22,6 +23,7 @@ typedef struct {
     FILE *stream;
     json_t *header;
     int64_t data_start;
+    bool cut_short; /* it did not open because it is shorter than its header says */
 } rc_safetensors;
 
 /* Checks the whole header against the file. Messages leave the path to the caller. Close the file
@@ -34,12 +36,21 @@ rc_stored_tensor rc_safetensors_find(const rc_safetensors *file, const char *nam
 
 bool rc_stored_is_float(const rc_stored_tensor *tensor);
 
+/* The dtype of a tensor of floats, and a dtype as a header spells it. */
+rc_dtype rc_stored_dtype(const rc_stored_tensor *tensor);
+const char *rc_stored_type_name(rc_dtype dtype);
+
 /* Reads a tensor of floats, integers or booleans as `elements` doubles. */
 rc_status rc_safetensors_read(const rc_safetensors *file, const rc_stored_tensor *tensor,
                               double *values, rc_error *err);
 
-/* Writes F64 tensors, of which only the name, axes and shape are read. */
+/* The same, as elements of `dtype`. */
+rc_status rc_safetensors_read_as(const rc_safetensors *file, const rc_stored_tensor *tensor,
+                                 rc_dtype dtype, void *values, rc_error *err);
+
+/* Only the name, type, axes and shape of `tensors` are read. Put wider types first, so that every
+ * tensor is aligned. */
 rc_status rc_safetensors_write(const char *path, const rc_stored_tensor *tensors,
-                               const double *const *values, int count, rc_error *err);
+                               const void *const *values, int count, rc_error *err);
 
 #endif

@@ -58,3 +58,36 @@ json_t *rc_text_to_json(const char *text) {
     free(copy);
     return string;
 }
+
+const char *rc_text_copy(const char *text, size_t length, rc_pool *pool) {
+    char *copy = rc_pool_zeros(pool, (int64_t)length + 1, 1);
+    return copy ? memcpy(copy, text, length) : "";
+}
+
+/* The bytes of the printable character that starts here, or 0. */
+static size_t printable_length(const unsigned char *bytes, size_t left) {
+    /* Below these a code is a control character, or has a shorter form. */
+    static const uint32_t least[] = {[2] = 0xA0, [3] = 0x800, [4] = 0x10000};
+    if (*bytes < 0x80)
+        return *bytes == '\n' || !iscntrl(*bytes);
+    size_t length = *bytes >= 0xF0 ? 4 : *bytes >= 0xE0 ? 3 : 2;
+    if (*bytes < 0xC0 || *bytes > 0xF4 || length > left)
+        return 0;
+    uint32_t code = *bytes & (0x7FU >> length);
+    for (size_t i = 1; i < length; i++) {
+        if ((bytes[i] & 0xC0) != 0x80)
+            return 0;
+        code = code << 6 | (bytes[i] & 0x3F);
+    }
+    bool reserved = (code >= 0xD800 && code <= 0xDFFF) || code == 0xFFFE || code == 0xFFFF;
+    return code >= least[length] && code <= 0x10FFFF && !reserved ? length : 0;
+}
+
+void rc_text_clean(char *bytes, size_t length) {
+    for (size_t at = 0; at < length;) {
+        size_t printable = printable_length((unsigned char *)bytes + at, length - at);
+        if (printable == 0)
+            bytes[at] = bytes[at] == '\t' ? ' ' : '?';
+        at += printable > 0 ? printable : 1;
+    }
+}

@@ -11,7 +11,7 @@ static const double largest_input = 1e90;
 
 /* The shape that a tensor has in the user's files. */
 static rc_stored_tensor shape_of(const rc_user_tensors *user, rc_tensor tensor) {
-    rc_stored_tensor t = {.name = rc_tensor_names[tensor]};
+    rc_stored_tensor t = {.name = rc_tensor_names[tensor], .type = rc_stored_type_name(RC_FP64)};
     if (user->padded)
         t.shape[t.axes++] = user->batch.samples;
     if (tensor != RC_LSE)
@@ -182,7 +182,7 @@ static const double *unpacked(const rc_user_tensors *user, rc_tensor tensor, rc_
 
 rc_status rc_user_tensors_write(const char *path, const rc_user_tensors *user, rc_error *err) {
     rc_stored_tensor shapes[RC_TENSORS - RC_OUT];
-    const double *values[RC_TENSORS - RC_OUT];
+    const void *values[RC_TENSORS - RC_OUT];
     int count = (user->packed.data[RC_DOUT] ? RC_TENSORS : RC_DQ) - RC_OUT;
     rc_pool pool = {0};
     for (int i = 0; i < count; i++) {

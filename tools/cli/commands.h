@@ -14,12 +14,18 @@ typedef struct {
     const char *name, *summary;
     const char *usage, *help, *example;
     unsigned takes;
-    const char *json_key; /* of the items in the --json file */
+    const char *json_key; /* of the items in the --json file; "results" brings --junit too */
 
     /* A status other than RC_OK is exit status 2. */
     rc_status (*run)(cli_options *options, cli_outcome *outcome, rc_error *err);
 } cli_command;
 
-extern const cli_command cli_list, cli_run, cli_repro, cli_reference, cli_bench;
+#define CLI_LIMITS_HELP                                                                            \
+    "  --max-ranks N      skip cases with more ranks\n"                                            \
+    "  --max-tokens N     skip cases with more tokens\n"
+#define CLI_JSON_HELP "  --json FILE        write the results\n"
+
+extern const cli_command cli_list, cli_run, cli_repro, cli_verify, cli_emit, cli_check, cli_runner,
+    cli_reference, cli_bench;
 
 #endif

@@ -1,24 +1,45 @@
-#include "conformance/files/output.h"
+#include "conformance/files/document.h"
+#include "conformance/files/junit.h"
 #include "conformance/files/text.h"
 #include "reference/integer.h"
 #include "tools/cli/commands.h"
 #include "tools/cli/terminal.h"
 
+#include <fcntl.h>
 #include <string.h>
+#include <unistd.h>
 
 enum { EXIT_PASSED, EXIT_FAILED, EXIT_USAGE };
 
-static const cli_command *const commands[] = {&cli_list, &cli_run, &cli_repro, &cli_reference,
-                                              &cli_bench};
+static const cli_command *const commands[] = {&cli_list,   &cli_run,       &cli_repro,
+                                              &cli_verify, &cli_emit,      &cli_check,
+                                              &cli_runner, &cli_reference, &cli_bench};
 
-static const char case_help[] =
-    "\nCase flags, with their defaults:\n"
-    "  --lengths N,N,...    real tokens of each packed sequence\n"
-    "  --heads 4  --kv-heads HEADS  --head-dim 64  --dtype bf16|fp16|fp32|fp64\n"
-    "  --causal|--no-causal  --window -1,-1  --scale 1/sqrt(HEAD_DIM)\n"
-    "  --s2-group 0  --no-s2-wrap|--s2-wrap\n"
-    "  --ranks 4  --layout zigzag|contiguous|striped  --scope sequence|stream\n"
-    "  --uneven pad|split|chunk  --seed 0\n";
+/* For the groups of flags that several commands share. */
+static const struct {
+    unsigned group;
+    const char *text;
+} shared_help[] = {
+    {TAKES_JUNIT, "  --junit FILE       write the results as JUnit XML\n"},
+    {TAKES_GATE,
+     "  --expect FILE      hold the results to an earlier --json file: known failures stay green\n"
+     "  --min-judged N     exit 1 if fewer cases were judged\n"},
+    {TAKES_RULES,
+     "  --forward-only     judge out and lse alone\n"
+     "  --accumulate TYPE  the type of the running sums between ring steps: input or fp32\n"},
+    {TAKES_CASE, "\nCase flags, with their defaults:\n"
+                 "  --lengths N,N,...    real tokens of each packed sequence\n"
+                 "  --heads 4  --kv-heads HEADS  --head-dim 64  --dtype bf16|fp16|fp32|fp64\n"
+                 "  --causal|--no-causal  --window -1,-1  --scale 1/sqrt(HEAD_DIM)\n"
+                 "  --s2-group 0  --no-s2-wrap|--s2-wrap\n"
+                 "  --ranks 4  --layout zigzag|contiguous|striped  --scope sequence|stream\n"
+                 "  --uneven pad|split|chunk  --seed 0\n"},
+};
+
+static unsigned flags_of(const cli_command *command) {
+    bool has_results = command->json_key && strcmp(command->json_key, "results") == 0;
+    return command->takes | (has_results ? TAKES_JUNIT : 0);
+}
 
 static void print_overview(FILE *stream) {
     fputs("usage: ringcheck COMMAND [ARGUMENTS]\n\n"
@@ -30,9 +51,12 @@ static void print_overview(FILE *stream) {
 }
 
 static void print_help(const cli_command *command) {
-    printf("usage: ringcheck %s %s\n\n%s\n\n%s%s\nExample:\n  ringcheck %s %s\n", command->name,
-           command->usage, command->summary, command->help,
-           command->takes & TAKES_CASE ? case_help : "", command->name, command->example);
+    printf("usage: ringcheck %s %s\n\n%s\n\n%s", command->name, command->usage, command->summary,
+           command->help);
+    for (int i = 0; i < RC_COUNT(shared_help); i++)
+        if (flags_of(command) & shared_help[i].group)
+            fputs(shared_help[i].text, stdout);
+    printf("\nExample:\n  ringcheck %s %s\n", command->name, command->example);
 }
 
 static rc_status find_command(const char *name, const cli_command **command, rc_error *err) {
@@ -61,16 +85,25 @@ static rc_status dispatch(int count, char **words, cli_options *options, cli_out
     }
     const cli_command *command;
     RC_TRY(find_command(words[0], &command, err));
-    RC_TRY(cli_options_parse(count - 1, words + 1, command->takes, options, err));
+    RC_TRY(cli_options_parse(count - 1, words + 1, flags_of(command), options, err));
     if (options->help) {
         print_help(command);
         return RC_OK;
     }
     RC_TRY(command->run(options, outcome, err));
     fflush(stdout);
-    return options->json
-               ? rc_output_write_json(options->json, command->json_key, outcome->items, err)
-               : RC_OK;
+    if (options->json)
+        RC_TRY(rc_document_write(options->json,
+                                 json_pack("{sO}", command->json_key, outcome->items), err));
+    return options->junit ? rc_junit_write(options->junit, command->name, outcome->items, err)
+                          : RC_OK;
+}
+
+/* Else the next file to be opened would become that stream, and get what is printed. */
+static void plug_closed_streams(void) {
+    for (int stream = STDIN_FILENO; stream <= STDERR_FILENO; stream++)
+        if (fcntl(stream, F_GETFD) < 0)
+            open("/dev/null", O_RDONLY);
 }
 
 int main(int argc, char **argv) {
@@ -78,6 +111,7 @@ int main(int argc, char **argv) {
         print_overview(stderr);
         return EXIT_USAGE;
     }
+    plug_closed_streams();
     cli_options options = {0};
     cli_outcome outcome = {.items = json_array()};
     rc_error err;

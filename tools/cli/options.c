@@ -1,26 +1,43 @@
 #include "tools/cli/options.h"
 
 #include "conformance/files/case_json.h"
+#include "conformance/files/expected.h"
 #include "conformance/files/output.h"
 #include "conformance/files/text.h"
 #include "reference/integer.h"
 
+#include <math.h>
 #include <stddef.h>
+#include <stdlib.h>
 #include <string.h>
 
-static const struct {
+typedef enum { TEXT, COUNT, COUNT_OR_0, SECONDS, SECONDS_OR_0, SWITCH, SUMS } flag_type;
+
+typedef struct {
     const char *key;
+    size_t offset; /* in cli_options */
     unsigned group;
-    size_t offset; /* of an int64_t for a limit, else of a string */
-} flags[] = {
-    {"backend", TAKES_BACKEND, offsetof(cli_options, backend)},
-    {"kernel", TAKES_KERNEL, offsetof(cli_options, kernel)},
-    {"only_rank", TAKES_ONLY_RANK, offsetof(cli_options, only_rank)},
-    {"json", TAKES_JSON, offsetof(cli_options, json)},
-    {"in", TAKES_FILES, offsetof(cli_options, in)},
-    {"out", TAKES_FILES, offsetof(cli_options, out)},
-    {"max_ranks", TAKES_LIMITS, offsetof(cli_options, selection.max_ranks)},
-    {"max_tokens", TAKES_LIMITS, offsetof(cli_options, selection.max_tokens)},
+    flag_type type;
+    bool repeated; /* in a rerun command */
+} flag;
+
+static const flag flags[] = {
+    {"backend", offsetof(cli_options, backend), TAKES_BACKEND, TEXT, false},
+    {"kernel", offsetof(cli_options, kernel), TAKES_KERNEL, TEXT, false},
+    {"only_rank", offsetof(cli_options, only_rank), TAKES_ONLY_RANK, TEXT, true},
+    {"json", offsetof(cli_options, json), TAKES_JSON, TEXT, false},
+    {"junit", offsetof(cli_options, junit), TAKES_JUNIT, TEXT, false},
+    {"in", offsetof(cli_options, in), TAKES_FILES, TEXT, false},
+    {"out", offsetof(cli_options, out), TAKES_FILES, TEXT, false},
+    {"max_ranks", offsetof(cli_options, selection.max_ranks), TAKES_LIMITS, COUNT, false},
+    {"max_tokens", offsetof(cli_options, selection.max_tokens), TAKES_LIMITS, COUNT, false},
+    {"forward_only", offsetof(cli_options, forward_only), TAKES_RULES, SWITCH, true},
+    {"accumulate", offsetof(cli_options, sums), TAKES_RULES, SUMS, true},
+    {"expect", offsetof(cli_options, expect), TAKES_GATE, TEXT, false},
+    {"min_judged", offsetof(cli_options, min_judged), TAKES_GATE, COUNT_OR_0, false},
+    {"keep", offsetof(cli_options, keep), TAKES_RUNNER, TEXT, false},
+    {"timeout", offsetof(cli_options, timeout), TAKES_RUNNER, SECONDS, true},
+    {"startup_timeout", offsetof(cli_options, startup_timeout), TAKES_RUNNER, SECONDS_OR_0, true},
 };
 
 typedef struct {
@@ -68,30 +85,76 @@ static bool next_is_boolean(const parser *p) {
            (strcasecmp(*p->next, "true") == 0 || strcasecmp(*p->next, "false") == 0);
 }
 
+/* From `first` up to the parser's place. */
+static void repeat_words(const parser *p, char **first) {
+    while (first < p->next)
+        p->options->repeated_words[p->options->repeated_count++] = *first++;
+}
+
 static rc_status parse_case_flag(parser *p, const char *word, const char *key, bool negated,
                                  rc_error *err) {
-    cli_options *options = p->options;
     char **first = p->next - 1;
     const char *value = negated ? "false" : "true";
     if (!negated && (!rc_case_key_is_boolean(key) || strchr(word, '=') || next_is_boolean(p)))
         RC_TRY(take_value(p, word, &value, err));
-    while (first < p->next)
-        options->case_words[options->case_word_count++] = *first++;
-    return rc_case_key_set(options->selection.overrides, key, value, err);
+    repeat_words(p, first);
+    return rc_case_key_set(p->options->selection.overrides, key, value, err);
 }
 
-static rc_status parse_own_flag(parser *p, const char *word, int index, rc_error *err) {
-    void *field = (char *)p->options + flags[index].offset;
-    const char *value;
-    RC_TRY(take_value(p, word, &value, err));
-    if (flags[index].group != TAKES_LIMITS) {
-        *(const char **)field = value;
-        return RC_OK;
+static bool read_count(const char *text, int64_t least, int64_t *count) {
+    return rc_text_take_integer(&text, count) && !*text && *count >= least;
+}
+
+static bool read_seconds(const char *text, double *seconds) {
+    char *end;
+    *seconds = strtod(text, &end);
+    return end != text && !*end && isfinite(*seconds) && *seconds >= 0;
+}
+
+/* The rounding model knows two kinds of running sum: in the input type, and in fp32 or better. */
+static bool read_sums(const char *text, cli_options *options) {
+    rc_dtype dtype = RC_BF16;
+    bool known = strcasecmp(text, "input") == 0 || rc_dtype_from_text(text, &dtype);
+    options->sums = dtype == rc_dtype_wide(dtype) ? CLI_SUMS_WIDE : CLI_SUMS_NARROW;
+    return known;
+}
+
+static bool read_value(const flag *f, const char *text, cli_options *options) {
+    void *field = (char *)options + f->offset;
+    switch (f->type) {
+    case COUNT:
+    case COUNT_OR_0:
+        return read_count(text, f->type == COUNT, field);
+    case SECONDS:
+    case SECONDS_OR_0:
+        return read_seconds(text, field) && (f->type == SECONDS_OR_0 || *(double *)field > 0);
+    case SWITCH:
+        *(bool *)field = strcasecmp(text, "true") == 0;
+        return *(bool *)field || strcasecmp(text, "false") == 0;
+    case SUMS:
+        return read_sums(text, options);
+    default:
+        *(const char **)field = text;
+        return true;
     }
-    const char *rest = value;
-    if (!rc_text_take_integer(&rest, field) || *rest || *(int64_t *)field < 1)
-        return RC_FAIL(err, RC_INVALID, "%.*s: \"%s\" is not a whole number above 0",
-                       (int)strcspn(word, "="), word, value);
+}
+
+static rc_status parse_own_flag(parser *p, const char *word, const flag *f, rc_error *err) {
+    static const char *const wanted[] = {[COUNT] = "a whole number above 0",
+                                         [COUNT_OR_0] = "a whole number",
+                                         [SECONDS] = "a number of seconds above 0",
+                                         [SECONDS_OR_0] = "a number of seconds",
+                                         [SWITCH] = "true or false",
+                                         [SUMS] = "one of input, bf16, fp16, fp32, fp64"};
+    char **first = p->next - 1;
+    const char *value = "true";
+    if (f->type != SWITCH || strchr(word, '=') || next_is_boolean(p))
+        RC_TRY(take_value(p, word, &value, err));
+    if (f->repeated)
+        repeat_words(p, first);
+    if (!read_value(f, value, p->options))
+        return RC_FAIL(err, RC_INVALID, "%.*s: \"%s\" is not %s", (int)strcspn(word, "="), word,
+                       value, wanted[f->type]);
     return RC_OK;
 }
 
@@ -103,7 +166,7 @@ static rc_status parse_flag(parser *p, const char *word, rc_error *err) {
         return refuse_unknown(p, word, key, err);
     for (int i = 0; i < RC_COUNT(flags); i++)
         if (p->takes & flags[i].group && strcmp(flags[i].key, key) == 0)
-            return parse_own_flag(p, word, i, err);
+            return parse_own_flag(p, word, &flags[i], err);
     if (p->takes & TAKES_CASE && rc_case_key_is_known(key))
         return parse_case_flag(p, word, key, false, err);
     if (p->takes & TAKES_CASE && strncmp(key, "no_", 3) == 0 && rc_case_key_is_boolean(key + 3) &&
@@ -112,32 +175,67 @@ static rc_status parse_flag(parser *p, const char *word, rc_error *err) {
     return refuse_unknown(p, word, key, err);
 }
 
+/* Before the work, so that none is lost to a bad path. */
+static rc_status check_files(cli_options *options, rc_error *err) {
+    const char *const reports[] = {options->json, options->junit};
+    for (int i = 0; i < RC_COUNT(reports); i++) {
+        if (!reports[i])
+            continue;
+        RC_TRY(rc_output_check(reports[i], options->selection.patterns,
+                               options->selection.pattern_count, err));
+        RC_TRY(rc_output_check(reports[i], &options->expect, options->expect != NULL, err));
+    }
+    if (options->json && options->junit && strcmp(options->json, options->junit) == 0)
+        return RC_FAIL(err, RC_INVALID, "--json and --junit both name %s", options->json);
+    if (options->out)
+        RC_TRY(rc_output_check(options->out, &options->in, options->in != NULL, err));
+    return options->expect ? rc_expected_read(options->expect, &options->expected, err) : RC_OK;
+}
+
 rc_status cli_options_parse(int count, char **words, unsigned takes, cli_options *options,
                             rc_error *err) {
-    *options = (cli_options){.selection.overrides = json_object()};
+    *options =
+        (cli_options){.selection.overrides = json_object(), .timeout = -1, .startup_timeout = -1};
     const char **patterns = rc_pool_alloc(&options->pool, count, sizeof(char *));
-    options->case_words = rc_pool_alloc(&options->pool, count, sizeof(char *));
+    options->repeated_words = rc_pool_alloc(&options->pool, count, sizeof(char *));
     options->selection.patterns = patterns;
-    if (!patterns || !options->case_words)
+    if (!patterns || !options->repeated_words)
         return RC_OUT_OF_MEMORY(err);
-    for (parser p = {words, words + count, takes, options}; p.next < p.end;) {
+    for (parser p = {words, words + count, takes, options}; p.next < p.end && !options->runner;) {
         const char *word = *p.next++;
         if (strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0)
             options->help = true;
+        else if (takes & TAKES_RUNNER && strcmp(word, "--") == 0)
+            options->runner = p.next;
         else if (word[0] == '-')
             RC_TRY(parse_flag(&p, word, err));
+        else if (takes & TAKES_FOLDER && !options->folder)
+            options->folder = word;
         else if (takes & TAKES_PATTERNS)
             patterns[options->selection.pattern_count++] = word;
         else
             return RC_FAIL(err, RC_INVALID, "unexpected argument \"%s\"", word);
     }
-    if (options->json)
-        RC_TRY(rc_output_check(options->json, patterns, options->selection.pattern_count, err));
-    return options->out ? rc_output_check(options->out, &options->in, options->in != NULL, err)
-                        : RC_OK;
+    if (options->help)
+        return RC_OK;
+    if (takes & TAKES_FOLDER && !options->folder)
+        return RC_FAIL(err, RC_INVALID, "the folder DIR is missing (see --help)");
+    if (takes & TAKES_RUNNER && !(options->runner && *options->runner))
+        return RC_FAIL(err, RC_INVALID,
+                       "the runner's command is missing; it goes last, as in: -- torchrun "
+                       "--nproc-per-node {ranks} runner.py {dir}");
+    return check_files(options, err);
 }
 
 void cli_options_free(cli_options *options) {
     json_decref(options->selection.overrides);
+    json_decref(options->expected);
     rc_pool_free(&options->pool);
+}
+
+rc_rules cli_options_rules(const cli_options *options, rc_rules rules) {
+    rules.forward_only = rules.forward_only || options->forward_only;
+    if (options->sums != CLI_SUMS_UNSAID)
+        rules.narrow_sums = options->sums == CLI_SUMS_NARROW;
+    return rules;
 }

@@ -2,6 +2,7 @@
 #ifndef RC_CLI_OPTIONS_H
 #define RC_CLI_OPTIONS_H
 
+#include "conformance/rules.h"
 #include "conformance/suite.h"
 
 /* The groups of arguments that a command takes. */
@@ -14,6 +15,11 @@ enum {
     TAKES_FILES = 32,
     TAKES_KERNEL = 64,
     TAKES_ONLY_RANK = 128,
+    TAKES_JUNIT = 256,
+    TAKES_RULES = 512,
+    TAKES_GATE = 1024,
+    TAKES_FOLDER = 2048,
+    TAKES_RUNNER = 4096,
 };
 
 typedef struct {
@@ -21,14 +27,28 @@ typedef struct {
     rc_selection selection;
     const char *backend, *json, *in, *out; /* NULL if not given */
     const char *kernel, *only_rank;        /* likewise */
-    const char **case_words;               /* the case flags as typed, to repeat them */
-    int case_word_count;
+    const char *junit, *expect, *keep;     /* likewise */
+    const char *folder;                    /* likewise */
+    char **runner;                         /* the words after "--" and then NULL, or NULL */
+    json_t *expected;                      /* the results in the --expect file */
+    int64_t min_judged;
+    double timeout, startup_timeout; /* negative if not given */
+    bool forward_only;
+    enum { CLI_SUMS_UNSAID, CLI_SUMS_NARROW, CLI_SUMS_WIDE } sums;
+    const char **repeated_words; /* the flags that bear on a verdict, as typed */
+    int repeated_count;
     bool help;
 } cli_options;
 
-/* Borrows the words. Free the options after a failure too. */
+/* Borrows the words, which end with NULL. Free the options after a failure too. */
 rc_status cli_options_parse(int count, char **words, unsigned takes, cli_options *options,
                             rc_error *err);
 void cli_options_free(cli_options *options);
+
+/* `rules`, as far as --forward-only and --accumulate leave them. */
+rc_rules cli_options_rules(const cli_options *options, rc_rules rules);
+
+/* What someone else's implementation may do unless a flag says otherwise. */
+static const rc_rules cli_rules_for_runners = {.narrow_sums = true, .narrow_scale = true};
 
 #endif

@@ -1,16 +1,20 @@
 #include "tools/cli/results.h"
 
+#include "conformance/files/expected.h"
 #include "conformance/files/result_json.h"
 #include "tools/cli/terminal.h"
 
 #include <ctype.h>
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
 static void put_shell_word(FILE *stream, const char *word) {
     bool plain = *word;
     for (const char *letter = word; *letter; letter++)
-        plain = plain && (isalnum((unsigned char)*letter) || strchr("-_=.,/+:@", *letter));
+        plain = plain && (isalnum((unsigned char)*letter) || strchr("-_=.,/+:@{}", *letter));
+    /* Braces are plain text unless they hold a list or a range. */
+    plain = plain && !(strchr(word, '{') && (strchr(word, ',') || strstr(word, "..")));
     fputs(plain ? " " : " '", stream);
     for (const char *letter = word; *letter; letter++)
         if (*letter == '\'')
@@ -27,12 +31,19 @@ static char *rerun_command(const cli_results *results, const rc_entry *entry, co
     FILE *stream = open_memstream(&command, &length);
     if (!stream)
         return NULL;
+    const cli_options *options = results->options;
     fprintf(stream, "ringcheck %s", results->command);
+    if (options->folder)
+        put_shell_word(stream, options->folder);
     if (entry->pattern)
         put_shell_word(stream, entry->pattern);
-    for (int i = 0; i < results->options->case_word_count; i++)
-        put_shell_word(stream, results->options->case_words[i]);
-    fprintf(stream, " --backend %s", backend);
+    for (int i = 0; i < options->repeated_count; i++)
+        put_shell_word(stream, options->repeated_words[i]);
+    if (strcmp(backend, CLI_RUNNER) != 0)
+        fprintf(stream, " --backend %s", backend);
+    fputs(options->runner ? " --" : "", stream);
+    for (char **word = options->runner; word && *word; word++)
+        put_shell_word(stream, *word);
     fclose(stream);
     return command;
 }
@@ -44,7 +55,7 @@ static void print_result(const rc_result_label *label, const rc_result *result) 
     cli_print_text(stdout, label->name);
     fputs(": ", stdout);
     cli_print_text(stdout, result->message);
-    if (result->verdict != RC_VERDICT_SKIPPED) {
+    if (rc_verdict_is_failure(result->verdict)) {
         fputs("\n  rerun    ", stdout);
         cli_print_text(stdout, label->rerun);
     }
@@ -58,7 +69,7 @@ rc_status cli_results_add(cli_results *results, const rc_entry *entry, const cha
         return RC_OUT_OF_MEMORY(err);
     const rc_result_label label = {entry->name, backend, rerun, &entry->c, seconds};
     results->counts[result->verdict]++;
-    if (result->verdict != RC_VERDICT_PASS)
+    if (result->verdict != RC_VERDICT_PASS && !results->quiet)
         print_result(&label, result);
     int failed = json_array_append_new(results->outcome->items, rc_result_to_json(&label, result));
     free(rerun);
@@ -68,4 +79,23 @@ rc_status cli_results_add(cli_results *results, const rc_entry *entry, const cha
 int64_t cli_results_failed(const cli_results *results) {
     return results->counts[RC_VERDICT_FAIL] + results->counts[RC_VERDICT_HANG] +
            results->counts[RC_VERDICT_CRASH];
+}
+
+void cli_results_print_pass(const rc_entry *entry, const char *backend, const rc_result *result,
+                            double seconds, const char *where) {
+    fputs("PASS ", stdout);
+    cli_print_column(entry->name, CLI_NAME_WIDTH);
+    printf("%-10s %6" PRId64 " tokens, worst row at %.2f of its bound %6.2f s", backend,
+           rc_case_tokens(&entry->c), rc_result_margin(result), seconds);
+    if (where)
+        printf("  (%s)", where);
+    putchar('\n');
+    if (*result->message)
+        printf("  note     %s\n", result->message);
+}
+
+void cli_results_print_duplicates(const rc_suite *suite) {
+    if (suite->duplicates > 0)
+        printf("duplicates: %" PRId64 " left out, as equal to an earlier case\n",
+               suite->duplicates);
 }

@@ -7,11 +7,15 @@
 
 enum { CLI_NAME_WIDTH = 29 };
 
+/* The backend of results that come from a runner's files. */
+#define CLI_RUNNER "runner"
+
 typedef struct {
     const char *command;
     const cli_options *options;
     cli_outcome *outcome;
     int64_t counts[RC_VERDICTS];
+    bool quiet; /* cli_results_add prints nothing */
 } cli_results;
 
 /* Counts a result and adds it to the outcome. Unless it is a pass, which each command words for
@@ -21,5 +25,11 @@ rc_status cli_results_add(cli_results *results, const rc_entry *entry, const cha
 
 /* Failures, crashes and hangs. */
 int64_t cli_results_failed(const cli_results *results);
+
+/* `where` may be NULL. */
+void cli_results_print_pass(const rc_entry *entry, const char *backend, const rc_result *result,
+                            double seconds, const char *where);
+
+void cli_results_print_duplicates(const rc_suite *suite);
 
 #endif

@@ -2,10 +2,9 @@
 #include "gpu/backends.h"
 #include "reference/cpu/backend.h"
 #include "tools/cli/backends.h"
-#include "tools/cli/results.h"
+#include "tools/cli/conclusion.h"
 #include "tools/cli/terminal.h"
 
-#include <inttypes.h>
 #include <omp.h>
 
 /* Without a GPU, the whole suite still checks the GPU code: its small siblings go to the model. */
@@ -31,16 +30,10 @@ static rc_status run_entry(cli_results *results, rc_trials *trials, const rc_ent
         rc_trials_run(trials, &entry->c, &ring, &result);
     double seconds = omp_get_wtime() - start;
     cli_progress_clear();
-    if (result.verdict == RC_VERDICT_PASS) {
-        fputs("PASS ", stdout);
-        cli_print_column(entry->name, CLI_NAME_WIDTH);
-        printf("%-10s %6" PRId64 " tokens, worst row at %.2f of its bound %6.2f s", backend->name,
-               rc_case_tokens(&entry->c), rc_result_margin(&result), seconds);
-        /* On hardware, a pass says little unless it says how many GPUs, and whether NCCL. */
-        printf(cli_backend_is_gpu(backend) ? "  (%s)\n" : "\n", where);
-        if (*result.message)
-            printf("  note     %s\n", result.message);
-    }
+    /* On hardware, a pass says little unless it says how many GPUs, and whether NCCL. */
+    if (result.verdict == RC_VERDICT_PASS)
+        cli_results_print_pass(entry, backend->name, &result, seconds,
+                               cli_backend_is_gpu(backend) ? where : NULL);
     return cli_results_add(results, entry, backend->name, &result, seconds, err);
 }
 
@@ -50,11 +43,10 @@ static rc_status run(cli_options *options, cli_outcome *outcome, rc_error *err) 
     const rc_backend *chosen;
     RC_TRY(rc_suite_select(&options->selection, &options->pool, &suite, err));
     RC_TRY(cli_backend_choose(options->backend, options->kernel, "", &chosen, err));
-    if (suite.duplicates > 0)
-        printf("duplicates: %" PRId64 " left out, as equal to an earlier case\n", suite.duplicates);
+    cli_results_print_duplicates(&suite);
 
     cli_results results = {.command = cli_run.name, .options = options, .outcome = outcome};
-    rc_trials trials = {0};
+    rc_trials trials = {.rules = cli_options_rules(options, (rc_rules){0})};
     rc_status status = RC_OK;
     for (int64_t i = 0; i < suite.count && status == RC_OK; i++) {
         const rc_entry *entry = &suite.entries[i];
@@ -65,12 +57,7 @@ static rc_status run(cli_options *options, cli_outcome *outcome, rc_error *err) 
     }
     rc_trials_free(&trials);
     RC_TRY(status);
-
-    int64_t passed = results.counts[RC_VERDICT_PASS], failed = cli_results_failed(&results);
-    printf("\n%" PRId64 " passed, %" PRId64 " failed, %" PRId64 " skipped in %.0f s%s\n", passed,
-           failed, results.counts[RC_VERDICT_SKIPPED], omp_get_wtime() - start,
-           passed + failed == 0 ? ": nothing was judged" : "");
-    outcome->failed = failed > 0 || passed == 0;
+    cli_conclude(&results, omp_get_wtime() - start);
     return RC_OK;
 }
 
@@ -81,13 +68,12 @@ const cli_command cli_run = {
     .help =
         "A PATTERN is a glob over fixture names, or the path of a case file. Case flags override\n"
         "that key in every fixture; --lengths with no PATTERN is one case of its own.\n\n"
-        "  --backend auto|cpu|cuda|cuda-model   auto is cuda with a GPU, else cpu\n"
-        "  --kernel FAMILY                      one family of GPU kernels, not each that the GPU "
-        "runs\n"
-        "  --max-ranks N, --max-tokens N        skip larger cases\n"
-        "  --json FILE                          write the results\n",
+        "  --backend NAME     auto, cpu, cuda or cuda-model; auto is cuda with a GPU, else cpu\n"
+        "  --kernel FAMILY    one family of GPU kernels, not each that the GPU "
+        "runs\n" CLI_LIMITS_HELP CLI_JSON_HELP,
     .example = "--lengths 2999 --ranks 4 --uneven chunk",
-    .takes = TAKES_PATTERNS | TAKES_CASE | TAKES_LIMITS | TAKES_BACKEND | TAKES_KERNEL | TAKES_JSON,
+    .takes = TAKES_PATTERNS | TAKES_CASE | TAKES_LIMITS | TAKES_BACKEND | TAKES_KERNEL |
+             TAKES_JSON | TAKES_RULES | TAKES_GATE,
     .json_key = "results",
     .run = run,
 };

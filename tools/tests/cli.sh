@@ -1,36 +1,8 @@
 #!/usr/bin/env bash
 # The command line, as a user meets it. usage: cli.sh RINGCHECK GROUP
 set -euo pipefail
-ringcheck=$1
-scratch=$(mktemp -d)
-trap 'rm -rf "$scratch"' EXIT
-cd "$scratch"
-
-fail() {
-    printf 'FAILED: %s\nafter: ringcheck %s\n' "$1" "$last_arguments"
-    cat output
-    exit 1
-}
-
-# expect STATUS ARGUMENTS...
-expect() {
-    local wanted=$1 status=0
-    shift
-    last_arguments=$*
-    "$ringcheck" "$@" >output 2>&1 || status=$?
-    [[ $status == "$wanted" ]] || fail "exit status $status, not $wanted"
-}
-
-# shows TEXT...: each is in the last output, or in $file if that is set
-shows() {
-    for text in "$@"; do
-        grep -qF -- "$text" "${file:-output}" || fail "no \"$text\" in ${file:-the output}"
-    done
-}
-
-lacks() {
-    ! grep -qF -- "$1" output || fail "\"$1\" is in the output"
-}
+# shellcheck source=tools/tests/helpers.sh
+source "$(dirname "$0")/helpers.sh"
 
 test_selection() {
     expect 0 list
@@ -88,7 +60,7 @@ test_usage() {
     expect 2
     shows usage
     expect 0 --version
-    for command in list run repro reference bench; do
+    for command in list run repro verify emit check runner reference bench; do
         expect 0 "$command" --help
         shows "usage: ringcheck $command" Example
     done
@@ -112,6 +84,21 @@ run zigzag-299|the nearest fixture is zigzag-2999
 run striped --json no/such/folder.json|cannot write no/such/folder.json
 list --backend cpu|unknown flag --backend
 repro nothing|zigzag-2999
+verify striped|the runner's command is missing
+verify striped --|the runner's command is missing
+verify --timeout 0 -- true|--timeout: "0"
+verify --startup-timeout soon -- true|--startup-timeout: "soon"
+verify --accumulate fp8 -- true|--accumulate: "fp8"
+verify --forward-only=perhaps -- true|--forward-only: "perhaps"
+verify --min-judged -1 -- true|--min-judged: "-1"
+verify --expect none.json -- true|none.json: No such file
+verify --json same --junit same -- true|both name same
+verify --junit no/such/folder.xml -- true|cannot write no/such/folder.xml
+list --junit list.xml|unknown flag --junit
+emit|DIR is missing
+check nowhere|cannot open nowhere
+check .|no manifest.json
+runner nowhere --backend cpu|cannot open nowhere
 reference --in a|--out
 reference --in a --out b|a: No such file
 CASES

@@ -1,0 +1,24 @@
+/* JSON files. Those that ringcheck writes are objects that carry a format number. */
+#ifndef RC_FILES_DOCUMENT_H
+#define RC_FILES_DOCUMENT_H
+
+#include "reference/status.h"
+
+#include <jansson.h>
+
+/* Rises only with a change that an older reader would misread; new keys are not such a change. */
+enum { RC_FORMAT = 1 };
+
+/* Any JSON file, as a new value. Messages start with the path. */
+rc_status rc_json_read(const char *path, json_t **value, rc_error *err);
+
+/* Words a parser's problem with the text called `name`. */
+rc_status rc_json_refuse(const char *name, const json_error_t *problem, rc_error *err);
+
+/* A new object of a format that this release knows. On failure *document is NULL. */
+rc_status rc_document_read(const char *path, json_t **document, rc_error *err);
+
+/* Writes "format" and then the keys of `content`, which it takes. NULL is out of memory. */
+rc_status rc_document_write(const char *path, json_t *content, rc_error *err);
+
+#endif

@@ -1,0 +1,12 @@
+/* Results as JUnit XML, which CI services display. */
+#ifndef RC_FILES_JUNIT_H
+#define RC_FILES_JUNIT_H
+
+#include "reference/status.h"
+
+#include <jansson.h>
+
+/* `results` is an array in the form of result_json.h, which expected.h may have marked. */
+rc_status rc_junit_write(const char *path, const char *suite, const json_t *results, rc_error *err);
+
+#endif

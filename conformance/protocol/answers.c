@@ -1,0 +1,118 @@
+#include "conformance/protocol/answers.h"
+
+#include "conformance/files/text.h"
+#include "conformance/protocol/case_file.h"
+#include "conformance/protocol/shard_file.h"
+#include "conformance/protocol/transcript.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+typedef struct {
+    const rc_answers *answers;
+    bool forward_only;
+} reader;
+
+static rc_path folder_of(const rc_answers *a, rc_kind kind) {
+    return rc_run_folder(a->manifest, a->folder, a->entry, kind);
+}
+
+/* A file that cannot be read has no lines; that it exists has said enough. */
+static void read_lines(const rc_path *path, rc_transcript *lines) {
+    *lines = (rc_transcript){0};
+    FILE *stream = fopen(path->text, "r");
+    if (!stream)
+        return;
+    char bytes[4096];
+    for (size_t length; (length = fread(bytes, 1, sizeof bytes, stream)) > 0;)
+        rc_transcript_add(lines, bytes, length);
+    rc_transcript_end(lines);
+    fclose(stream);
+}
+
+/* The bare reason, so that equal ones can be counted together. */
+static rc_verdict word_refusal(const rc_answers *a, rc_error *why) {
+    rc_kind kind = 0;
+    while (kind + 1 < RC_KINDS && a->survey.runs[kind].state != RC_RUN_REFUSED)
+        kind++;
+    const rc_path path =
+        rc_path_of_rank(folder_of(a, kind).text, RC_FILE_REFUSED, a->survey.runs[kind].rank);
+    char reason[RC_QUOTED_WIDTH + 1];
+    FILE *stream = fopen(path.text, "r");
+    size_t length = stream ? fread(reason, 1, sizeof reason - 1, stream) : 0;
+    if (stream)
+        fclose(stream);
+    for (size_t i = 0; i < length; i++)
+        reason[i] = (char)(reason[i] == '\n' || reason[i] == '\r' ? ' ' : reason[i]);
+    rc_text_clean(reason, length);
+    while (length > 0 && reason[length - 1] == ' ')
+        length--;
+    reason[length] = '\0';
+    return RC_FAIL(why, RC_VERDICT_REFUSED, "%s",
+                   length > 0 ? reason + strspn(reason, " ") : "no reason given");
+}
+
+static rc_verdict word_error(const char *folder, const rc_run_survey *found, rc_error *why) {
+    const rc_path path = rc_path_of_rank(folder, RC_FILE_ERROR, found->rank);
+    rc_error_set(why, "rank %" PRId64 " raised an error in %s", found->rank, rc_path_name(folder));
+    if (found->ranks > 1)
+        rc_error_set(why, "%s, as did %" PRId64 " more", why->message, found->ranks - 1);
+    rc_transcript lines;
+    read_lines(&path, &lines);
+    rc_transcript_quote(&lines, why->message, sizeof why->message);
+    return RC_VERDICT_CRASH;
+}
+
+static rc_verdict word_absence(const rc_answers *a, const char *folder, const rc_run_survey *found,
+                               rc_error *why) {
+    const rc_path path = rc_path_of_rank(folder, RC_FILE_OUT, found->rank);
+    rc_error_set(why, "%s: %s/%s is %s", a->why_unfinished, rc_path_name(folder),
+                 rc_path_name(path.text), access(path.text, F_OK) == 0 ? "cut short" : "missing");
+    if (a->entry->c.ranks > 1)
+        rc_error_set(why, "%s (%" PRId64 " of %" PRId64 " ranks have no result)", why->message,
+                     found->ranks, a->entry->c.ranks);
+    return a->if_unfinished;
+}
+
+static rc_status read_results(const reader *r, const char *folder, const rc_run *run,
+                              const rc_tensors **answer, rc_error *err) {
+    const rc_answers *a = r->answers;
+    RC_TRY(rc_case_file_confirm(folder, a->entry->name, run, a->manifest->rules.forward_only, err));
+    rc_tensors *results = rc_pool_alloc(run->pool, run->c->ranks, sizeof *results);
+    if (!results)
+        return RC_OUT_OF_MEMORY(err);
+    for (int64_t rank = 0; rank < run->c->ranks; rank++)
+        RC_TRY(rc_shard_read_results(folder, run->c, &run->layout->shards[rank], r->forward_only,
+                                     run->pool, &results[rank], err));
+    *answer = results;
+    return RC_OK;
+}
+
+static rc_verdict answer(const rc_subject *self, const rc_run *run, const rc_tensors **results,
+                         rc_error *why) {
+    const reader *r = self->context;
+    const rc_run_survey *found = &r->answers->survey.runs[run->kind];
+    const rc_path folder = folder_of(r->answers, run->kind);
+    switch (found->state) {
+    case RC_RUN_UNTOUCHED:
+    case RC_RUN_BEGUN:
+        return word_absence(r->answers, folder.text, found, why);
+    case RC_RUN_RAISED:
+        return word_error(folder.text, found, why);
+    case RC_RUN_ANSWERED:
+        if (read_results(r, folder.text, run, results, why) == RC_OK)
+            return RC_VERDICT_PASS;
+        rc_text_clean(why->message, strlen(why->message));
+        return RC_FAIL(why, RC_VERDICT_FAIL, "in %s, %s", rc_path_name(folder.text), why->message);
+    default:
+        return word_refusal(r->answers, why);
+    }
+}
+
+void rc_answers_judge(const rc_answers *answers, rc_trials *trials, rc_result *result) {
+    reader r = {answers, trials->rules.forward_only};
+    const rc_subject subject = {.answer = answer, .context = &r};
+    rc_trials_judge(trials, &answers->entry->c, &subject, result);
+}

@@ -1,0 +1,24 @@
+/* A run's case.json. */
+#ifndef RC_PROTOCOL_CASE_FILE_H
+#define RC_PROTOCOL_CASE_FILE_H
+
+#include "conformance/trial.h"
+
+#define RC_CASE_FILE "case.json"
+
+/* The case with its padding counted as tokens, which is laid out in the same way. Its lengths live
+ * in the pool. */
+rc_status rc_case_with_padding(const rc_case *c, rc_pool *pool, rc_case *padded, rc_error *err);
+
+rc_status rc_case_file_write(const char *folder, const char *name, const rc_run *run,
+                             bool forward_only, rc_error *err);
+
+/* Fails unless the file says what rc_case_file_write would, the digest of the inputs included. */
+rc_status rc_case_file_confirm(const char *folder, const char *name, const rc_run *run,
+                               bool forward_only, rc_error *err);
+
+/* The case as a runner reads it. RC_UNAVAILABLE, with `c` set, if it needs a key that this release
+ * lacks. */
+rc_status rc_case_file_read(const char *folder, rc_pool *pool, rc_case *c, rc_error *err);
+
+#endif

@@ -1,0 +1,29 @@
+/* How emit, check and verify tell their caller what happens. */
+#ifndef RC_PROTOCOL_OBSERVER_H
+#define RC_PROTOCOL_OBSERVER_H
+
+#include "conformance/judge.h"
+#include "conformance/suite.h"
+
+typedef struct {
+    /* A case's verdict, once. A status other than RC_OK ends the work. */
+    rc_status (*result)(void *context, const rc_entry *entry, const rc_result *result,
+                        double seconds, rc_error *err);
+
+    /* `activity` is a verb such as "judging". */
+    void (*progress)(void *context, const char *activity, const rc_entry *entry);
+
+    /* Something that a person should know, and that changes no verdict. */
+    void (*note)(void *context, const char *text);
+
+    void *context;
+} rc_observer;
+
+static inline rc_status rc_observer_skip(const rc_observer *observer, const rc_entry *entry,
+                                         const char *reason, rc_error *err) {
+    rc_result result;
+    rc_result_unjudged(&result, RC_UNAVAILABLE, reason);
+    return observer->result(observer->context, entry, &result, 0, err);
+}
+
+#endif

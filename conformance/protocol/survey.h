@@ -1,0 +1,45 @@
+/* What a runner has left in a run's folder so far. */
+#ifndef RC_PROTOCOL_SURVEY_H
+#define RC_PROTOCOL_SURVEY_H
+
+#include "conformance/protocol/manifest.h"
+
+/* From RC_RUN_ANSWERED on, a run is finished. */
+typedef enum {
+    RC_RUN_NOT_ASKED, /* the rules have no run of this kind, or it is excused */
+    RC_RUN_UNTOUCHED,
+    RC_RUN_BEGUN,
+    RC_RUN_ANSWERED, /* every rank has a result file that is not cut short */
+    RC_RUN_REFUSED,
+    RC_RUN_RAISED,
+} rc_run_state;
+
+typedef struct {
+    rc_run_state state;
+    int64_t ranks; /* how many raised, or else refused, or else lack a result */
+    int64_t rank;  /* the first of those; of errors, the earliest, which is the likely cause */
+} rc_run_survey;
+
+typedef struct {
+    rc_run_survey runs[RC_KINDS];
+} rc_survey;
+
+/* Looks at each of an entry's runs in `folder`. */
+rc_survey rc_survey_take(const rc_manifest *manifest, const char *folder, const rc_entry *entry);
+
+/* How many runs are in a state from `least` to `most`. */
+int rc_survey_count(const rc_survey *survey, rc_run_state least, rc_run_state most);
+
+static inline bool rc_survey_is_finished(const rc_survey *survey) {
+    return rc_survey_count(survey, RC_RUN_UNTOUCHED, RC_RUN_BEGUN) == 0;
+}
+
+static inline bool rc_survey_has_error(const rc_survey *survey) {
+    return rc_survey_count(survey, RC_RUN_RAISED, RC_RUN_RAISED) > 0;
+}
+
+/* One refusal is enough for a case. For a runner that did not die in this one, this drops the runs
+ * that it then left alone. */
+void rc_survey_excuse(rc_survey *survey);
+
+#endif

@@ -1,0 +1,42 @@
+#include "tools/cli/narrator.h"
+
+#include "conformance/protocol/verify.h"
+#include "tools/cli/terminal.h"
+
+#include <string.h>
+
+static rc_status print_result(void *context, const rc_entry *entry, const rc_result *result,
+                              double seconds, rc_error *err) {
+    cli_results *results = &((cli_narrator *)context)->results;
+    cli_progress_clear();
+    if (result->verdict == RC_VERDICT_PASS)
+        cli_results_print_pass(entry, CLI_RUNNER, result, seconds, NULL);
+    /* verify says this once, and not for each case. */
+    results->quiet =
+        result->verdict == RC_VERDICT_SKIPPED && strcmp(result->message, RC_GAVE_UP) == 0;
+    return cli_results_add(results, entry, CLI_RUNNER, result, seconds, err);
+}
+
+static void show_progress(void *context, const char *activity, const rc_entry *entry) {
+    const rc_manifest *manifest = ((cli_narrator *)context)->manifest;
+    /* Cases go by their number of ranks first. */
+    int64_t before = 0;
+    for (const rc_entry *e = manifest->entries; e < manifest->entries + manifest->count; e++)
+        before += e->c.ranks < entry->c.ranks || (e->c.ranks == entry->c.ranks && e < entry);
+    char text[64];
+    snprintf(text, sizeof text, "%s %s", activity, entry->name);
+    cli_progress_clear();
+    cli_progress_show(before, manifest->count, text);
+}
+
+static void print_note(void *context, const char *text) {
+    (void)context;
+    cli_progress_clear();
+    fputs("note: ", stdout);
+    cli_print_text(stdout, text);
+    putchar('\n');
+}
+
+rc_observer cli_narrator_observer(cli_narrator *narrator) {
+    return (rc_observer){print_result, show_progress, print_note, narrator};
+}

@@ -1,0 +1,17 @@
+/* Prints what emit, check and verify report as they go. */
+#ifndef RC_CLI_NARRATOR_H
+#define RC_CLI_NARRATOR_H
+
+#include "conformance/protocol/manifest.h"
+#include "conformance/protocol/observer.h"
+#include "tools/cli/results.h"
+
+typedef struct {
+    cli_results results;
+    const rc_manifest *manifest;
+} cli_narrator;
+
+/* Borrows the narrator. */
+rc_observer cli_narrator_observer(cli_narrator *narrator);
+
+#endif
