@@ -15,6 +15,9 @@ static const double exit_seconds = 10;
  * grows with the time that a look takes, which leaves the runner 98% of this core. */
 static const double least_pause = 0.1, pause_per_look = 50;
 
+/* A runner that prints in an endless loop must not fill the disk before it times out. */
+static const off_t most_log_bytes = 1 << 30;
+
 typedef struct {
     const rc_runner *runner;
     const rc_manifest *manifest;
@@ -33,10 +36,13 @@ typedef struct {
 static void take_output(void *context, const char *bytes, size_t length) {
     attempt *a = context;
     rc_transcript_add(&a->output, bytes, length);
-    if (a->runner->log) {
-        fwrite(bytes, 1, length, a->runner->log);
-        fflush(a->runner->log);
-    }
+    FILE *log = a->runner->log;
+    if (!log || ftello(log) >= most_log_bytes)
+        return;
+    fwrite(bytes, 1, length, log);
+    if (ftello(log) >= most_log_bytes)
+        fputs("\n== ringcheck: the log is too long, and all further output is left out\n", log);
+    fflush(log);
 }
 
 static standing look(const attempt *a, bool at_finished_too) {

@@ -86,9 +86,8 @@ rc_status rc_manifest_write(const rc_manifest *manifest, const char *root, doubl
     }
     const rc_rules *rules = &manifest->rules;
     return rc_document_write(rc_path_of("%s/" RC_MANIFEST_FILE, root).text,
-                             json_pack("{sb sb sb so}", "forward_only", rules->forward_only,
-                                       "narrow_sums", rules->narrow_sums, "narrow_scale",
-                                       rules->narrow_scale, "cases", cases),
+                             json_pack("{sb sb so}", "forward_only", rules->forward_only,
+                                       "narrow_sums", rules->narrow_sums, "cases", cases),
                              err);
 }
 
@@ -106,15 +105,15 @@ static rc_status read_entry(json_t *item, rc_pool *pool, rc_entry *entry, rc_err
 
 static rc_status read_document(json_t *document, rc_pool *pool, rc_manifest *manifest,
                                rc_error *err) {
-    int forward_only, narrow_sums, narrow_scale;
+    int forward_only, narrow_sums;
     json_t *cases;
     json_error_t problem;
-    if (json_unpack_ex(document, &problem, 0, "{sb sb sb so}", "forward_only", &forward_only,
-                       "narrow_sums", &narrow_sums, "narrow_scale", &narrow_scale, "cases",
-                       &cases) != 0)
+    if (json_unpack_ex(document, &problem, 0, "{sb sb so}", "forward_only", &forward_only,
+                       "narrow_sums", &narrow_sums, "cases", &cases) != 0)
         return RC_FAIL(err, RC_INVALID, "%s", problem.text);
-    manifest->rules = (rc_rules){
-        .forward_only = forward_only, .narrow_sums = narrow_sums, .narrow_scale = narrow_scale};
+    manifest->rules = rc_rules_for_runners;
+    manifest->rules.forward_only = forward_only;
+    manifest->rules.narrow_sums = narrow_sums;
     manifest->count = (int64_t)json_array_size(cases);
     manifest->entries = rc_pool_alloc(pool, manifest->count, sizeof(rc_entry));
     for (int64_t i = 0; i < manifest->count && !pool->exhausted; i++)

@@ -14,10 +14,13 @@
 #define RC_MANIFEST_FILE "manifest.json"
 #define RC_LOG_FILE "runner.log"
 
+/* What someone else's implementation may do, unless the user says otherwise. */
+static const rc_rules rc_rules_for_runners = {.narrow_sums = true, .narrow_scale = true};
+
 typedef struct {
     rc_entry *entries; /* one that is skipped has no runs */
     int64_t count;
-    rc_rules rules;
+    rc_rules rules; /* the file holds only those that a user can set */
 } rc_manifest;
 
 /* Borrows the suite's entries, and marks as skipped those that cannot be judged. */

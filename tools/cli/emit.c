@@ -18,7 +18,7 @@ static rc_status emit(cli_options *options, cli_outcome *outcome, rc_error *err)
     RC_TRY(rc_suite_select(&options->selection, &options->pool, &suite, err));
     cli_results_print_duplicates(&suite);
     const rc_manifest manifest =
-        rc_manifest_make(&suite, cli_options_rules(options, cli_rules_for_runners), &options->pool);
+        rc_manifest_make(&suite, cli_options_rules(options, rc_rules_for_runners), &options->pool);
     cli_narrator narrator = {{.command = cli_emit.name, .options = options, .outcome = outcome},
                              &manifest};
     const rc_observer observer = cli_narrator_observer(&narrator);

@@ -48,7 +48,4 @@ void cli_options_free(cli_options *options);
 /* `rules`, as far as --forward-only and --accumulate leave them. */
 rc_rules cli_options_rules(const cli_options *options, rc_rules rules);
 
-/* What someone else's implementation may do unless a flag says otherwise. */
-static const rc_rules cli_rules_for_runners = {.narrow_sums = true, .narrow_scale = true};
-
 #endif

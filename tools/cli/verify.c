@@ -6,6 +6,7 @@
 
 #include <omp.h>
 #include <signal.h>
+#include <string.h>
 #include <unistd.h>
 
 static const double default_timeout = 300;
@@ -35,13 +36,21 @@ static void catch_interrupts(void) {
             sigaction(signals[i], &action, NULL);
 }
 
+static void print_giving_up(char *const *command) {
+    while (*command && !strstr(*command, "{dir}"))
+        command++;
+    printf("\nstopped: " RC_GAVE_UP ", so any further cases were skipped.\n%s\n",
+           *command ? "If it works on other cases, have it refuse these."
+                    : "Its command has no {dir}, which is how it learns where the runs are.");
+}
+
 static rc_status verify(cli_options *options, cli_outcome *outcome, rc_error *err) {
     double start = omp_get_wtime();
     rc_suite suite;
     RC_TRY(rc_suite_select(&options->selection, &options->pool, &suite, err));
     cli_results_print_duplicates(&suite);
     const rc_manifest manifest =
-        rc_manifest_make(&suite, cli_options_rules(options, cli_rules_for_runners), &options->pool);
+        rc_manifest_make(&suite, cli_options_rules(options, rc_rules_for_runners), &options->pool);
     cli_narrator narrator = {{.command = cli_verify.name, .options = options, .outcome = outcome},
                              &manifest};
     const rc_observer observer = cli_narrator_observer(&narrator);
@@ -58,8 +67,7 @@ static rc_status verify(cli_options *options, cli_outcome *outcome, rc_error *er
     cli_progress_clear();
     RC_TRY(status);
     if (gave_up)
-        puts("\nstopped: " RC_GAVE_UP ", so any further cases were skipped. If it works on other "
-             "cases, have it refuse these.");
+        print_giving_up(options->runner);
     outcome->failed = gave_up;
     cli_conclude(&narrator.results, omp_get_wtime() - start);
     return RC_OK;

@@ -98,7 +98,7 @@ test_deaths() {
 
     cases a b c d e
     expect 1 verify "${files[@]}" --json dead.json -- sh -c 'echo >>starts; echo "ImportError: no torch"; exit 1'
-    shows '| ImportError: no torch' 'died three times running' '0 passed, 3 failed, 2 skipped'
+    shows '| ImportError: no torch' 'died three times running' 'has no {dir}' '0 passed, 3 failed, 2 skipped'
     started 3
     expect 1 verify "${files[@]}" --expect dead.json -- false
     expect 2 verify a.json -- ./no-such-program '{dir}'
