@@ -6,21 +6,16 @@
 #include <stdio.h>
 #include <string.h>
 
+/* torchrun's words, before the status, or the signal as a negative number. */
+#define WORKER_DIED "failed (exitcode"
+
 /* Narrow on purpose: an error that is missed is usually in the output's end, which is quoted in
  * its place, but a false one would hide the real one. */
 static bool reports_error(const char *line) {
-    static const char *const signs[] = {"Error:",
-                                        "error:",
-                                        "Exception:",
-                                        "ERROR",
-                                        "FATAL",
-                                        "fatal:",
-                                        "terminate called",
-                                        "Assertion",
-                                        "panicked at",
-                                        "Segmentation fault",
-                                        "Bus error",
-                                        "Fatal "};
+    static const char *const signs[] = {
+        "Error:",    "error:",           "Exception:", "ERROR",       "FATAL",
+        "fatal:",    "terminate called", "Assertion",  "panicked at", "Segmentation fault",
+        "Bus error", "Fatal ",           "[Errno "};
     static const char *const harmless[] = {"Warning:", "warning:", "WARNING", " raise ",
                                            " except "};
     bool found = false;
@@ -40,6 +35,11 @@ static void watch_for_error(rc_transcript *t, const rc_line *line) {
         t->error_ended = line->text[0] != ' ' || t->error_lines == RC_QUOTED_LINES;
         if (!t->error_ended)
             t->error[t->error_lines++] = *line;
+    } else if (strstr(line->text, WORKER_DIED)) {
+        /* The worker's last words are just before, and only the launcher's traceback follows. */
+        for (int64_t n = rc_max(0, t->lines - RC_QUOTED_LINES); n < t->lines; n++)
+            t->error[t->error_lines++] = t->last[n % RC_QUOTED_LINES];
+        t->error_ended = true;
     } else if (strstr(line->text, "  File \"")) {
         t->frame = *line;
     } else if (reports_error(line->text)) {
@@ -56,8 +56,12 @@ void rc_transcript_end(rc_transcript *t) {
     t->partial.text[t->partial_length] = '\0';
     t->partial_length = 0;
     t->last[t->lines++ % RC_QUOTED_LINES] = t->partial;
+    /* A worker that a signal kills says nothing, so the first error is its peers' lost connection.
+     */
     if (!t->error_ended)
         watch_for_error(t, &t->partial);
+    else if (strstr(t->partial.text, WORKER_DIED ": -") && t->error_lines < RC_QUOTED_LINES)
+        t->error[t->error_lines++] = t->partial;
 }
 
 void rc_transcript_add(rc_transcript *t, const char *bytes, size_t length) {

@@ -17,7 +17,7 @@ typedef struct {
     rc_task *tasks; /* the cases for one number of ranks that have no verdict yet */
     int64_t task_count;
     int starts;
-    bool has_worked; /* the runner has finished some run */
+    bool has_worked; /* the runner has answered, in any start */
 } job;
 
 static bool has_given_up(const job *j) {
@@ -49,9 +49,17 @@ static void excuse_refused_cases(job *j, const rc_ending *ending) {
         rc_survey *survey = &j->tasks[i].survey;
         if (went_on)
             rc_survey_excuse(survey);
-        if (rc_survey_count(survey, RC_RUN_ANSWERED, RC_RUN_RAISED) > 0)
-            went_on = j->has_worked = true;
+        went_on = went_on || rc_survey_count(survey, RC_RUN_ANSWERED, RC_RUN_RAISED) > 0;
     }
+}
+
+/* An error file is an answer too, unless the runner then died of it. */
+static bool has_answered(const job *j, const rc_ending *ending) {
+    rc_run_state last = ending->exited && !ending->clean_exit ? RC_RUN_REFUSED : RC_RUN_RAISED;
+    for (int64_t i = 0; i < j->task_count; i++)
+        if (rc_survey_count(&j->tasks[i].survey, RC_RUN_ANSWERED, last) > 0)
+            return true;
+    return false;
 }
 
 static void note_bad_ending(const job *j, const rc_ending *ending) {
@@ -64,6 +72,7 @@ static void note_bad_ending(const job *j, const rc_ending *ending) {
 /* Gives out verdicts and leaves the other tasks, always fewer. After a case that broke, ranks may
  * be out of step or a GPU unusable: a later case can still pass, but fails only in a new start. */
 static rc_status settle(job *j, const char *folder, const rc_ending *ending, rc_error *err) {
+    j->has_worked = j->has_worked || has_answered(j, ending);
     excuse_refused_cases(j, ending);
     bool broken = false;
     int64_t left = 0;

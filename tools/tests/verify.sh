@@ -100,6 +100,9 @@ test_deaths() {
     expect 1 verify "${files[@]}" --json dead.json -- sh -c 'echo >>starts; echo "ImportError: no torch"; exit 1'
     shows '| ImportError: no torch' 'died three times running' 'has no {dir}' '0 passed, 3 failed, 2 skipped'
     started 3
+    # shellcheck disable=SC2016
+    expect 1 verify "${files[@]}" -- sh -c 'for run in "$0"/*; do echo no GPU >"$run/error.0.txt"; exit 1; done' '{dir}'
+    shows '| no GPU' '0 passed, 3 failed, 2 skipped'
     expect 1 verify "${files[@]}" --expect dead.json -- false
     expect 2 verify a.json -- ./no-such-program '{dir}'
     shows 'cannot start ./no-such-program: No such file'

@@ -29,6 +29,13 @@ TEST(quotes_the_first_error) {
                  "\n  | terminate called after throwing\n  |   what(): 3 vs 4");
 }
 
+TEST(quotes_a_workers_end_and_not_its_launchers_error) {
+    expect_quote(NOISE "failed (exitcode: -11)\n  File \"api.py\"\nChildFailedError: \n", 1024,
+                 "\n  | 3\n  | 4\n  | 5\n  | 6\n  | 7\n  | failed (exitcode: -11)");
+    expect_quote("RuntimeError: reset by peer\n" NOISE "failed (exitcode: -11)\n", 1024,
+                 "\n  | RuntimeError: reset by peer\n  | failed (exitcode: -11)");
+}
+
 TEST(else_quotes_as_much_of_the_end_as_fits) {
     expect_quote(NOISE, 1024, "\n  | 2\n  | 3\n  | 4\n  | 5\n  | 6\n  | 7");
     expect_quote(NOISE, 13, "\n  | 6\n  | 7");
@@ -46,6 +53,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(quotes_a_short_output_whole),
         cmocka_unit_test(quotes_the_first_error),
+        cmocka_unit_test(quotes_a_workers_end_and_not_its_launchers_error),
         cmocka_unit_test(else_quotes_as_much_of_the_end_as_fits),
         cmocka_unit_test(cuts_a_long_line_without_leaving_half_a_character),
     };
