@@ -15,12 +15,13 @@ add_library(rc_conformance STATIC
   kinds/probe.c kinds/scores.c noise/dense.c noise/probe.c
   files/case_json.c files/document.c files/expected.c files/junit.c files/output.c
   files/result_json.c files/safetensors.c files/sequences.c files/text.c files/user_tensors.c
-  repro/faults.c repro/forwarding.c repro/lse.c repro/replay.c repro/repro.c repro/s2.c
+  faults/forwarding.c faults/pair.c faults/peer_rules.c faults/plain.c faults/planted.c
+  faults/seams.c faults/stepwise.c repro/lse.c repro/replay.c repro/repro.c repro/s2.c
   repro/split.c repro/zigzag.c)
 target_link_libraries(rc_conformance PUBLIC rc_reference dep::jansson PRIVATE dep::random123 dep::xml2)
 
 if(BUILD_TESTING)
-  foreach(name case_json inputs judge user_tensors)
+  foreach(name case_json diagnosis inputs judge planted probes user_tensors)
     ringcheck_test(conformance tests/${name}.c LIBRARIES rc_test_random)
   endforeach()
   ringcheck_test(conformance tests/fairness.c SOURCES tests/rounding_ring.c LIBRARIES rc_test_random)

@@ -180,11 +180,11 @@ static void conclude(const tally *t) {
     bool alike = rows_round_alike(c), weighs = t->signal2 > 0, optional = t->tensor == RC_LSE;
     f->judged = f->rows > 0 || !optional;
     f->rms = sqrt(t->squares / rows);
-    f->rms_bound = rms_limit + RC_ROW_LIMIT / sqrt(alike ? 1 : rows);
+    f->rms_bound = rms_limit + t->e->truth->drift + RC_ROW_LIMIT / sqrt(alike ? 1 : rows);
     /* Rows count by their signal, or those that are all noise would hide the rest. */
     f->bias = weighs ? t->along / t->signal : 0;
-    f->bias_bound =
-        bias_limit + RC_ROW_LIMIT * (alike || !weighs ? 1 : sqrt(t->signal2) / t->signal);
+    f->bias_bound = bias_limit + t->e->truth->drift +
+                    RC_ROW_LIMIT * (alike || !weighs ? 1 : sqrt(t->signal2) / t->signal);
     f->slope = 1 + (weighs ? t->along / t->signal2 : 0);
     f->kept_bits = kept_bits(t);
     /* A right lse may be one short product, with few bits. */
@@ -254,4 +254,15 @@ double rc_result_margin(const rc_result *result) {
     for (const rc_figures *f = result->figures + RC_OUT; f < result->figures + RC_TENSORS; f++)
         margin = f->judged ? fmax(margin, ratio_of(&f->worst)) : margin;
     return margin;
+}
+
+double rc_result_loudness(const rc_result *result) {
+    double loudness = rc_result_margin(result);
+    for (const rc_figures *f = result->figures + RC_OUT; f < result->figures + RC_TENSORS; f++) {
+        if (f->kept_bits > 0 && !f->passed)
+            return INFINITY;
+        if (f->judged)
+            loudness = fmax(loudness, fmax(f->rms / f->rms_bound, fabs(f->bias) / f->bias_bound));
+    }
+    return result->verdict == RC_VERDICT_FAIL && loudness <= 1 ? INFINITY : loudness;
 }

@@ -80,4 +80,8 @@ void rc_result_unjudged(rc_result *result, rc_status status, const char *message
 /* The largest error over bound of any row. */
 double rc_result_margin(const rc_result *result);
 
+/* The largest of any row's error, any RMS and any bias, each over its limit. Infinite if a check
+ * failed that has no limit. */
+double rc_result_loudness(const rc_result *result);
+
 #endif

@@ -12,12 +12,15 @@ extern const char *const rc_kind_names[RC_KINDS];
 /* All false is the strictest, and is what our own ring is held to. */
 typedef struct {
     bool forward_only;
-    bool narrow_sums;  /* running sums between ring steps may have the input type */
-    bool narrow_scale; /* q or k may be multiplied by the scale in the input type */
+    bool normal_only;   /* one run, which shows a loud fault at a fifth of the cost */
+    bool narrow_sums;   /* running sums between ring steps may have the input type */
+    bool narrow_scores; /* the scale may be applied in the input type, and exp be as coarse */
 } rc_rules;
 
 static inline bool rc_rules_have_run(const rc_rules *rules, rc_kind kind) {
-    return !rules->forward_only || kind <= RC_PROBE_OUT;
+    return kind <= (rules->normal_only    ? RC_NORMAL
+                    : rules->forward_only ? RC_PROBE_OUT
+                                          : RC_PROBE_DK);
 }
 
 #endif

@@ -21,8 +21,10 @@ typedef struct {
      * one channel. NULL for a result that the rules leave out. */
     double *noise[RC_TENSORS];
 
+    double drift; /* in units of noise: an error that all rows may share */
+
     bool deaf[RC_TENSORS]; /* this is its probe, yet one wrong pair could pass in some row */
-    bool blurred; /* scaling in the input type may change some weights beyond recognition */
+    bool blurred;          /* scaling in the input type may change many rows beyond recognition */
 } rc_truth;
 
 /* Borrows the inputs of `whole`; the rest lives in the pool. It is RC_UNAVAILABLE if right code

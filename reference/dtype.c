@@ -126,3 +126,26 @@ void rc_dtype_convert(void *to, rc_dtype to_type, const void *from, rc_dtype fro
     else
         convert_through_floats(to, to_type, from, from_type, count);
 }
+
+static void round_through(rc_dtype narrow_type, char *values, rc_dtype type, int64_t count) {
+    double narrow[256];
+    for (int64_t done = 0; done < count; done += RC_COUNT(narrow)) {
+        int64_t part = rc_min(count - done, RC_COUNT(narrow));
+        char *first = values + done * rc_dtype_size(type);
+        rc_dtype_convert(narrow, narrow_type, first, type, part);
+        rc_dtype_convert(first, type, narrow, narrow_type, part);
+    }
+}
+
+void rc_dtype_round(rc_dtype dtype, double *values, int64_t count) {
+    round_through(dtype, (char *)values, RC_FP64, count);
+}
+
+void rc_dtype_round_floats(rc_dtype dtype, float *values, int64_t count) {
+    round_through(dtype, (char *)values, RC_FP32, count);
+}
+
+double rc_dtype_rounded(rc_dtype dtype, double value) {
+    rc_dtype_round(dtype, &value, 1);
+    return value;
+}

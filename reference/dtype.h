@@ -21,4 +21,9 @@ double rc_dtype_roundoff(rc_dtype dtype);
 void rc_dtype_convert(void *to, rc_dtype to_type, const void *from, rc_dtype from_type,
                       int64_t count);
 
+/* Rounds values in place to those that `dtype` holds. */
+void rc_dtype_round(rc_dtype dtype, double *values, int64_t count);
+void rc_dtype_round_floats(rc_dtype dtype, float *values, int64_t count);
+double rc_dtype_rounded(rc_dtype dtype, double value);
+
 #endif

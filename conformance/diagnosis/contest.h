@@ -15,6 +15,7 @@ typedef struct {
     rc_certainty certainty;
     rc_words cause;
     double unexplained; /* the share of the squared errors that the cause leaves */
+    double lse_error;   /* relative, that a vague cause needs; a later run starts from it */
 } rc_contest;
 
 /* The cause is kept if it reproduces every sampled row, and clearly better than any earlier one. So

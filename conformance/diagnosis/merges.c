@@ -10,7 +10,7 @@ typedef enum { BLOCKS_FAR_APART, SCORES_FAR_FROM_0, EMPTY_BLOCK, HAZARDS } hazar
 
 /* What the sample says of one hazard. */
 typedef struct {
-    int ruined, other_wrong; /* rows that have it and are ruined; wrong rows besides those */
+    int exposed, ruined, other_wrong; /* wrong rows that have it; the ruined of those; the rest */
     int controls, exposed_controls;
 } exposure;
 
@@ -24,12 +24,13 @@ static void add_exposure(const rc_contest *contest, const rc_sampled_row *row, d
         least = lse == -INFINITY ? least : fmin(least, lse);
         most = fmax(most, lse);
     }
-    has[BLOCKS_FAR_APART] = most - least > most_exponent;
-    has[SCORES_FAR_FROM_0] = fmax(most, -least) > most_exponent;
+    /* Rounding and sums move the edge a little. */
+    has[BLOCKS_FAR_APART] = most - least > most_exponent - 4;
+    has[SCORES_FAR_FROM_0] = fmax(most, -least) > most_exponent - 4;
     for (hazard h = 0; h < HAZARDS; h++) {
-        bool ruined = has[h] && rc_sampled_is_ruined(contest->sample, row);
-        all[h].ruined += ruined;
-        all[h].other_wrong += !ruined && rc_place_is_wrong(&row->place);
+        all[h].exposed += has[h] && rc_place_is_wrong(&row->place);
+        all[h].ruined += has[h] && rc_sampled_is_ruined(contest->sample, row);
+        all[h].other_wrong += !has[h] && rc_place_is_wrong(&row->place);
         all[h].controls += row->control;
         all[h].exposed_controls += row->control && has[h];
     }
@@ -38,7 +39,7 @@ static void add_exposure(const rc_contest *contest, const rc_sampled_row *row, d
 /* Every wrong row has the hazard, and chance would do that less than once in a million. */
 static bool convicts(exposure e) {
     double chance = (e.exposed_controls + 1.0) / (e.controls + 2.0);
-    return e.other_wrong == 0 && pow(chance, e.ruined) < 1e-6;
+    return e.other_wrong == 0 && pow(chance, e.exposed) < 1e-6 && e.ruined > e.exposed / 4;
 }
 
 typedef struct {
@@ -91,9 +92,10 @@ static bool remixes(const rc_contest *contest, const rc_sampled_row *row, const 
 
 /* What the sample says of wrong weights. */
 typedef struct {
-    int unexplained;
-    int wrong_rows, wrong_with_large_lse;
-    int beyond[RC_DTYPES]; /* wrong rows that rounding lse to this type could not explain */
+    int wrong_rows, unexplained;
+    /* The largest error of a block's lse that the rows need, relative to that lse: among rows with
+     * an lse of the ordinary size, and in the hundreds. */
+    double ordinary, large;
 } weighing;
 
 static void add_weighing(const rc_contest *contest, const rc_sampled_row *row, mixture *m,
@@ -101,14 +103,15 @@ static void add_weighing(const rc_contest *contest, const rc_sampled_row *row, m
     if (!rc_place_is_wrong(&row->place))
         return;
     w->wrong_rows++;
-    if (w->unexplained > 0 || !unmix(contest, row, m) || !remixes(contest, row, m, 20)) {
+    double reach = 32;
+    if (w->unexplained > 0 || !unmix(contest, row, m) || !remixes(contest, row, m, reach)) {
         w->unexplained++;
         return;
     }
-    w->wrong_with_large_lse += m->lse > 100;
-    for (rc_dtype type = RC_BF16; type <= RC_FP32; type++)
-        w->beyond[type] +=
-            !remixes(contest, row, m, 2 * m->count * rc_dtype_roundoff(type) * m->lse);
+    while (reach > 0x1p-60 && remixes(contest, row, m, reach / 2))
+        reach /= 2;
+    double *largest = m->lse > 100 ? &w->large : &w->ordinary;
+    *largest = fmax(*largest, reach / fmax(m->lse, 1));
 }
 
 static void name_hazard(rc_contest *contest, const exposure all[HAZARDS], double most_exponent) {
@@ -122,37 +125,39 @@ static void name_hazard(rc_contest *contest, const exposure all[HAZARDS], double
         rc_say(&contest->cause, "the merge cannot take a block in which a row sees no key");
     else if (h == BLOCKS_FAR_APART)
         rc_say(&contest->cause,
-               "the merge overflows where two blocks' lse differ by more than %.0f", most_exponent);
+               "the merge overflows where two blocks' lse differ by about %.0f or more",
+               most_exponent);
     else
-        rc_say(
-            &contest->cause,
-            "exp overflows or underflows where a block's lse is beyond +-%.0f: the softmax or the "
-            "merge does not subtract the largest",
-            most_exponent);
+        rc_say(&contest->cause,
+               "exp overflows or underflows where a block's lse is beyond about +-%.0f: the "
+               "softmax or the "
+               "merge does not subtract the largest",
+               most_exponent);
     rc_say_line(&contest->cause, "");
-    rc_say(&contest->cause, "all %d wrong rows tested are such rows, and are 0 or not finite",
-           all[h].ruined);
+    rc_say(&contest->cause, "all %d wrong rows tested are such rows, and %d are 0 or not finite",
+           all[h].exposed, all[h].ruined);
 }
 
-/* Rounding is named only where the rows with the largest lse, in the hundreds, are among the wrong
- * ones, and the others are no further off than their own smaller lse allows. */
+/* Rounding is named only if the error grows in step with lse, and is of a type's size. Each of
+ * several merges may round, and the fit stops at a power of 2. */
 static void name_weights(rc_contest *contest, const weighing *w) {
     if (w->unexplained > 0 || w->wrong_rows < 8)
         return;
-    rc_dtype type = contest->sample->evidence->c->dtype == RC_FP64 && w->beyond[RC_FP32] == 0
-                        ? RC_FP32
-                    : w->beyond[RC_FP16] == 0 ? RC_FP16
-                                              : RC_BF16;
-    bool rounded = w->beyond[type] == 0 && w->wrong_with_large_lse > w->wrong_rows / 2;
-    contest->certainty = rounded ? RC_CAUSE : RC_VAGUE_CAUSE;
+    contest->certainty = RC_VAGUE_CAUSE;
+    contest->lse_error = w->ordinary;
     rc_say(&contest->cause,
            "each rank's block is right, but they are merged with the wrong weights");
     rc_say_line(&contest->cause, "");
     rc_say(&contest->cause, "other weights reproduce all %d wrong rows tested", w->wrong_rows);
-    if (rounded)
-        rc_say(&contest->cause,
-               "; their error grows with lse, as when lse is rounded to %s between steps",
-               rc_dtype_names[type]);
+    for (rc_dtype type = RC_BF16; type <= RC_FP32 && w->ordinary <= 8 * w->large; type++) {
+        double roundoffs = w->large / rc_dtype_roundoff(type);
+        if (roundoffs > 0.45 && roundoffs <= (type == RC_FP16 ? 3.6 : 8)) {
+            contest->certainty = RC_CAUSE;
+            rc_say(&contest->cause,
+                   "; their error grows with lse, as when lse is rounded to %s between steps",
+                   rc_dtype_names[type]);
+        }
+    }
 }
 
 void rc_contest_merges(rc_contest *contest) {
@@ -161,11 +166,10 @@ void rc_contest_merges(rc_contest *contest) {
     rc_pool pool = {0};
     mixture *m = rc_pool_alloc(&pool, 1, sizeof *m);
     if (m && s->tensor == RC_OUT) {
-        /* A little short of where exp overflows, and of where it underflows. */
-        const double most_exponent = e->c->dtype == RC_FP64 ? 700 : 85;
+        const double most_exponent = e->c->dtype == RC_FP64 ? 709 : 88;
         const rc_what_if right = rc_what_if_right(e);
         exposure all[HAZARDS] = {0};
-        weighing w = {.unexplained = e->c->head_dim < 16};
+        weighing w = {.unexplained = e->c->head_dim < 16, .ordinary = contest->lse_error};
         for (const rc_sampled_row *row = s->rows; row < s->rows + s->count; row++) {
             double out[RC_MAX_HEAD_DIM];
             rc_what_if_row(&right, e, RC_OUT, &row->place, contest->blocks, out);

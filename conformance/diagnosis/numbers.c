@@ -1,6 +1,5 @@
 /* Causes that leave the mask right. */
 #include "conformance/diagnosis/contest.h"
-#include "conformance/kinds/probe.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -184,8 +183,7 @@ void rc_contest_numbers(rc_contest *contest) {
     if (s->tensor == RC_DQ)
         enter_block_statistics(contest);
     enter_wrong_ranks(contest);
-    if (rc_kind_is_probe(s->evidence->truth->kind) && s->tensor != RC_LSE)
-        return;
+
     /* One row can be any multiple of the truth by itself, as when its lse is wrong. */
     if (s->count > 1)
         enter_factor(contest);

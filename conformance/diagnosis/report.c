@@ -115,42 +115,44 @@ static void enter_narrow_type(rc_contest *contest, int bits) {
     rc_say(&contest->cause, "its values have only %d significant bits", bits);
 }
 
-static rc_contest find_cause(const rc_sample *sample, const rc_figures *f, rc_pool *pool) {
-    rc_contest contest = {sample,
-                          rc_pool_alloc(pool, sample->evidence->c->ranks, sizeof(rc_what_if_block)),
-                          RC_NO_CAUSE,
-                          {{0}},
-                          0};
-    if (!contest.blocks)
-        return contest;
-    rc_contest_masks(&contest);
-    rc_contest_numbers(&contest);
-    if (contest.certainty == RC_NO_CAUSE && f->kept_bits > 0)
-        enter_narrow_type(&contest, f->kept_bits);
-    if (contest.certainty == RC_NO_CAUSE && !rc_kind_is_probe(sample->evidence->truth->kind))
-        rc_contest_merges(&contest);
-    return contest;
+/* Only its own probe tells masks apart in a tensor. */
+static bool is_own_probe(const rc_sample *sample) {
+    return sample->evidence->truth->kind == rc_probe_for(sample->tensor);
 }
 
+static void find_cause(rc_report *report, const rc_sample *sample, const rc_figures *f,
+                       rc_pool *pool) {
+    rc_contest contest = {.sample = sample, .lse_error = report->lse_error};
+    contest.blocks = rc_pool_alloc(pool, sample->evidence->c->ranks, sizeof *contest.blocks);
+    if (contest.blocks && is_own_probe(sample)) {
+        rc_contest_masks(&contest);
+    } else if (contest.blocks && !rc_kind_is_probe(sample->evidence->truth->kind)) {
+        rc_contest_numbers(&contest);
+        if (contest.certainty == RC_NO_CAUSE && f->kept_bits > 0)
+            enter_narrow_type(&contest, f->kept_bits);
+        if (contest.certainty == RC_NO_CAUSE)
+            rc_contest_merges(&contest);
+    }
+    if (contest.certainty > report->certainty) {
+        report->certainty = contest.certainty;
+        report->cause = contest.cause;
+        report->lse_error = contest.lse_error;
+    }
+}
+
+/* A cause that other inputs have proved also disturbs a probe, whose pairs would then mislead. */
 static void examine(rc_report *report, const rc_sample *sample, const rc_figures *f,
                     rc_pool *pool) {
-    rc_tensor tensor = sample->tensor;
-    bool first = !*report->place.text, tells_more = first;
+    const rc_certainty before = report->certainty;
+    bool first = !*report->place.text;
+    if (before == RC_CAUSE)
+        return;
     if (first)
-        say_guess(&report->guess, sample->evidence->c, tensor, f);
-    if (report->certainty < RC_CAUSE) {
-        const rc_contest contest = find_cause(sample, f, pool);
-        if (contest.certainty > report->certainty) {
-            report->certainty = contest.certainty;
-            report->cause = contest.cause;
-            tells_more = true;
-        }
-    }
-    if (tensor != RC_LSE && sample->evidence->truth->kind == rc_probe_for(tensor)) {
+        say_guess(&report->guess, sample->evidence->c, sample->tensor, f);
+    find_cause(report, sample, f, pool);
+    if (is_own_probe(sample) && sample->tensor != RC_LSE)
         rc_pairs_describe(sample, &report->pairs);
-        tells_more |= *report->pairs.text != 0;
-    }
-    if (tells_more) {
+    if (first || report->certainty > before || (is_own_probe(sample) && *report->pairs.text)) {
         report->place = (rc_words){0};
         say_headline(&report->place, sample, f);
     }

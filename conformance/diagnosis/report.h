@@ -11,6 +11,7 @@ typedef struct {
     rc_tensor tensor;
     rc_words place, pairs, cause, guess; /* each from the run that tells most */
     rc_certainty certainty;
+    double lse_error; /* as in rc_contest */
 
     bool deaf[RC_TENSORS];
     bool blurred; /* rounding may hide any error under peaked scores */

@@ -99,10 +99,7 @@ static double merge(const world *o, const rc_what_if_block *blocks, double *out)
 }
 
 static double lse_as_read(const world *o, rc_row query, int64_t head) {
-    double lse = *at(o, RC_LSE, query, head) * o->w->lse_factor, rounded;
-    rc_dtype_convert(&rounded, o->w->lse_type, &lse, RC_FP64, 1);
-    rc_dtype_convert(&lse, RC_FP64, &rounded, o->w->lse_type, 1);
-    return lse;
+    return rc_dtype_rounded(o->w->lse_type, *at(o, RC_LSE, query, head) * o->w->lse_factor);
 }
 
 static void sum_dq(const world *o, rc_row query, int64_t head, const rc_what_if_block *blocks,

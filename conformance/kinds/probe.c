@@ -45,10 +45,8 @@ static double sign_of(const rc_shard *shard, int64_t row) {
 }
 
 static double query_weight(const rc_probe *p, int64_t token, int64_t head) {
-    double weight = p->weight * (double)rc_seating_keys(p->seating, head, token), rounded;
-    rc_dtype_convert(&rounded, p->c->dtype, &weight, RC_FP64, 1);
-    rc_dtype_convert(&weight, RC_FP64, &rounded, p->c->dtype, 1);
-    return weight;
+    return rc_dtype_rounded(p->c->dtype,
+                            p->weight * (double)rc_seating_keys(p->seating, head, token));
 }
 
 static double code_size(const rc_probe *p, rc_tensor tensor, const rc_shard *shard, int64_t row,

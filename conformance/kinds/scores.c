@@ -22,11 +22,10 @@ static double calm_gain(const rc_case *c) {
 }
 
 static void multiply(const rc_case *c, double *row, double gain) {
-    double rounded[RC_MAX_HEAD_DIM];
+
     for (int64_t channel = 0; channel < c->head_dim; channel++)
         row[channel] *= gain;
-    rc_dtype_convert(rounded, c->dtype, row, RC_FP64, c->head_dim);
-    rc_dtype_convert(row, RC_FP64, rounded, c->dtype, c->head_dim);
+    rc_dtype_round(c->dtype, row, c->head_dim);
 }
 
 void rc_scores_calm(const rc_case *c, const rc_tensors *whole) {

@@ -4,6 +4,7 @@
 #include "reference/vector.h"
 
 #include <math.h>
+#include <string.h>
 
 enum { MAX_QUERIES = RC_EXACT_MAX_QUERIES };
 
@@ -11,7 +12,7 @@ enum { MAX_QUERIES = RC_EXACT_MAX_QUERIES };
  * that ends in 2 is a square. */
 
 typedef struct {
-    double keys, largest_k2, largest_v2;
+    double keys, largest_k2, largest_varied_k2, largest_v2;
     double out_terms;
     double mean_k;         /* the length of k, averaged under P */
     double mean_varied_k2; /* the same for its square, without the offset channels */
@@ -21,8 +22,9 @@ typedef struct {
     /* Known once all of the row's weights have been seen. */
     bool settled;
     double q2, dout2;
-    double weight_error2; /* of P, relative, before it is rounded to the input type */
-    double wide_error;    /* the part of that which comes from the wide type */
+    double weight_error2;  /* of P, relative, before it is rounded to the input type */
+    double wide_error;     /* the part of that which comes from the wide type */
+    double scaling_error2; /* the rest of it, per unit of a key's varied_k2 */
     double lse_noise2, out_noise2, delta_noise2;
 } query_row;
 
@@ -39,6 +41,7 @@ typedef struct {
     const rc_tensors *exact;
     int64_t offset_channels;
     double input2;      /* the squared roundoff of the input type */
+    double scale_error; /* relative, and common to all scores */
     double wide;        /* the roundoff of scores and running sums */
     double tiny2;       /* the squared absolute error of a rounding that underflows */
     query_row *queries; /* [heads, tokens] */
@@ -87,12 +90,13 @@ RC_VECTORISED static void watch_weights(void *context, const rc_exact_tile *tile
     const model *m = context;
     const key_row *keys = keys_of(m, tile->head);
     double out_terms[MAX_QUERIES] = {0}, mean_k[MAX_QUERIES] = {0}, varied[MAX_QUERIES] = {0};
-    double largest_k2 = 0, largest_v2 = 0;
+    double largest_k2 = 0, largest_varied_k2 = 0, largest_v2 = 0;
     for (int64_t j = 0; j < tile->keys; j++) {
         const key_row *key = &keys[tile->key_tokens[j]];
         const double *p = tile->p + j * tile->stride, v2 = key->v2, k = sqrt(key->k2);
         double varied_k2 = key->varied_k2;
         largest_k2 = key->k2 > largest_k2 ? key->k2 : largest_k2;
+        largest_varied_k2 = varied_k2 > largest_varied_k2 ? varied_k2 : largest_varied_k2;
         largest_v2 = v2 > largest_v2 ? v2 : largest_v2;
         for (int64_t i = 0; i < tile->queries; i++) {
             out_terms[i] += p[i] * p[i] * v2;
@@ -107,19 +111,32 @@ RC_VECTORISED static void watch_weights(void *context, const rc_exact_tile *tile
         row->mean_k += mean_k[i];
         row->mean_varied_k2 += varied[i];
         row->largest_k2 = largest_k2 > row->largest_k2 ? largest_k2 : row->largest_k2;
+        row->largest_varied_k2 =
+            largest_varied_k2 > row->largest_varied_k2 ? largest_varied_k2 : row->largest_varied_k2;
         row->largest_v2 = largest_v2 > row->largest_v2 ? largest_v2 : row->largest_v2;
     }
 }
 
-/* The relative error of P from scaling q or k in the input type, which moves each product in a
- * score by one roundoff. The keys with weight lean toward q, most of all in small heads. */
-static double scaling_error(const model *m, const query_row *row, int64_t token, int64_t head) {
+/* Scaling q or k in the input type moves each product in a score by one roundoff. The keys with
+ * weight lean toward q, most of all in small heads. */
+static double scaling_error2(const model *m, const query_row *row, int64_t token, int64_t head) {
     double dim = (double)rc_max(m->c->head_dim - m->offset_channels, 1);
-    double products2 =
-        varied_length2(m, RC_Q, token, head) * row->mean_varied_k2 * fmin(1, (1 + 16 / dim) / dim);
-    double score_error = fabs(m->c->scale) * sqrt(m->input2 * products2);
-    /* Once it is not small, a limit of three times this must cover exp(3 score_error) - 1. */
-    return expm1(3.3 * fmin(score_error, 20)) / 3.3;
+    double error2 = rc_square(m->c->scale) * m->input2 * varied_length2(m, RC_Q, token, head) *
+                    fmin(1, (1 + 16 / dim) / dim);
+    /* P is not linear in a large error: three times the noise must cover exp(3 error) - 1. */
+    double reach = fmin(3.3 * sqrt(error2 * row->largest_varied_k2), 60);
+    return reach > 0 ? error2 * rc_square(expm1(reach) / reach) : 0;
+}
+
+/* Some errors move a row's scores together, and so lse more than P. They have one sign in all rows,
+ * and count four times, to fit the limit on bias. */
+static double lse_noise2(const model *m, const query_row *row, double lse, bool offset) {
+    const rc_case *c = m->c;
+    /* Tensor cores truncate a dot product after every 8 terms. */
+    double shrinking = rc_dtype_size(c->dtype) == 2 ? m->wide * (double)c->head_dim / 8 : 0;
+    double scaling = m->rules->narrow_scores && offset ? sqrt(m->input2) : m->scale_error;
+    return row->weight_error2 + rc_square(rc_noise_coarse_exp(c, m->rules)) +
+           rc_square(4 * (shrinking + scaling) * (fabs(lse) + 1));
 }
 
 static void settle(const model *m, query_row *row, int64_t token, int64_t head) {
@@ -132,13 +149,9 @@ static void settle(const model *m, query_row *row, int64_t token, int64_t head) 
 
     double score = fabs(c->scale) * sqrt(row->q2 * row->largest_k2);
     row->wide_error = rc_noise_weight(c, score, lse, row->keys);
-    row->lse_noise2 = row->weight_error2 = rc_square(row->wide_error);
-    if (m->rules->narrow_scale) {
-        row->weight_error2 += rc_square(scaling_error(m, row, token, head));
-        /* An offset that all keys share moves lse, and not P. */
-        bool offset = varied_length2(m, RC_Q, token, head) < row->q2;
-        row->lse_noise2 = row->weight_error2 + (offset ? m->input2 * lse * lse : 0);
-    }
+    row->scaling_error2 = m->rules->narrow_scores ? scaling_error2(m, row, token, head) : 0;
+    row->weight_error2 = rc_square(row->wide_error) + row->scaling_error2 * row->mean_varied_k2;
+    row->lse_noise2 = lse_noise2(m, row, lse, varied_length2(m, RC_Q, token, head) < row->q2);
 
     /* The merge a - w (a - b) errs by its unweighted operands, which may be single values. */
     double merges2 = 4 * fmin((double)c->ranks, row->keys) * rc_square(m->wide) * row->largest_v2;
@@ -158,10 +171,18 @@ static double ds_underflow2(const model *m) {
     return m->tiny2 * fmax(rc_square(m->c->scale), 1);
 }
 
+/* log2 to within 1, in a form that vectorises. */
+static inline double rough_log2(double x) {
+    uint64_t bits;
+    memcpy(&bits, &x, sizeof bits);
+    return (int32_t)(bits >> 52) - 1023;
+}
+
 RC_VECTORISED static void watch_gradients(void *context, const rc_exact_tile *tile) {
     const model *m = context;
     double scale2 = rc_square(m->c->scale), input2 = m->input2, tiny2 = m->tiny2;
     double q2[MAX_QUERIES], dout2[MAX_QUERIES], p_error2[MAX_QUERIES], delta_noise2[MAX_QUERIES];
+    double scaling2[MAX_QUERIES], keys_seen[MAX_QUERIES], per_octave = m->scale_error * M_LN2;
     double dq_terms[MAX_QUERIES] = {0}, dq_noise2[MAX_QUERIES] = {0};
     double dk_underflow2 = 0, dv_underflow2 = 0;
     for (int64_t i = 0; i < tile->queries; i++) {
@@ -171,6 +192,8 @@ RC_VECTORISED static void watch_gradients(void *context, const rc_exact_tile *ti
         q2[i] = scale2 * row->q2;
         dout2[i] = row->dout2;
         p_error2[i] = input2 + row->weight_error2;
+        scaling2[i] = row->scaling_error2;
+        keys_seen[i] = row->keys;
         delta_noise2[i] = row->delta_noise2;
         dk_underflow2 += ds_underflow2(m) * row->q2;
         dv_underflow2 += tiny2 * row->dout2;
@@ -180,18 +203,24 @@ RC_VECTORISED static void watch_gradients(void *context, const rc_exact_tile *ti
     for (int64_t j = 0; j < tile->keys; j++) {
         key_row *key = &keys[tile->key_tokens[j]];
         const double *p = tile->p + j * tile->stride, *ds = tile->ds + j * tile->stride;
-        double k2 = scale2 * key->k2, dk_terms = 0, dv_terms = 0, dk_noise2 = 0, dv_noise2 = 0;
+        double k2 = scale2 * key->k2, varied_k2 = key->varied_k2;
+        double dk_terms = 0, dv_terms = 0, dk_noise2 = 0, dv_noise2 = 0;
 #pragma omp simd reduction(+ : dk_terms, dv_terms, dk_noise2, dv_noise2)
         for (int64_t i = 0; i < tile->queries; i++) {
             double p2 = p[i] * p[i], ds2 = ds[i] * ds[i];
+            /* A score errs by more than those that have the weight if its key is long, or if it is
+             * far from the row's usual one. */
+            double far = per_octave * rough_log2(p[i] * keys_seen[i]);
+            double own2 = input2 + scaling2[i] * varied_k2 + far * far;
+            double error2 = own2 > p_error2[i] ? own2 : p_error2[i];
             /* dS is rounded itself, and may come from a P that was rounded or underflowed. */
-            double ds_noise2 = ds2 * (input2 + p_error2[i] + 2 * tiny2 / (p2 + tiny2));
+            double ds_noise2 = ds2 * (input2 + error2 + 2 * tiny2 / (p2 + tiny2));
             dq_terms[i] += ds2 * k2;
             dk_terms += ds2 * q2[i];
             dv_terms += p2 * dout2[i];
             dq_noise2[i] += ds_noise2 * k2;
             dk_noise2 += (ds_noise2 + p2 * delta_noise2[i]) * q2[i];
-            dv_noise2 += p2 * p_error2[i] * dout2[i];
+            dv_noise2 += p2 * error2 * dout2[i];
         }
         key->queries += (double)tile->queries;
         key->dk_terms += dk_terms;
@@ -208,7 +237,7 @@ RC_VECTORISED static void watch_gradients(void *context, const rc_exact_tile *ti
 
 /* The product with q or k may use the copy that was scaled in the input type. */
 static double scaled_copy_noise2(const model *m, double terms, double result2) {
-    return m->rules->narrow_scale ? m->input2 * fmax(terms, result2) : 0;
+    return m->rules->narrow_scores ? m->input2 * fmax(terms, result2) : 0;
 }
 
 static void write_query_noise(const model *m, rc_truth *truth, int64_t token, int64_t head) {
@@ -218,7 +247,7 @@ static void write_query_noise(const model *m, rc_truth *truth, int64_t token, in
         settle(m, row, token, head);
     truth->noise[RC_OUT][index] = sqrt(row->out_noise2);
     truth->noise[RC_LSE][index] = sqrt(row->lse_noise2);
-    truth->blurred |= RC_ROW_LIMIT * sqrt(row->weight_error2) > 1;
+
     if (m->rules->forward_only)
         return;
     /* The errors of lse and delta are common to the row's terms, so they add up in full. */
@@ -279,7 +308,36 @@ static rc_status run_model(model *m, rc_truth *truth, rc_error *err) {
         for (int64_t head = 0; !m->rules->forward_only && head < c->kv_heads; head++)
             write_key_noise(m, truth, token, head);
     }
+    int64_t blurred = 0;
+    for (int64_t i = 0; i < c->heads * tokens; i++)
+        blurred += RC_ROW_LIMIT * sqrt(m->queries[i].weight_error2) > 1;
+    truth->blurred = blurred > c->heads * tokens / 4;
     return check_judgeable(m, err);
+}
+
+/* Scaling in the input type mostly averages out. But the scale itself may be rounded first, and
+ * values times a factor near a power of 2 all round the same way. */
+static double common_scale_error(const rc_case *c) {
+    int exponent;
+    double scale = frexp(fabs(c->scale), &exponent), roundoff = rc_dtype_roundoff(c->dtype),
+           worst = 0;
+    if (scale == 0 || rc_dtype_size(c->dtype) > 2)
+        return 0;
+    const struct {
+        double meant, used;
+    } factors[] = {{scale, scale},
+                   {scale, rc_dtype_rounded(c->dtype, scale)},
+                   {scale * M_LOG2E, scale * M_LOG2E}};
+    for (int i = 0; i < RC_COUNT(factors); i++) {
+        double sum = 0, weights = 0;
+        for (int step = 0; step * 2 * roundoff < 1; step++) {
+            double x = 1 + step * 2 * roundoff;
+            sum += rc_dtype_rounded(c->dtype, x * factors[i].used) / (x * factors[i].meant) / x;
+            weights += 1 / x;
+        }
+        worst = fmax(worst, fabs(sum / weights - 1));
+    }
+    return worst;
 }
 
 rc_status rc_noise_dense(const rc_case *c, const rc_rules *rules, rc_truth *truth, rc_error *err) {
@@ -291,11 +349,16 @@ rc_status rc_noise_dense(const rc_case *c, const rc_rules *rules, rc_truth *trut
         .exact = &truth->exact,
         .offset_channels = truth->kind == RC_PEAKED ? rc_scores_offset_channels(c) : 0,
         .input2 = rc_square(rc_dtype_roundoff(c->dtype)),
+        .scale_error = rules->narrow_scores ? common_scale_error(c) : 0,
         .wide = rc_dtype_roundoff(rc_dtype_wide(c->dtype)),
         .tiny2 = rc_square(rc_noise_underflow(c->dtype)),
         .queries = rc_pool_zeros(&scratch, tokens * c->heads, sizeof(query_row)),
         .keys = rc_pool_alloc(&scratch, tokens * c->kv_heads, sizeof(key_row)),
     };
+    /* A row's noise is 2 to 3 roundoffs of its length, and the row grows like the cube of the scale
+     * at most. Under peaked scores, a backward that scales otherwise than the forward is off by
+     * more. */
+    truth->drift = (truth->kind == RC_PEAKED ? 4 : 1.25) * m.scale_error / sqrt(m.input2);
     rc_status status = scratch.exhausted ? RC_OUT_OF_MEMORY(err) : run_model(&m, truth, err);
     rc_pool_free(&scratch);
     return status;

@@ -31,6 +31,12 @@ static inline double rc_noise_weight(const rc_case *c, double score, double lse,
     return rc_dtype_roundoff(rc_dtype_wide(c->dtype)) * (2 * score + merges + 16 + sqrt(keys));
 }
 
+/* For 16-bit inputs, fast kernels use an exp that is only as good as P needs to be, or sum the
+ * rounded P. That shows in lse alone. */
+static inline double rc_noise_coarse_exp(const rc_case *c, const rc_rules *rules) {
+    return rules->narrow_scores ? rc_dtype_roundoff(c->dtype) : 0;
+}
+
 /* How often a sum of `count` terms is rounded to the input type between ring steps. */
 static inline double rc_noise_narrow_steps(const rc_case *c, const rc_rules *rules, double count) {
     return rules->narrow_sums ? fmin((double)c->ranks, count) : 0;

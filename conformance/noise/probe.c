@@ -88,7 +88,8 @@ static double uncoded_noise(const model *m, rc_tensor tensor, extent e) {
 static double noise_of(const model *m, rc_tensor tensor, int64_t token, int64_t head, bool *deaf) {
     extent e = extent_of(m, tensor, token, head);
     if (tensor == RC_LSE)
-        return rc_noise_weight(m->c, 0, log(e.pairs), e.pairs);
+        return hypot(rc_noise_weight(m->c, 0, log(e.pairs), e.pairs),
+                     rc_noise_coarse_exp(m->c, m->rules));
     if (rc_probe_for(tensor) != m->truth->kind)
         return uncoded_noise(m, tensor, e);
     double pair = fabs(rc_probe_pair(&m->probe, &m->truth->exact, tensor, token, head));

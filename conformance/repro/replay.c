@@ -5,6 +5,9 @@
 #include <inttypes.h>
 #include <stdarg.h>
 
+/* Larger reports would take minutes. */
+static const double most_pairs_for_all_runs = 1e8;
+
 void rc_replay_say(rc_replay *replay, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
@@ -37,12 +40,14 @@ void rc_replay_judge(rc_replay *replay, const rc_case *c, rc_fault *run, const v
     implementation.run = run ? run : implementation.run;
     implementation.context = context;
     fflush(replay->story);
+    replay->trials.rules.normal_only = rc_mask_pairs(c) > most_pairs_for_all_runs;
     rc_result result;
     rc_trials_run(&replay->trials, c, &implementation, &result);
     rc_replay_say(replay, "  %s: ", rc_verdict_names[result.verdict]);
     if (result.verdict == RC_VERDICT_PASS)
-        fprintf(replay->story, "out, lse, dq, dk and dv; the worst row is at %.2f of its bound",
-                rc_result_margin(&result));
+        fprintf(replay->story, "out, lse, dq, dk and dv; the worst row is at %.2f of its bound%s",
+                rc_result_margin(&result),
+                replay->trials.rules.normal_only ? ", on normal inputs" : "");
     for (const char *letter = result.message; *letter; letter++)
         fprintf(replay->story, "%c%s", *letter, *letter == '\n' ? "    " : "");
     rc_replay_expect(replay, result.verdict == wanted);

@@ -2,7 +2,7 @@
 #ifndef RC_REPRO_REPLAY_H
 #define RC_REPRO_REPLAY_H
 
-#include "conformance/repro/faults.h"
+#include "conformance/faults/seams.h"
 
 #include <stdio.h>
 

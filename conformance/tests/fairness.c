@@ -2,82 +2,137 @@
 #include "conformance/files/case_json.h"
 #include "conformance/tests/rounding_ring.h"
 #include "reference/cpu/backend.h"
-#include "reference/integer.h"
 #include "reference/tests/check.h"
-#include "reference/tests/random.h"
 
 #include <math.h>
 
 static int64_t multiplier = 1;
 
+static const rc_rules strict = {0}, lenient = {.narrow_sums = true, .narrow_scores = true};
+
+typedef struct {
+    int64_t cases, alarms;
+    double row, rms, bias; /* the nearest to each limit */
+} record;
+
+/* Goes on after an alarm, so that one run lists them all. A NULL style is the CPU ring. */
+static void try_case(record *r, const rc_case *c, rc_rules rules, const rounding_style *style) {
+    rc_implementation ring = rc_implementation_ring(&rc_backend_cpu);
+    ring.run = style ? rounding_ring : ring.run;
+    ring.context = style;
+    rc_trials trials = {.rules = rules};
+    rc_result result;
+    rc_trials_run(&trials, c, &ring, &result);
+    rc_trials_free(&trials);
+    r->cases++;
+    if (result.verdict != RC_VERDICT_PASS) {
+        json_t *keys = rc_case_to_json(c);
+        json_dumpf(keys, stdout, 0);
+        json_decref(keys);
+        if (style)
+            print_message("\nweights %d, scaling %d, merge %d, sums %d", style->weights,
+                          style->scaling, style->merge, style->sums);
+        print_message("\n%s\n", result.message);
+        r->alarms++;
+    }
+    r->row = fmax(r->row, rc_result_margin(&result));
+    for (const rc_figures *f = result.figures + RC_OUT; f < result.figures + RC_TENSORS; f++) {
+        r->rms = fmax(r->rms, f->rms / f->rms_bound);
+        r->bias = fmax(r->bias, fabs(f->bias) / f->bias_bound);
+    }
+}
+
+static void require_no_alarm(const record *r) {
+    print_message("%d cases; nearest to a limit: row %.2f, RMS %.2f, bias %.2f\n", (int)r->cases,
+                  r->row, r->rms, r->bias);
+    assert_int_equal(r->alarms, 0);
+}
+
 /* Widens the heads and sharpens the scores of some cases. */
-static rc_case varied_case(int64_t seed, int64_t longest, int64_t lengths[MOST_SEQUENCES]) {
+static rc_case varied_case(test_random *random, int64_t longest, int64_t lengths[MOST_SEQUENCES]) {
     static const double gains[] = {1, 1, 1, 0, -1, 0.1, 3, 8, 100};
-    test_random random = random_from(seed);
-    rc_case c = random_case(&random, longest, lengths);
-    if (seed % 8 == 0)
-        c.head_dim = random_between(&random, 17, RC_MAX_HEAD_DIM);
-    c.scale = gains[random_between(&random, 0, RC_COUNT(gains) - 1)] / sqrt((double)c.head_dim);
+    rc_case c = random_case(random, longest, lengths);
+    if (random_between(random, 0, 7) == 0)
+        c.head_dim = random_between(random, 17, RC_MAX_HEAD_DIM);
+    c.scale = gains[random_between(random, 0, RC_COUNT(gains) - 1)] / sqrt((double)c.head_dim);
+    /* A factor near a power of 2 rounds every value the same way. */
+    if (random_between(random, 0, 7) == 0)
+        c.scale =
+            (1 + (double)random_between(random, -100, 100) * 1e-4) / (c.seed % 2 ? 4 : 4 * M_LOG2E);
     lengths[0] += rc_case_tokens(&c) == 0 ? rc_max(c.s2_group, 1) : 0;
     return c;
 }
 
-static void require_passes(rc_implementation implementation, int64_t cases, int64_t longest,
-                           bool narrow) {
-    rc_trials trials = {0};
-    double worst_row = 0, worst_rms = 0, worst_bias = 0;
+/* Every 50th case is long. NULL rules are the CPU ring. */
+static void require_random_cases_pass(int64_t cases, int64_t longest, const rc_rules *rules) {
+    record r = {0};
     for (int64_t seed = 0; seed < cases * multiplier; seed++) {
         int64_t lengths[MOST_SEQUENCES];
-        rc_case c = varied_case(seed, longest, lengths);
-        c.dtype = narrow ? c.dtype % 2 : c.dtype;
-        rc_result result;
-        rc_trials_run(&trials, &c, &implementation, &result);
-        require(result.verdict == RC_VERDICT_PASS, "%s\n%s", json_dumps(rc_case_to_json(&c), 0),
-                result.message);
-        worst_row = fmax(worst_row, rc_result_margin(&result));
-        for (const rc_figures *f = result.figures + RC_OUT; f < result.figures + RC_TENSORS; f++) {
-            worst_rms = fmax(worst_rms, f->rms / f->rms_bound);
-            worst_bias = fmax(worst_bias, fabs(f->bias) / f->bias_bound);
-        }
+        test_random random = random_from(seed);
+        rc_case c = varied_case(&random, seed % 50 == 0 ? longest : 50, lengths);
+        const rounding_style style = random_style(&random, rules ? rules : &strict);
+        c.dtype = rules && c.dtype == RC_FP64 ? RC_BF16 : c.dtype;
+        try_case(&r, &c, rules ? *rules : strict, rules ? &style : NULL);
     }
-    print_message("nearest to a limit: row %.2f, RMS %.2f, bias %.2f\n", worst_row, worst_rms,
-                  worst_bias);
-    rc_trials_free(&trials);
+    require_no_alarm(&r);
 }
 
 TEST(the_cpu_ring_passes_in_every_dtype) {
-    require_passes(rc_implementation_ring(&rc_backend_cpu), 1500, 60, false);
-    require_passes(rc_implementation_ring(&rc_backend_cpu), 40, 1200, false);
+    require_random_cases_pass(800, 1000, NULL);
 }
 
-TEST(a_ring_that_rounds_everywhere_passes) {
-    const rc_implementation rounding = {.run = rounding_ring, .backend = &rc_backend_cpu};
-    require_passes(rounding, 600, 40, true);
-    require_passes(rounding, 8, 300, true);
+TEST(rings_with_fp32_sums_pass_the_strict_rules) {
+    require_random_cases_pass(500, 300, &strict);
+}
+
+TEST(rings_that_round_anywhere_pass_the_lenient_rules) {
+    require_random_cases_pass(1200, 300, &lenient);
+}
+
+TEST(long_rows_with_16_bit_sums_on_8_ranks_pass) {
+    record r = {0};
+    for (int64_t seed = 0; seed < 3 * multiplier; seed++) {
+        test_random random = random_from(seed);
+        int64_t length = random_between(&random, 1000, seed < 3 ? 2000 : 5000);
+        rc_case c = rc_case_default(&length, 1);
+        c.heads = 1 + (seed % 4 == 3);
+        c.kv_heads = 1;
+        c.ranks = 8;
+        c.layout = seed % RC_LAYOUTS;
+        c.dtype = seed % 5 == 4 ? RC_FP16 : RC_BF16;
+        c.causal = seed % 7 != 6;
+        c.seed = seed;
+        rounding_style style = random_style(&random, &lenient);
+        style.sums = random_between(&random, SUMS_ROUNDED, SUMS_AND_TERMS_ROUNDED);
+        try_case(&r, &c, lenient, &style);
+    }
+    require_no_alarm(&r);
 }
 
 TEST(rows_that_all_round_alike_pass) {
-    const rc_implementation rounding = {.run = rounding_ring, .backend = &rc_backend_cpu};
-    rc_trials trials = {0};
-    for (int64_t length = 230; length < 256; length++) {
+    record r = {0};
+    for (int64_t length = 256 - 26 * rc_min(multiplier, 8); length < 256; length++) {
+        test_random random = random_from(length);
         rc_case c = rc_case_default(&length, 1);
         c.heads = c.kv_heads = 1;
         c.head_dim = length % 2 ? 1 : 8;
         c.causal = false;
         c.scale = length % 4 == 1 ? 200 : 0;
         c.seed = length;
-        rc_result result;
-        rc_trials_run(&trials, &c, &rounding, &result);
-        require(result.verdict == RC_VERDICT_PASS, "length %d: %s", (int)length, result.message);
+        const rc_rules *rules = length % 3 ? &strict : &lenient;
+        const rounding_style style = random_style(&random, rules);
+        try_case(&r, &c, *rules, &style);
     }
-    rc_trials_free(&trials);
+    require_no_alarm(&r);
 }
 
 int main(int argc, char **argv) {
     multiplier = argc > 1 ? strtol(argv[1], NULL, 10) : 1;
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_cpu_ring_passes_in_every_dtype),
-        cmocka_unit_test(a_ring_that_rounds_everywhere_passes),
+        cmocka_unit_test(rings_with_fp32_sums_pass_the_strict_rules),
+        cmocka_unit_test(rings_that_round_anywhere_pass_the_lenient_rules),
+        cmocka_unit_test(long_rows_with_16_bit_sums_on_8_ranks_pass),
         cmocka_unit_test(rows_that_all_round_alike_pass),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

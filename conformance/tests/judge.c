@@ -1,5 +1,5 @@
 /* Wrong results fail, and the message says where. */
-#include "conformance/repro/faults.h"
+#include "conformance/faults/seams.h"
 #include "reference/cpu/backend.h"
 #include "reference/tests/check.h"
 

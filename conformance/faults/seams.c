@@ -1,6 +1,6 @@
-#include "conformance/repro/faults.h"
+#include "conformance/faults/seams.h"
 
-#include "conformance/repro/forwarding.h"
+#include "conformance/faults/forwarding.h"
 #include "reference/integer.h"
 #include "reference/ring/in_process.h"
 #include "reference/ring/job.h"

@@ -1,7 +1,7 @@
 /* Faults planted from outside, at the seams of the CPU ring, which has no switch for any of them.
  * Each is the `run` of an rc_implementation. */
-#ifndef RC_REPRO_FAULTS_H
-#define RC_REPRO_FAULTS_H
+#ifndef RC_FAULTS_SEAMS_H
+#define RC_FAULTS_SEAMS_H
 
 #include "conformance/trial.h"
 #include "reference/packing.h"

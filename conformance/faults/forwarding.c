@@ -1,4 +1,4 @@
-#include "conformance/repro/forwarding.h"
+#include "conformance/faults/forwarding.h"
 
 static rc_device *inner_of(rc_device *device) {
     return ((rc_forwarding_device *)device)->inner;

@@ -1,6 +1,6 @@
 /* Stand-ins that pass every call on. A fault replaces one of their functions. */
-#ifndef RC_REPRO_FORWARDING_H
-#define RC_REPRO_FORWARDING_H
+#ifndef RC_FAULTS_FORWARDING_H
+#define RC_FAULTS_FORWARDING_H
 
 #include "reference/ring/backend.h"
 

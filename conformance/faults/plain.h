@@ -1,0 +1,12 @@
+/* Attention as a few lines of PyTorch compute it in the input type: every intermediate tensor is
+ * rounded to that type. FlashAttention's tests take its error as their yardstick. */
+#ifndef RC_FAULTS_PLAIN_H
+#define RC_FAULTS_PLAIN_H
+
+#include "conformance/truth.h"
+
+/* For the inputs of `truth`. The results are unsharded, fp32 and in the pool; lse is not set. */
+rc_status rc_plain_attention(const rc_case *c, const rc_truth *truth, rc_pool *pool,
+                             rc_tensors *plain, rc_error *err);
+
+#endif

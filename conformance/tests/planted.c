@@ -1,0 +1,114 @@
+/* Every planted fault is caught with room to spare, and rightly explained. */
+#include "conformance/faults/planted.h"
+#include "conformance/faults/peer_rules.h"
+#include "reference/tests/check.h"
+
+#define MISSES "token 2500 (rank 1) misses key 17 (rank 0, ring step 1) in head 1"
+#define SEES "token 2500 (rank 1) wrongly sees key 2900 (rank 0, ring step 1) in head 1"
+
+/* In the order of rc_planted_faults. A fault that has no cause here must be given none. */
+static const struct {
+    const char *name, *start, *detail, *cause;
+} expected[] = {
+    {"pair-dropped", "out is wrong in 1 of", MISSES, NULL},
+    {"pair-dropped-in-dq", "dq is wrong in 1 of", MISSES, NULL},
+    {"pair-dropped-in-dk", "dk is wrong in 1 of", MISSES, NULL},
+    {"pair-dropped-in-dv", "dv is wrong in 1 of", MISSES, NULL},
+    {"pair-added", "out is wrong in 1 of", SEES, NULL},
+    {"pair-added-in-dq", "dq is wrong in 1 of", SEES, NULL},
+    {"pair-added-in-dk", "dk is wrong in 1 of", SEES, NULL},
+    {"pair-added-in-dv", "dv is wrong in 1 of", SEES, NULL},
+    {"pair-dropped-at-16384", "out is wrong in 1 of",
+     "token 16000 (rank 0) misses key 9000 (rank 7, ring step 1)", NULL},
+    {"window-off-by-one", "out", "miss the key 2047 before them",
+     "window is off by one: the result is that of window 2046,0"},
+    {"window-per-block", "out", "wrongly see keys", "window is applied per block"},
+    {"s2-cut-off-by-one", "out", "in head 1\n",
+     "the S2 cut is off by one: the plain and the shifted heads are first cut at 1024 and 513"},
+    {"document-leak", "out", "wrongly see the same key of another sequence", NULL},
+    {"padding-leak", "out", "wrongly sees 1 padding row", "padding is attended to"},
+    {"other-layout", "out", "on all ranks", "the code expects another layout: --layout striped"},
+    {"scale-ignored", "out", "scale 0.125, not 0.1", "scale is ignored"},
+    {"scale-1-percent-high", "out", "% too high", "the scale is about 0.126"},
+    {"kv-heads-by-modulo", "out", "in heads 1..2", "KV heads are mapped by modulo"},
+    {"lse-in-base-2", "out", "reproduces all", "each block's lse is in base 2"},
+    {"lse-in-bf16", "out", "lse is rounded to bf16", "each rank's block is right"},
+    {"lse-in-fp16", "out", "lse is rounded to fp16", "each rank's block is right"},
+    {"merge-overflows-on-a-gap", "out", "on peaked inputs", "the merge overflows"},
+    {"merge-overflows-on-size", "out", "on peaked inputs", "exp overflows"},
+    {"delta-per-block", "dq", "also     dk", "in the backward, delta is taken per block"},
+    {"dk-2-percent-high", "dk", "off as a whole", "dk is 1.02 times the truth"},
+    {"dv-one-rank-late", "dv", "rank r+1", "dv is on the wrong rank, one rank late"},
+    {"fp16-through-bf16", "dq", "8 significant bits", "precision: dq was rounded through bf16"},
+    {"junk-in-padding", "dk is not 0 in 1 padding rows", "rank 0, row 749), head 1", NULL},
+    {"one-nan", "dv is wrong in 1 of", "token 850 (sequence 0; rank 2, row 100), head 1", NULL},
+    {"wrong-shape", "out has the wrong shape", "rank 3 gave 749 rows", NULL},
+};
+
+static bool starts_with(const char *text, const char *start) {
+    return strncmp(text, start, strlen(start)) == 0;
+}
+
+static rc_case case_of(const rc_planted *fault, rc_pool *pool) {
+    rc_case c;
+    rc_error err;
+    require_ok(rc_planted_case(fault, pool, &c, &err));
+    return c;
+}
+
+TEST(each_fault_is_caught_and_explained) {
+    assert_null(rc_planted_faults[RC_COUNT(expected)].name);
+    for (int i = 0; i < RC_COUNT(expected); i++) {
+        rc_pool pool = {0};
+        const rc_planted *fault = &rc_planted_faults[i];
+        const rc_case c = case_of(fault, &pool);
+        rc_result result;
+        rc_planted_judge(fault, &c, &result);
+        assert_string_equal(fault->name, expected[i].name);
+        require(result.verdict == RC_VERDICT_FAIL && rc_result_loudness(&result) > 2, "%s: %s",
+                fault->name, result.message);
+        const char *cause = strstr(result.message, "cause    ");
+        bool as_expected =
+            expected[i].cause ? cause && starts_with(cause + 9, expected[i].cause) : !cause;
+        require(as_expected && starts_with(result.message, expected[i].start), "%s: %s",
+                fault->name, result.message);
+        require_text(result.message, expected[i].detail);
+        rc_pool_free(&pool);
+    }
+}
+
+static rc_peer_catches peers_on(const rc_planted *fault) {
+    rc_pool pool = {0};
+    rc_error err;
+    const rc_case c = case_of(fault, &pool);
+    const rc_implementation implementation = rc_planted_implementation(fault);
+    rc_peer_catches catches;
+    require_ok(rc_peer_rules_apply(&c, &implementation, false, &catches, &err));
+    rc_pool_free(&pool);
+    return catches;
+}
+
+/* Or the table of what they catch would be of our mistakes, and not of their rules. */
+TEST(the_peers_rules_pass_a_right_ring_and_fail_a_loud_fault) {
+    static const char *const cases[] = {"{\"lengths\": [599]}",
+                                        "{\"lengths\": [600], \"dtype\": \"fp16\"}",
+                                        "{\"lengths\": [600], \"heads\": 4, \"kv_heads\": 2}"};
+    for (int i = 0; i < RC_COUNT(cases); i++) {
+        rc_peer_catches right = peers_on(&(rc_planted){.keys = cases[i]});
+        assert_false(right.transformer_engine || right.flash_attention);
+    }
+    const rc_planted *loud = rc_planted_faults;
+    while (strcmp(loud->name, "other-layout") != 0)
+        loud++;
+    rc_peer_catches wrong =
+        peers_on(&(rc_planted){.keys = cases[0], .run = loud->run, .context = loud->context});
+    assert_true(wrong.transformer_engine && wrong.flash_attention);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(each_fault_is_caught_and_explained),
+        cmocka_unit_test(the_peers_rules_pass_a_right_ring_and_fail_a_loud_fault),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,120 @@
+/* The probes' closed form is the reference's result, and they find any one pair. */
+#include "conformance/faults/pair.h"
+#include "conformance/faults/planted.h"
+#include "conformance/files/case_json.h"
+#include "conformance/inputs.h"
+#include "reference/exact/attention.h"
+#include "reference/tests/check.h"
+#include "reference/tests/random.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+static void require_closed_form_agrees(const rc_case *c, rc_kind kind) {
+    rc_pool pool = {0};
+    rc_error err;
+    rc_layout layout;
+    rc_tensors whole;
+    rc_truth truth;
+    require_ok(rc_layout_make(c, &pool, &layout, &err));
+    require_ok(rc_inputs_make(c, kind, &layout, &pool, &whole, &err));
+    require_ok(rc_truth_make(c, kind, &(rc_rules){0}, &whole, &pool, &truth, &err));
+    rc_tensors dense = rc_tensors_alloc(c, whole.rows, RC_FP64, &pool);
+    memcpy(dense.data, whole.data, RC_OUT * sizeof *dense.data);
+    require_ok(rc_exact_attention(c, &dense, NULL, &err));
+    for (rc_tensor t = RC_OUT; t < RC_TENSORS; t++) {
+        const double *a = dense.data[t], *b = truth.exact.data[t];
+        for (size_t i = 0; i < rc_tensor_bytes(c, &dense, t) / sizeof *a; i++)
+            require(fabs(a[i] - b[i]) < 1e-12 * (1 + fabs(a[i])),
+                    "seed %" PRId64 ", %s: %g, not %g", c->seed, rc_tensor_names[t], b[i], a[i]);
+    }
+    rc_pool_free(&pool);
+}
+
+TEST(the_closed_form_agrees_with_the_reference) {
+    for (int64_t seed = 0; seed < 300; seed++) {
+        int64_t lengths[MOST_SEQUENCES];
+        test_random random = random_from(seed);
+        const rc_case c = random_case(&random, 70, lengths);
+        require_closed_form_agrees(&c, RC_PROBE_OUT + seed % 3);
+    }
+}
+
+static int64_t owner_of(const rc_layout *layout, int64_t token) {
+    for (int64_t rank = 0;; rank++)
+        for (int64_t row = 0; row < layout->shards[rank].rows; row++)
+            if (layout->shards[rank].token[row] == token)
+                return rank;
+}
+
+/* A query with so few keys that one is all its own rank has may lose its whole gradient instead. */
+static bool pick_pair(test_random *random, const rc_case *c, rc_pool *pool, rc_pair *pair) {
+    rc_seating seating;
+    rc_error err;
+    require_ok(rc_seating_make(c, pool, &seating, &err));
+    pair->head = random_between(random, 0, c->heads - 1);
+    pair->query = random_between(random, 0, rc_case_tokens(c) - 1);
+    rc_seat seat = rc_seating_find(&seating, pair->head, pair->query);
+    rc_band keys = rc_seat_keys(seat);
+    pair->key = rc_segment_token(seat.segment, random_between(random, keys.lo, keys.hi - 1));
+    return keys.hi - keys.lo > 4 * c->ranks;
+}
+
+TEST(any_dropped_pair_is_caught_and_named) {
+    static const rc_tensor hit[] = {RC_OUT, RC_DQ, RC_DK, RC_DV};
+    int tried = 0;
+    for (int64_t seed = 0; tried < 120; seed++) {
+        int64_t lengths[MOST_SEQUENCES];
+        test_random random = random_from(seed);
+        rc_case c = random_case(&random, 300, lengths);
+        c.head_dim = seed % 5 ? 64 : 80;
+        c.scale = 0.11;
+        c.dtype = c.dtype == RC_FP64 ? RC_BF16 : c.dtype;
+        c.heads = rc_min(c.heads / c.kv_heads, 2) * rc_min(c.kv_heads, 2);
+        c.kv_heads = rc_min(c.kv_heads, 2);
+        rc_pool pool = {0};
+        rc_pair pair = {.sign = -1, .hit = hit[tried % 4]};
+        if (rc_case_tokens(&c) > 0 && pick_pair(&random, &c, &pool, &pair)) {
+            rc_result result;
+            rc_layout layout;
+            rc_error err;
+            require_ok(rc_layout_make(&c, &pool, &layout, &err));
+            rc_planted_judge(&(rc_planted){.run = rc_fault_pair, .context = &pair}, &c, &result);
+            int64_t rank = owner_of(&layout, pair.query), source = owner_of(&layout, pair.key);
+            rc_error_set(&err,
+                         "token %" PRId64 " (rank %" PRId64 ") misses key %" PRId64
+                         " (rank %" PRId64 ", ring step %" PRId64 ") in head %" PRId64,
+                         pair.query, rank, pair.key, source, (rank - source + c.ranks) % c.ranks,
+                         pair.head);
+            require(strstr(result.message, err.message) && !strstr(result.message, "cause"),
+                    "%s in %s of %s:\n%s", err.message, rc_tensor_names[pair.hit],
+                    json_dumps(rc_case_to_json(&c), 0), result.message);
+            tried++;
+        }
+        rc_pool_free(&pool);
+    }
+}
+
+TEST(a_pass_says_so_where_one_pair_could_hide) {
+    const int64_t length = 1500;
+    rc_case c = rc_case_default(&length, 1);
+    c.heads = 8;
+    c.kv_heads = 1;
+    for (c.head_dim = 2; c.head_dim <= 64; c.head_dim += 62) {
+        rc_result result;
+        rc_planted_judge(&(rc_planted){0}, &c, &result);
+        assert_int_equal(result.verdict, RC_VERDICT_PASS);
+        assert_string_equal(result.message,
+                            c.head_dim == 2 ? "one wrong pair could hide in the rounding of dk, dv"
+                                            : "");
+    }
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(the_closed_form_agrees_with_the_reference),
+        cmocka_unit_test(any_dropped_pair_is_caught_and_named),
+        cmocka_unit_test(a_pass_says_so_where_one_pair_could_hide),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
