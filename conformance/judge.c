@@ -186,6 +186,7 @@ static void conclude(const tally *t) {
     f->bias_bound = bias_limit + t->e->truth->drift +
                     RC_ROW_LIMIT * (alike || !weighs ? 1 : sqrt(t->signal2) / t->signal);
     f->slope = 1 + (weighs ? t->along / t->signal2 : 0);
+    f->relative_error = sqrt(t->squares / t->signal2);
     f->kept_bits = kept_bits(t);
     /* A right lse may be one short product, with few bits. */
     bool complete =

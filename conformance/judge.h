@@ -44,6 +44,7 @@ typedef struct {
     rc_place first_dirty;
     double rms, rms_bound;
     double bias, bias_bound; /* the mean error along the true row, weighted by its length */
+    double relative_error;   /* of the whole tensor, with rows weighted as for the bias */
     double slope;            /* of the result against the truth: 1.02 is 2% high */
     int kept_bits;   /* 0, or the significant bits of a narrower type that every value fits */
     bool has_signal; /* some true row is longer than its bound, so zeros would fail */

@@ -13,7 +13,7 @@ extern const char *const rc_kind_names[RC_KINDS];
 typedef struct {
     bool forward_only;
     bool normal_only;   /* one run, which shows a loud fault at a fifth of the cost */
-    bool narrow_sums;   /* running sums between ring steps may have the input type */
+    bool narrow_sums;   /* running sums may have the input type */
     bool narrow_scores; /* the scale may be applied in the input type, and exp be as coarse */
 } rc_rules;
 

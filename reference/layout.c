@@ -65,3 +65,16 @@ void rc_layout_offsets(const rc_case *c, int32_t rank, int64_t *offsets) {
         start = stream ? end : 0;
     }
 }
+
+rc_status rc_case_with_padding(const rc_case *c, rc_pool *pool, rc_case *padded, rc_error *err) {
+    int64_t *lengths = rc_pool_alloc(pool, c->sequences, sizeof *lengths);
+    if (!lengths)
+        return RC_OUT_OF_MEMORY(err);
+    for (int64_t s = 0; s < c->sequences; s++)
+        lengths[s] = c->scope == RC_PER_STREAM ? c->lengths[s] : rc_case_padded(c, c->lengths[s]);
+    if (c->scope == RC_PER_STREAM)
+        lengths[c->sequences - 1] += rc_case_rows(c) - rc_case_tokens(c);
+    *padded = *c;
+    padded->lengths = lengths;
+    return RC_OK;
+}

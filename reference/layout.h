@@ -25,4 +25,8 @@ rc_status rc_layout_make(const rc_case *c, rc_pool *pool, rc_layout *layout, rc_
 /* A rank's `cu_seqlens`: offsets[sequences + 1] of its rows by sequence, padding included. */
 void rc_layout_offsets(const rc_case *c, int32_t rank, int64_t *offsets);
 
+/* The case with its padding counted as tokens, which is laid out in the same way. Its lengths live
+ * in the pool. */
+rc_status rc_case_with_padding(const rc_case *c, rc_pool *pool, rc_case *padded, rc_error *err);
+
 #endif

@@ -1,13 +1,14 @@
 add_executable(ringcheck
-  cli/backends.c cli/bench.c cli/check.c cli/conclusion.c cli/emit.c cli/list.c cli/main.c
-  cli/narrator.c cli/options.c cli/reference.c cli/repro.c cli/results.c cli/run.c cli/runner.c
+  cli/backends.c cli/bench.c cli/check.c cli/conclusion.c cli/emit.c cli/faults.c cli/list.c
+  cli/main.c cli/narrator.c cli/options.c cli/reference.c cli/repro.c cli/results.c cli/run.c cli/runner.c
   cli/terminal.c cli/verify.c)
 target_link_libraries(ringcheck PRIVATE rc_protocol rc_gpu)
 target_compile_definitions(ringcheck PRIVATE RINGCHECK_VERSION="${PROJECT_VERSION}")
 set_target_properties(ringcheck PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 
 if(BUILD_TESTING)
-  foreach(group selection case_files usage reference bench fixtures small_reports s2_report long_report)
+  foreach(group selection case_files usage reference bench faults fixtures small_reports s2_report
+                long_report)
     add_test(NAME tools.${group}
              COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/tests/cli.sh $<TARGET_FILE:ringcheck> ${group})
   endforeach()

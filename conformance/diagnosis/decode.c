@@ -9,8 +9,8 @@
 
 enum {
     MOST_MATCHES = 4096, /* that are looked at for one row */
-    /* In smaller heads, some long run of tokens has the right sum by chance. */
-    LEAST_DIM_FOR_RUNS = 40,
+    /* With fewer channels, some long run of tokens has the right sum by chance. */
+    LEAST_CHANNELS_FOR_RUNS = 32,
 };
 
 /* A place between two tokens of a line: one rank's real tokens, or all tokens in order. Codes are
@@ -109,8 +109,7 @@ static bool is_visible(const decoder *d, const search *s, int64_t other) {
 static void consider(const decoder *d, search *s, int64_t from, int64_t to, int sign) {
     int64_t count = to - from;
     rc_wrong_pairs *best = s->best;
-    if (count < 1 || (count > 1 && d->e->c->head_dim < LEAST_DIM_FOR_RUNS) ||
-        (best->fault != RC_UNREAD && count > best->count))
+    if (count < 1 || (best->fault != RC_UNREAD && count > best->count))
         return;
     if (s->keys > 0) {
         double keys =
@@ -141,11 +140,7 @@ static void consider(const decoder *d, search *s, int64_t from, int64_t to, int 
         *best = found;
         return;
     }
-    /* Pairs are missed or added far more often than counted twice. */
-    found.rivals = best->rivals + 1;
-    if (best->fault == RC_DOUBLED)
-        *best = found;
-    best->rivals = found.rivals;
+    best->rivals++;
 }
 
 /* The marks are sorted, so their partners' hashes rise too, but for one wrap past 0. */
@@ -165,6 +160,12 @@ static void match_line(const decoder *d, search *s, int64_t line, uint64_t hash,
     }
 }
 
+static void match_tokens(const decoder *d, search *s, int64_t line, uint64_t hash, int sign) {
+    for (int64_t at = d->line_starts[line]; at + 1 < d->line_starts[line + 1]; at++)
+        if (d->code_hashes[d->tokens[at]] == (sign > 0 ? hash : -hash))
+            consider(d, s, at, at + 1, sign);
+}
+
 /* Searches for got / got_unit - expected / unit, if that is whole in every channel. */
 static void match(const decoder *d, search *s, const rc_sampled_row *row, double got_unit,
                   double unit) {
@@ -178,9 +179,10 @@ static void match(const decoder *d, search *s, const rc_sampled_row *row, double
             return;
         hash += (uint64_t)llround(codes) * d->channel_hashes[channel];
     }
+    bool runs = c->head_dim / (d->by_key ? d->probe.head_lanes : 1) >= LEAST_CHANNELS_FOR_RUNS;
     for (int64_t line = 0; hash != 0 && line < lines(d); line++)
         for (int sign = -1; sign <= 1; sign += 2)
-            match_line(d, s, line, hash, sign);
+            (runs ? match_line : match_tokens)(d, s, line, hash, sign);
     if (s->matches >= MOST_MATCHES)
         s->best->fault = RC_UNREAD;
 }

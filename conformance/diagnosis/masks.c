@@ -155,19 +155,6 @@ static void enter_s2(rc_contest *contest) {
         enter_case(contest, &other, "s2_group is off by one");
 }
 
-/* The case as code sees it that takes padding for tokens. False if the pool runs out. */
-static bool with_padding_as_tokens(const rc_case *c, rc_pool *pool, rc_case *padded) {
-    int64_t *lengths = rc_pool_alloc(pool, c->sequences, sizeof *lengths);
-    bool stream = c->scope == RC_PER_STREAM;
-    for (int64_t s = 0; lengths && s < c->sequences; s++)
-        lengths[s] = stream ? c->lengths[s] : rc_case_padded(c, c->lengths[s]);
-    if (lengths && stream)
-        lengths[c->sequences - 1] += rc_case_rows(c) - rc_case_tokens(c);
-    *padded = *c;
-    padded->lengths = lengths;
-    return lengths != NULL;
-}
-
 static void enter_layout(rc_contest *contest, const rc_case *other) {
     const rc_case *c = case_of(contest);
     json_t *keys = rc_case_to_json(other);
@@ -253,7 +240,8 @@ static void enter_placements(rc_contest *contest) {
     rc_pool pool = {0};
     rc_case padded;
     rc_what_if w;
-    if (with_padding_as_tokens(c, &pool, &padded)) {
+    rc_error err;
+    if (rc_case_with_padding(c, &pool, &padded, &err) == RC_OK) {
         bool has_padding = rc_case_rows(c) > rc_case_tokens(c);
         if (has_padding && believe(contest, &padded, &pool, &w))
             rc_contest_enter(contest, &w, "padding is attended to, as if it were tokens");

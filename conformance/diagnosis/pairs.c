@@ -65,8 +65,15 @@ static void say_finding(rc_words *words, const finding *f) {
         rc_say(words, ")");
     }
     rc_say(words, " in head %" PRId64, f->head);
-    if (f->rivals > 0)
-        rc_say(words, "; or one of %d other pairs, which the probe cannot tell from it", f->rivals);
+}
+
+/* Only the row's own token is known, and several readings may give it another fault. */
+static void say_doubt(rc_words *words, const finding *f, bool by_key) {
+    say_side(words, by_key ? "key" : "token", by_key ? f->keys : f->queries);
+    rc_say(words, by_key ? ") is missed or wrongly seen by " : ") misses or wrongly sees ");
+    int64_t count = f->queries.count * f->keys.count;
+    rc_say(words, "%" PRId64 " %s%s in head %" PRId64 "; the probe cannot tell %d candidates apart",
+           count, by_key ? "token" : "key", count > 1 ? "s" : "", f->head, f->rivals + 1);
 }
 
 static bool crosses_sequences(const rc_case *c, const finding *f) {
@@ -147,7 +154,7 @@ void rc_pairs_describe(const rc_sample *sample, rc_words *words) {
     rc_pool_free(&pool);
     if (count == 0 && doubtful.fault != RC_UNREAD) {
         rc_say_line(words, "pairs");
-        say_finding(words, &doubtful);
+        say_doubt(words, &doubtful, sample->tensor >= RC_DK);
     }
     int shown = (int)rc_min(count, MOST_EXAMPLES);
     for (int i = 0; i < shown; i++) {

@@ -77,21 +77,19 @@ static void say_headline(rc_words *words, const rc_sample *s, const rc_figures *
     say_place(words, c, &f->worst);
 }
 
-/* Lost precision touches most rows, and none by more than rounding to bf16 a few times would. */
-static bool looks_like_precision(const rc_case *c, rc_tensor tensor, const rc_figures *f) {
-    rc_dtype dtype = tensor == RC_LSE ? rc_dtype_wide(c->dtype) : c->dtype;
-    double headroom = rc_dtype_roundoff(RC_BF16) / rc_dtype_roundoff(dtype);
+/* Lost precision touches most rows, and by no more than rounding to bf16 many times would. */
+static bool looks_like_precision(const rc_figures *f) {
     bool spread_out = f->rms > f->rms_bound && f->worst.error / f->worst.bound < 10 * f->rms;
-    return spread_out && f->worst.error <= 2 * headroom * f->worst.bound;
+    return spread_out && f->relative_error < 8 * rc_dtype_roundoff(RC_BF16);
 }
 
-static void say_guess(rc_words *words, const rc_case *c, rc_tensor tensor, const rc_figures *f) {
+static void say_guess(rc_words *words, const rc_figures *f) {
     rc_say_line(words, "likely");
     if (!isfinite(f->worst.error))
         rc_say(words, "logic: a value is not finite, or was never written");
     else if (fabs(f->bias) > f->bias_bound && fabs(f->bias) > f->rms * 0.7)
         rc_say(words, "logic: on average the result is %.6g times the truth", f->slope);
-    else if (looks_like_precision(c, tensor, f))
+    else if (looks_like_precision(f))
         rc_say(words, "precision: small errors in most rows, as from a narrower type");
     else
         rc_say(words, "logic: rounding does not explain errors of this size and spread");
@@ -148,7 +146,7 @@ static void examine(rc_report *report, const rc_sample *sample, const rc_figures
     if (before == RC_CAUSE)
         return;
     if (first)
-        say_guess(&report->guess, sample->evidence->c, sample->tensor, f);
+        say_guess(&report->guess, f);
     find_cause(report, sample, f, pool);
     if (is_own_probe(sample) && sample->tensor != RC_LSE)
         rc_pairs_describe(sample, &report->pairs);

@@ -13,18 +13,19 @@
 
 enum {
     MOST_CHANNELS = 8, /* of one code: enough to tell millions of tokens apart */
-    /* Queries round P differently, and those errors add up in dk and dv. This many codes in one
-     * channel keep their bound below half a pair in bf16. */
-    MOST_CODES_PER_CHANNEL = 450,
+    /* Queries round P and dS differently, and those errors add up in dk and dv. This many codes in
+     * one channel keep the bound at half a pair in bf16. */
+    MOST_CODES_IN_DK = 600,
+    MOST_CODES_IN_DV = 1800,
 };
 
 rc_kind rc_probe_for(rc_tensor result) {
     return result == RC_DQ ? RC_PROBE_DQ : result == RC_DK ? RC_PROBE_DK : RC_PROBE_OUT;
 }
 
-/* A code picks one channel from each of several groups of at least 4. */
+/* A code picks one channel from each of several groups of at least 2. */
 static int64_t channels_within(int64_t available, int64_t wanted) {
-    return rc_min(available, rc_clamp(rc_min(wanted, available / 4), 1, MOST_CHANNELS));
+    return rc_min(available, rc_clamp(rc_min(wanted, available / 2), 1, MOST_CHANNELS));
 }
 
 rc_probe rc_probe_make(const rc_case *c, const rc_seating *seating) {
@@ -36,8 +37,18 @@ rc_probe rc_probe_make(const rc_case *c, const rc_seating *seating) {
         }
     /* dP, and dv over a group of heads, must fit fp16. */
     double weight = fmin(1, fmin(256.0, 4096.0 / (double)group) / (double)most);
-    int64_t wanted = MOST_CODES_PER_CHANNEL * c->head_dim / (most * group);
-    return (rc_probe){c, seating, ldexp(1, ilogb(weight)), channels_within(c->head_dim, wanted)};
+    return (rc_probe){c, seating, ldexp(1, ilogb(weight)), most,
+                      rc_clamp(c->head_dim / 4, 1, group)};
+}
+
+static int64_t wanted_by_queries(const rc_probe *p, rc_tensor result) {
+    int64_t codes = result == RC_DK ? MOST_CODES_IN_DK : MOST_CODES_IN_DV;
+    return codes * p->c->head_dim / (p->most_keys * (p->c->heads / p->c->kv_heads));
+}
+
+double rc_probe_density(const rc_probe *probe, rc_tensor result) {
+    int64_t fewest = probe->c->head_dim / probe->head_lanes;
+    return (double)channels_within(fewest, wanted_by_queries(probe, result)) / (double)fewest;
 }
 
 static double sign_of(const rc_shard *shard, int64_t row) {
@@ -57,16 +68,18 @@ static double code_size(const rc_probe *p, rc_tensor tensor, const rc_shard *sha
                                : 1;
 }
 
-/* In k, the rows of each sign have every other channel to themselves. dS rounds differently for the
- * two signs, and so each must sum to little by itself. */
+/* A lane is every so many channels. In k, each sign has its own: dS rounds differently for the two,
+ * so each must sum to little by itself. Grouped heads have their own, to keep their sum small. */
 static void write_codes(const rc_probe *p, rc_tensor tensor, const rc_shard *shard, int64_t head,
                         const rc_tensors *whole) {
     const rc_case *c = p->c;
-    int64_t lanes = tensor == RC_K ? 2 : 1;
-    int64_t wanted = tensor == RC_Q || tensor == RC_DOUT ? p->query_channels : MOST_CHANNELS;
+    bool of_queries = tensor == RC_Q || tensor == RC_DOUT;
+    int64_t lanes = of_queries ? p->head_lanes : tensor == RC_K ? 2 : 1;
+    int64_t wanted =
+        of_queries ? wanted_by_queries(p, tensor == RC_Q ? RC_DK : RC_DV) : MOST_CHANNELS;
     philox4x64_ctr_t raised = rc_draw(c, RC_STREAM_FIRST_STATE, shard->rank, head, tensor);
     for (int64_t row = 0; row < shard->rows; row++) {
-        int64_t token = shard->token[row], lane = (shard->rank + row) % lanes;
+        int64_t token = shard->token[row], lane = (of_queries ? head : shard->rank + row) % lanes;
         if (token == RC_PADDING)
             continue;
         int64_t available = (c->head_dim - lane + lanes - 1) / lanes;

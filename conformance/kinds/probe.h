@@ -14,8 +14,9 @@
 typedef struct {
     const rc_case *c;
     const rc_seating *seating;
-    double weight;          /* P times dout, in every row: a power of 2 */
-    int64_t query_channels; /* that a query's code uses */
+    double weight;      /* P times dout, in every row: a power of 2 */
+    int64_t most_keys;  /* of any query */
+    int64_t head_lanes; /* the heads of a group take turns at this many sets of channels */
 } rc_probe;
 
 static inline bool rc_kind_is_probe(rc_kind kind) {
@@ -27,6 +28,9 @@ rc_kind rc_probe_for(rc_tensor result);
 
 /* Borrows both. */
 rc_probe rc_probe_make(const rc_case *c, const rc_seating *seating);
+
+/* The share of its channels that a query's code for dk or dv uses. */
+double rc_probe_density(const rc_probe *probe, rc_tensor result);
 
 /* Fills the inputs of `whole`, which is fp64 and all 0. */
 void rc_probe_fill(const rc_probe *probe, rc_kind kind, const rc_layout *layout,

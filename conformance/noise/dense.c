@@ -14,8 +14,9 @@ enum { MAX_QUERIES = RC_EXACT_MAX_QUERIES };
 typedef struct {
     double keys, largest_k2, largest_varied_k2, largest_v2;
     double out_terms;
-    double mean_k;         /* the length of k, averaged under P */
-    double mean_varied_k2; /* the same for its square, without the offset channels */
+    double out_terms_by_k2; /* each times its key's varied_k2 */
+    double mean_k;          /* the length of k, averaged under P */
+    double mean_varied_k2;  /* the same for its square, without the offset channels */
     double dq_terms;
     double dq_noise2; /* from the terms' own errors */
 
@@ -70,10 +71,11 @@ static double varied_length2(const model *m, rc_tensor tensor, int64_t token, in
 /* What adding up `count` terms costs: the running sum's roundings, each step's partial result in
  * the input type, and the result in the input type. Tensor cores truncate their sums, so for 16-bit
  * inputs that error grows with the count and not with its root. */
-static double summation_noise2(const model *m, double count, double terms, double result2) {
+static double summation_noise2(const model *m, rc_tensor tensor, double count, double terms,
+                               double result2) {
     double drift = rc_dtype_size(m->c->dtype) == 2 ? count / 4 : 0;
     double running2 = rc_square(m->wide * (sqrt(count) + drift));
-    double steps = rc_noise_narrow_steps(m->c, m->rules, count);
+    double steps = rc_noise_narrow_steps(m->c, m->rules, tensor, count);
     return (running2 + m->input2 * (1 + steps)) * fmax(terms, result2) + m->input2 * result2 +
            m->tiny2 * (double)m->c->head_dim * ((double)m->c->ranks + steps + 1);
 }
@@ -90,6 +92,7 @@ RC_VECTORISED static void watch_weights(void *context, const rc_exact_tile *tile
     const model *m = context;
     const key_row *keys = keys_of(m, tile->head);
     double out_terms[MAX_QUERIES] = {0}, mean_k[MAX_QUERIES] = {0}, varied[MAX_QUERIES] = {0};
+    double by_k2[MAX_QUERIES] = {0};
     double largest_k2 = 0, largest_varied_k2 = 0, largest_v2 = 0;
     for (int64_t j = 0; j < tile->keys; j++) {
         const key_row *key = &keys[tile->key_tokens[j]];
@@ -100,6 +103,7 @@ RC_VECTORISED static void watch_weights(void *context, const rc_exact_tile *tile
         largest_v2 = v2 > largest_v2 ? v2 : largest_v2;
         for (int64_t i = 0; i < tile->queries; i++) {
             out_terms[i] += p[i] * p[i] * v2;
+            by_k2[i] += p[i] * p[i] * v2 * varied_k2;
             mean_k[i] += p[i] * k;
             varied[i] += p[i] * varied_k2;
         }
@@ -108,6 +112,7 @@ RC_VECTORISED static void watch_weights(void *context, const rc_exact_tile *tile
         query_row *row = query_at(m, tile->query_tokens[i], tile->head);
         row->keys += (double)tile->keys;
         row->out_terms += out_terms[i];
+        row->out_terms_by_k2 += by_k2[i];
         row->mean_k += mean_k[i];
         row->mean_varied_k2 += varied[i];
         row->largest_k2 = largest_k2 > row->largest_k2 ? largest_k2 : row->largest_k2;
@@ -155,9 +160,11 @@ static void settle(const model *m, query_row *row, int64_t token, int64_t head) 
 
     /* The merge a - w (a - b) errs by its unweighted operands, which may be single values. */
     double merges2 = 4 * fmin((double)c->ranks, row->keys) * rc_square(m->wide) * row->largest_v2;
-    row->out_noise2 = (m->input2 + row->weight_error2) * row->out_terms +
-                      row->weight_error2 * out2 + m->tiny2 * row->keys * row->largest_v2 + merges2 +
-                      summation_noise2(m, row->keys, row->out_terms, out2);
+    double weights2 =
+        fmax(row->weight_error2 * row->out_terms, row->scaling_error2 * row->out_terms_by_k2);
+    row->out_noise2 = m->input2 * row->out_terms + weights2 + row->weight_error2 * out2 +
+                      m->tiny2 * row->keys * row->largest_v2 + merges2 +
+                      summation_noise2(m, RC_OUT, row->keys, row->out_terms, out2);
 
     /* delta = dout . out inherits out's error. The dot products in delta and dP add their own. */
     row->delta_noise2 =
@@ -256,7 +263,7 @@ static void write_query_noise(const model *m, rc_truth *truth, int64_t token, in
                                       row->delta_noise2 * rc_square(m->c->scale * row->mean_k) +
                                       ds_underflow2(m) * row->keys * row->largest_k2 +
                                       scaled_copy_noise2(m, row->dq_terms, dq2) +
-                                      summation_noise2(m, row->keys, row->dq_terms, dq2));
+                                      summation_noise2(m, RC_DQ, row->keys, row->dq_terms, dq2));
 }
 
 static void write_key_noise(const model *m, rc_truth *truth, int64_t token, int64_t head) {
@@ -264,9 +271,9 @@ static void write_key_noise(const model *m, rc_truth *truth, int64_t token, int6
     double dk2 = length2(m, RC_DK, token, head), dv2 = length2(m, RC_DV, token, head);
     int64_t index = token * m->c->kv_heads + head;
     truth->noise[RC_DK][index] = sqrt(key->dk_noise2 + scaled_copy_noise2(m, key->dk_terms, dk2) +
-                                      summation_noise2(m, key->queries, key->dk_terms, dk2));
+                                      summation_noise2(m, RC_DK, key->queries, key->dk_terms, dk2));
     truth->noise[RC_DV][index] =
-        sqrt(key->dv_noise2 + summation_noise2(m, key->queries, key->dv_terms, dv2));
+        sqrt(key->dv_noise2 + summation_noise2(m, RC_DV, key->queries, key->dv_terms, dv2));
 }
 
 /* A pass must mean something: refuses a case whose bounds would let a wrong result through, or

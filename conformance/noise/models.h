@@ -37,9 +37,12 @@ static inline double rc_noise_coarse_exp(const rc_case *c, const rc_rules *rules
     return rules->narrow_scores ? rc_dtype_roundoff(c->dtype) : 0;
 }
 
-/* How often a sum of `count` terms is rounded to the input type between ring steps. */
-static inline double rc_noise_narrow_steps(const rc_case *c, const rc_rules *rules, double count) {
-    return rules->narrow_sums ? fmin((double)c->ranks, count) : 0;
+/* How often a sum of `count` terms is rounded to the input type on its way: between ring steps, and
+ * for a gradient also between tiles of 256, as in PyTorch's CPU kernel. */
+static inline double rc_noise_narrow_steps(const rc_case *c, const rc_rules *rules,
+                                           rc_tensor tensor, double count) {
+    double tiles = tensor >= RC_DQ ? floor(count / 256) : 0;
+    return rules->narrow_sums ? fmin((double)c->ranks, count) + tiles : 0;
 }
 
 #endif

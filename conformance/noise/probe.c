@@ -20,23 +20,24 @@ typedef struct {
 /* What one row sums over. */
 typedef struct {
     double pairs;
-    double heads;     /* whose pairs those are */
-    double most_keys; /* of the queries in those pairs, or more */
+    double heads, lane_pairs; /* that add to one channel at most */
+    double most_keys;         /* of the queries in those pairs, or more */
 } extent;
 
 static extent extent_of(const model *m, rc_tensor tensor, int64_t token, int64_t head) {
     const rc_seating *seating = &m->truth->seating;
     if (tensor < RC_DK) {
         double keys = (double)rc_seating_keys(seating, head, token);
-        return (extent){keys, 1, keys};
+        return (extent){keys, 1, keys, keys};
     }
     int64_t group = m->c->heads / m->c->kv_heads;
-    extent e = {.heads = (double)group};
+    extent e = {.heads = (double)rc_ceil_div(group, m->probe.head_lanes)};
     for (int64_t h = head * group; h < (head + 1) * group; h++) {
         rc_seat key = rc_seating_find(seating, h, token);
         rc_band queries = rc_seat_queries(key);
         const rc_segment *s = key.segment;
         e.pairs += (double)(queries.hi - queries.lo);
+        e.lane_pairs = fmax(e.lane_pairs, e.heads * (double)(queries.hi - queries.lo));
         e.most_keys = fmax(e.most_keys, (double)rc_min(s->left + s->right + 1, s->length));
     }
     return e;
@@ -60,14 +61,14 @@ static double coded_noise(const model *m, rc_tensor tensor, extent e, double pai
                    rc_square(tiny * fmax(fabs(c->scale), 1));
 
     /* A run of one rank's codes sums to 0 or 1 equally often; rolled S2 has two runs. */
-    double runs = fmin(e.pairs, (double)c->ranks * e.heads * (c->s2_wrap ? 2 : 1));
+    double runs = fmin(e.lane_pairs, (double)c->ranks * e.heads * (c->s2_wrap ? 2 : 1));
     double sum2 = fmax(runs / 2 + 1, rc_square(result / pair));
-    double steps = rc_noise_narrow_steps(c, m->rules, e.pairs);
+    double steps = rc_noise_narrow_steps(c, m->rules, tensor, e.lane_pairs);
     double noise2 = sum2 * (term2 + (2 + steps) * u * u) + tiny * tiny * (runs + steps + 1);
 
     /* A query's terms all round alike, and cancel as the codes do. A key's terms do not. */
     if (tensor >= RC_DK)
-        noise2 += term2 * e.pairs * (double)m->probe.query_channels / (double)c->head_dim;
+        noise2 += term2 * e.lane_pairs * rc_probe_density(&m->probe, tensor);
 
     /* The wide type: sums in any order, and the merge a - w (a - b) of unweighted results. */
     double weight = rc_noise_weight(c, 0, log(e.most_keys), e.most_keys);
@@ -79,8 +80,8 @@ static double coded_noise(const model *m, rc_tensor tensor, extent e, double pai
 /* A result that this probe has no codes for is 0, or must be right to a third of its terms. */
 static double uncoded_noise(const model *m, rc_tensor tensor, extent e) {
     double terms = tensor == RC_OUT ? 1 : tensor == RC_DV ? e.pairs * m->probe.weight : 0;
-    double rounding =
-        rc_dtype_roundoff(m->c->dtype) * sqrt(3 + rc_noise_narrow_steps(m->c, m->rules, e.pairs));
+    double rounding = rc_dtype_roundoff(m->c->dtype) *
+                      sqrt(3 + rc_noise_narrow_steps(m->c, m->rules, tensor, e.pairs));
     return terms * fmax(least_bound / RC_ROW_LIMIT, rounding) +
            rc_noise_underflow(m->c->dtype) * e.pairs;
 }

@@ -12,19 +12,6 @@ static rc_path path_in(const char *folder) {
     return rc_path_of("%s/" RC_CASE_FILE, folder);
 }
 
-rc_status rc_case_with_padding(const rc_case *c, rc_pool *pool, rc_case *padded, rc_error *err) {
-    int64_t *lengths = rc_pool_alloc(pool, c->sequences, sizeof *lengths);
-    if (!lengths)
-        return RC_OUT_OF_MEMORY(err);
-    for (int64_t s = 0; s < c->sequences; s++)
-        lengths[s] = c->scope == RC_PER_STREAM ? c->lengths[s] : rc_case_padded(c, c->lengths[s]);
-    if (c->scope == RC_PER_STREAM)
-        lengths[c->sequences - 1] += rc_case_rows(c) - rc_case_tokens(c);
-    *padded = *c;
-    padded->lengths = lengths;
-    return RC_OK;
-}
-
 /* The judge makes the inputs again and does not read them back. This shows if it makes others than
  * the runner was given. It guards against accidents only. */
 static json_t *inputs_digest(const rc_run *run) {

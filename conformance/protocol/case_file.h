@@ -6,10 +6,6 @@
 
 #define RC_CASE_FILE "case.json"
 
-/* The case with its padding counted as tokens, which is laid out in the same way. Its lengths live
- * in the pool. */
-rc_status rc_case_with_padding(const rc_case *c, rc_pool *pool, rc_case *padded, rc_error *err);
-
 rc_status rc_case_file_write(const char *folder, const char *name, const rc_run *run,
                              bool forward_only, rc_error *err);
 

@@ -89,15 +89,15 @@ TEST(rings_that_round_anywhere_pass_the_lenient_rules) {
     require_random_cases_pass(1200, 300, &lenient);
 }
 
-TEST(long_rows_with_16_bit_sums_on_8_ranks_pass) {
+TEST(long_rows_with_16_bit_sums_pass) {
     record r = {0};
     for (int64_t seed = 0; seed < 3 * multiplier; seed++) {
         test_random random = random_from(seed);
         int64_t length = random_between(&random, 1000, seed < 3 ? 2000 : 5000);
         rc_case c = rc_case_default(&length, 1);
-        c.heads = 1 + (seed % 4 == 3);
+        c.heads = seed % 4 == 3 ? 4 : 1;
         c.kv_heads = 1;
-        c.ranks = 8;
+        c.ranks = seed % 6 == 2 ? 1 : 8;
         c.layout = seed % RC_LAYOUTS;
         c.dtype = seed % 5 == 4 ? RC_FP16 : RC_BF16;
         c.causal = seed % 7 != 6;
@@ -132,7 +132,7 @@ int main(int argc, char **argv) {
         cmocka_unit_test(the_cpu_ring_passes_in_every_dtype),
         cmocka_unit_test(rings_with_fp32_sums_pass_the_strict_rules),
         cmocka_unit_test(rings_that_round_anywhere_pass_the_lenient_rules),
-        cmocka_unit_test(long_rows_with_16_bit_sums_on_8_ranks_pass),
+        cmocka_unit_test(long_rows_with_16_bit_sums_pass),
         cmocka_unit_test(rows_that_all_round_alike_pass),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -17,7 +17,7 @@ typedef struct {
 } damage;
 
 static void damage_row(const damage *d, const rc_case *c, const rc_tensors *shard, int64_t row) {
-    double values[RC_MAX_HEAD_DIM], narrow[RC_MAX_HEAD_DIM];
+    double values[RC_MAX_HEAD_DIM];
     int64_t channels = rc_tensor_channels(c, d->tensor);
     for (int64_t head = d->one_token; head < rc_tensor_heads(c, d->tensor); head++) {
         void *stored = rc_tensor_at(c, shard, d->tensor, row, head);
@@ -25,8 +25,8 @@ static void damage_row(const damage *d, const rc_case *c, const rc_tensors *shar
         for (int64_t i = 0; i < channels; i++)
             values[i] *= d->factor;
         values[channels - 1] += d->offset;
-        rc_dtype_convert(narrow, d->through, values, RC_FP64, channels);
-        rc_dtype_convert(stored, rc_tensor_dtype(shard, d->tensor), narrow, d->through, channels);
+        rc_dtype_round(d->through, values, channels);
+        rc_dtype_convert(stored, rc_tensor_dtype(shard, d->tensor), values, RC_FP64, channels);
     }
 }
 
@@ -140,6 +140,12 @@ TEST(a_rounding_through_a_narrower_type_is_a_precision_failure) {
     }
 }
 
+TEST(a_large_error_in_every_row_is_not_called_precision) {
+    for (rc_tensor t = RC_DQ; t < RC_TENSORS; t++)
+        require_caught(RC_FP32, (damage){t, .factor = 1, .offset = 0.5, .through = RC_FP64},
+                       "likely   logic");
+}
+
 TEST(one_dropped_key_among_3000_fails_through_lse) {
     const int64_t length = 3000;
     rc_case c = rc_case_default(&length, 1);
@@ -210,6 +216,7 @@ int main(void) {
         cmocka_unit_test(a_gradient_two_percent_high_fails_under_peaked_scores),
         cmocka_unit_test(zeros_never_pass_without_a_word),
         cmocka_unit_test(a_rounding_through_a_narrower_type_is_a_precision_failure),
+        cmocka_unit_test(a_large_error_in_every_row_is_not_called_precision),
         cmocka_unit_test(one_dropped_key_among_3000_fails_through_lse),
         cmocka_unit_test(an_implementation_that_does_nothing_never_passes),
         cmocka_unit_test(a_case_that_cannot_be_judged_is_skipped_and_not_passed),

@@ -47,7 +47,7 @@ static int64_t owner_of(const rc_layout *layout, int64_t token) {
                 return rank;
 }
 
-/* A query with so few keys that one is all its own rank has may lose its whole gradient instead. */
+/* False for a query with so few keys that dS is far from +-1 in a probe. */
 static bool pick_pair(test_random *random, const rc_case *c, rc_pool *pool, rc_pair *pair) {
     rc_seating seating;
     rc_error err;
@@ -95,6 +95,24 @@ TEST(any_dropped_pair_is_caught_and_named) {
     }
 }
 
+TEST(one_pair_of_one_grouped_head_fails_among_3000_tokens_on_8_ranks) {
+    const int64_t length = 3000;
+    rc_case c = rc_case_default(&length, 1);
+    c.heads = c.ranks = 8;
+    c.kv_heads = 1;
+    c.layout = RC_STRIPED;
+    for (rc_tensor t = RC_DK; t <= RC_DV; t++) {
+        rc_result result;
+        rc_planted_judge(
+            &(rc_planted){.run = rc_fault_pair, .context = &(rc_pair){2990, 3, 5, -1, t}}, &c,
+            &result);
+        assert_true(result.figures[t].wrong_rows == 1 && rc_result_margin(&result) > 1.5);
+        require_text(result.message,
+                     t == RC_DK ? "key 3 (rank 3) is missed or wrongly seen by 1 token in head 5"
+                                : "key 3 (rank 3");
+    }
+}
+
 TEST(a_pass_says_so_where_one_pair_could_hide) {
     const int64_t length = 1500;
     rc_case c = rc_case_default(&length, 1);
@@ -114,6 +132,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_closed_form_agrees_with_the_reference),
         cmocka_unit_test(any_dropped_pair_is_caught_and_named),
+        cmocka_unit_test(one_pair_of_one_grouped_head_fails_among_3000_tokens_on_8_ranks),
         cmocka_unit_test(a_pass_says_so_where_one_pair_could_hide),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -242,8 +242,14 @@ static void backward_row(const ring *r, place query, block b) {
 static void backward_block(const ring *r, int64_t rank, block b) {
     for (place query = {rank, 0, 0}; query.head < r->c->heads; query.head++) {
         load_keys(r, b, query.head, true);
-        for (query.row = 0; query.row < r->rows[rank].rows; query.row++)
+        for (query.row = 0; query.row < r->rows[rank].rows; query.row++) {
             backward_row(r, query, b);
+            for (place key = {b.rank, b.first, query.head};
+                 query.row % 256 == 255 && key.row < b.first + b.count; key.row++)
+                for (rc_tensor t = RC_DK; t <= RC_DV; t++)
+                    round_if(r, r->style.sums != SUMS_WIDE, at(r, r->partial, t, key),
+                             r->c->head_dim);
+        }
     }
     int64_t group = r->c->heads / r->c->kv_heads;
     for (place key = {b.rank, b.first, 0}; key.row < b.first + b.count; key.row++)

@@ -26,6 +26,6 @@ typedef struct {
 #define CLI_JSON_HELP "  --json FILE        write the results\n"
 
 extern const cli_command cli_list, cli_run, cli_repro, cli_verify, cli_emit, cli_check, cli_runner,
-    cli_reference, cli_bench;
+    cli_faults, cli_reference, cli_bench;
 
 #endif

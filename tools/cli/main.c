@@ -11,9 +11,9 @@
 
 enum { EXIT_PASSED, EXIT_FAILED, EXIT_USAGE };
 
-static const cli_command *const commands[] = {&cli_list,   &cli_run,       &cli_repro,
-                                              &cli_verify, &cli_emit,      &cli_check,
-                                              &cli_runner, &cli_reference, &cli_bench};
+static const cli_command *const commands[] = {&cli_list,   &cli_run,   &cli_repro,  &cli_verify,
+                                              &cli_emit,   &cli_check, &cli_runner, &cli_reference,
+                                              &cli_faults, &cli_bench};
 
 /* For the groups of flags that several commands share. */
 static const struct {

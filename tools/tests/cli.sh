@@ -134,6 +134,14 @@ test_bench() {
     done
 }
 
+test_faults() {
+    expect 0 faults pair-added-in-dv --json faults.json
+    shows 'token 2500 (rank 1) wrongly sees key 2900' "of 1, ringcheck catches 1, TransformerEngine's rule 0"
+    file=faults.json shows '"ringcheck": true' '"flash_attention": false'
+    expect 2 faults one-nann
+    shows 'the nearest is one-nan'
+}
+
 # Everything but the largest fixtures, which the reports' own tests run.
 test_fixtures() {
     CUDA_VISIBLE_DEVICES=-1 expect 0 run --max-tokens 4000

@@ -12,9 +12,9 @@ TEST(format_1_keeps_its_folders_and_inputs) {
     } runs[] = {
         {"000-a-case-0-normal", "7b9797cd75885bf2"},
         {"000-a-case-1-peaked", "c267fe2b21466cb3"},
-        {"000-a-case-2-probe-out-dv", "86fb3c750941957a"},
+        {"000-a-case-2-probe-out-dv", "091bc7940ddfb478"},
         {"000-a-case-3-probe-dq", "15b34f398f705791"},
-        {"000-a-case-4-probe-dk", "5e4ebfd3144439d3"},
+        {"000-a-case-4-probe-dk", "5a0da9c298ae2e7c"},
     };
     static const int64_t lengths[] = {45, 0, 18};
     rc_entry entry = {.name = "a case", .c = rc_case_default(lengths, RC_COUNT(lengths))};
