@@ -9,10 +9,11 @@ add_custom_command(OUTPUT fixtures.c
   VERBATIM)
 
 add_library(rc_conformance STATIC
-  fixtures.c implementation.c inputs.c judge.c suite.c timing.c trial.c truth.c
-  diagnosis/contest.c diagnosis/decode.c diagnosis/masks.c diagnosis/merges.c diagnosis/numbers.c
+  fixtures.c implementation.c inputs.c judge.c means.c suite.c timing.c trial.c truth.c
+  diagnosis/contest.c diagnosis/decode.c diagnosis/headline.c
+  diagnosis/masks.c diagnosis/merges.c diagnosis/numbers.c
   diagnosis/pairs.c diagnosis/report.c diagnosis/sample.c diagnosis/what_if.c diagnosis/words.c
-  kinds/probe.c kinds/scores.c noise/dense.c noise/probe.c
+  kinds/probe.c kinds/sampling.c kinds/scores.c noise/dense.c noise/probe.c
   files/case_json.c files/document.c files/expected.c files/junit.c files/output.c
   files/result_json.c files/safetensors.c files/sequences.c files/text.c files/user_tensors.c
   faults/forwarding.c faults/pair.c faults/peer_rules.c faults/plain.c faults/planted.c

@@ -3,6 +3,7 @@
 #include "conformance/trial.h"
 #include "reference/ring/job.h"
 
+#include <math.h>
 #include <string.h>
 
 static rc_status run_ring(const rc_implementation *self, const rc_plan *plan,
@@ -21,11 +22,13 @@ rc_implementation rc_implementation_ring(const rc_backend *backend) {
 }
 
 double rc_ring_bytes(const rc_case *c) {
-    int64_t rows = rc_case_rows(c);
-    double tensors = 2 * rc_tensors_bytes(c, rows, c->dtype);
-    double workspace = 2 * rc_tensors_bytes(c, rows, rc_dtype_wide(c->dtype));
-    double tables = 2 * sizeof(rc_span) * (double)rows * (double)rc_min(c->ranks, rows);
-    return tensors + workspace + tables;
+    const rc_tensors shape = rc_tensors_padded(c, c->dtype);
+    double rows = (double)(shape.rows + shape.key_rows);
+    double tensors = 2 * rc_tensors_bytes(c, shape);
+    double workspace = 2 * rc_tensors_bytes(c, rc_tensors_padded(c, rc_dtype_wide(c->dtype)));
+    double tables = sizeof(rc_span) * rows * fmin((double)c->ranks, rows);
+    double views = 2 * rows * (double)(c->row_stride * (int64_t)rc_dtype_size(c->dtype));
+    return tensors + workspace + tables + views;
 }
 
 typedef struct {
@@ -35,17 +38,17 @@ typedef struct {
     rc_error err;
 } ring_subject;
 
-static rc_verdict answer(const rc_subject *self, const rc_run *run, const rc_tensors **results,
+static rc_verdict answer(const rc_subject *self, const rc_run *run, rc_answer *given,
                          rc_error *why) {
     ring_subject *ring = self->context;
     if (ring->status == RC_OK) {
-        rc_tensors *shards = rc_inputs_shard(run->c, run->layout, run->whole, run->pool);
+        rc_tensors *shards = rc_inputs_of_run(run, run->layout, true);
         const rc_implementation *subject = ring->implementation;
         ring->status = shards ? subject->run(subject, &ring->plan, shards, &ring->err)
                               : RC_OUT_OF_MEMORY(&ring->err);
         if (ring->status == RC_OK && subject->amend)
             subject->amend(subject, run, shards);
-        *results = shards;
+        given->results = shards;
     }
     *why = ring->err;
     return rc_verdict_of(ring->status);

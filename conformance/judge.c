@@ -10,27 +10,13 @@
 const char *const rc_verdict_names[RC_VERDICTS] = {"skipped", "pass", "refused",
                                                    "fail",    "hang", "crash"};
 
-/* Limits, in units of a row's noise. A rounding error is spread evenly below its largest value, so
- * right results have an RMS of at most 1 / sqrt(3). Their bias is near 0, but for the truncation in
- * tensor cores. Both widen by RC_ROW_LIMIT / sqrt(independent rows), as a mean over few rows is
- * itself noisy. */
-static const double rms_limit = 0.58, bias_limit = 0.25;
-
-/* Right values fit a narrower type by chance at most once in 8. */
-enum { FEWEST_TELLING_VALUES = 64 };
-
 static const double zeros[RC_MAX_HEAD_DIM];
 
 typedef struct {
     const rc_evidence *e;
     rc_tensor tensor;
-    rc_figures *figures;
-    /* Sums over rows, in units of each row's noise: the squared error, the error times the truth,
-     * and the truth's length and its square. */
-    double squares, along, signal, signal2;
-    /* Of the values that stand clear of noise and underflow: how many, and all their bits. */
-    int64_t telling_values;
-    uint64_t bits;
+    rc_figures figures;
+    rc_sums of_head[RC_MAX_HEADS]; /* on the ranks so far */
 } tally;
 
 RC_VECTORISED static double distance(const double *a, const double *b, int64_t count,
@@ -46,6 +32,9 @@ RC_VECTORISED static double distance(const double *a, const double *b, int64_t c
 }
 
 double rc_judge_distance(const rc_evidence *e, rc_tensor tensor, const double *a, const double *b) {
+    /* Kernels give a row with no keys either infinity. */
+    if (tensor == RC_LSE && *b == -INFINITY && isinf(*a))
+        return 0;
     return distance(a, b, rc_tensor_channels(e->c, tensor), rc_kind_is_probe(e->truth->kind));
 }
 
@@ -58,10 +47,12 @@ static const double *expected_at(const rc_evidence *e, rc_tensor tensor, const r
 /* All of rc_judge_row but the worst channel, which few rows need. */
 static bool measure(const rc_evidence *e, rc_tensor tensor, rc_place *place, double *got) {
     const rc_tensors *result = &e->results[place->rank];
-    const rc_shard *shard = &e->layout->shards[place->rank];
-    if (!result->data[tensor] || result->rows != shard->rows)
+    const rc_shard *shard = rc_tensor_shard(e->layout, tensor, place->rank);
+    if (!result->data[tensor] || rc_tensor_rows(result, tensor) != shard->rows)
         return false;
-    rc_dtype_convert(got, RC_FP64, rc_tensor_at(e->c, result, tensor, place->row, place->head),
+    rc_dtype_convert(got, RC_FP64,
+                     rc_tensor_at(e->whole_case, result, tensor, place->row,
+                                  rc_head_number(e->c, tensor, place->head)),
                      rc_tensor_dtype(result, tensor), rc_tensor_channels(e->c, tensor));
     place->kind = e->truth->kind;
     place->token = shard->token[place->row];
@@ -88,127 +79,127 @@ static rc_place with_worst_channel(const rc_evidence *e, rc_tensor tensor, rc_pl
 bool rc_judge_row(const rc_evidence *e, rc_tensor tensor, rc_place *place, double *got) {
     if (!measure(e, tensor, place, got))
         return false;
-    *place = with_worst_channel(e, tensor, *place, got);
+    if (rc_place_is_wrong(place))
+        *place = with_worst_channel(e, tensor, *place, got);
     return true;
-}
-
-RC_VECTORISED static void add_to_means(tally *t, const rc_place *place, const double *got) {
-    const double *expected = expected_at(t->e, t->tensor, place);
-    double per_noise = RC_ROW_LIMIT / place->bound, length2 = 0, along = 0;
-    double clear = fmax(place->bound / RC_ROW_LIMIT, 0x1p-14);
-    int64_t channels = rc_tensor_channels(t->e->c, t->tensor), telling = 0;
-    uint64_t all_bits = 0;
-#pragma omp simd reduction(+ : length2, along, telling) reduction(| : all_bits)
-    for (int64_t channel = 0; channel < channels; channel++) {
-        double scaled = expected[channel] * per_noise;
-        length2 += scaled * scaled;
-        along += scaled * (got[channel] - expected[channel]) * per_noise;
-        uint64_t bits, tells = (fabs(expected[channel]) > clear) & (fabs(got[channel]) > clear);
-        memcpy(&bits, got + channel, sizeof bits);
-        all_bits |= bits & -tells;
-        telling += (int64_t)tells;
-    }
-    t->squares += (place->error * per_noise) * (place->error * per_noise);
-    t->along += along;
-    t->signal += sqrt(length2);
-    t->signal2 += length2;
-    t->telling_values += telling;
-    t->bits |= all_bits;
-    t->figures->has_signal |= length2 > RC_ROW_LIMIT * RC_ROW_LIMIT;
 }
 
 static double ratio_of(const rc_place *place) {
     return place->error / place->bound;
 }
 
-static void judge_token(tally *t, const rc_place *place, const double *got) {
-    rc_figures *f = t->figures;
-    if (f->rows++ == 0 || ratio_of(place) > ratio_of(&f->worst))
-        f->worst = with_worst_channel(t->e, t->tensor, *place, got);
+static void count_row(rc_figures *f, const rc_place *place) {
+    f->rows++;
     if (rc_place_is_wrong(place)) {
         f->first_wrong_token =
             f->wrong_rows ? rc_min(f->first_wrong_token, place->token) : place->token;
         f->last_wrong_token = rc_max(f->last_wrong_token, place->token);
         f->wrong_rows++;
     }
-    if (!rc_kind_is_probe(place->kind))
-        add_to_means(t, place, got);
 }
 
-/* Not by its length, whose square may underflow. */
+static void judge_token(tally *t, const rc_place *place, const double *got, rc_sums *sums) {
+    const rc_truth *truth = t->e->truth;
+    const double *expected = expected_at(t->e, t->tensor, place);
+    if (t->figures.rows == 0 || ratio_of(place) > ratio_of(&t->figures.worst))
+        t->figures.worst = with_worst_channel(t->e, t->tensor, *place, got);
+    count_row(&t->figures, place);
+    if (rc_kind_is_probe(place->kind) || isinf(*expected) ||
+        !rc_truth_is_exact(truth, t->tensor, place->token))
+        return;
+    const rc_sums own = rc_sums_of_row(got, expected, rc_tensor_channels(t->e->c, t->tensor),
+                                       place->bound / RC_ROW_LIMIT);
+    rc_sums_add(sums, &own);
+}
+
+/* Not by its length, whose square may underflow. Padding that an implementation adds for itself is
+ * its own affair. */
 static void judge_padding(tally *t, const rc_place *place, const double *got) {
-    if (distance(got, zeros, t->e->c->head_dim, true) > 0 && t->figures->dirty_rows++ == 0)
-        t->figures->first_dirty = with_worst_channel(t->e, t->tensor, *place, got);
+    if (t->tensor >= RC_DQ && t->e->c->layout != RC_OWN &&
+        distance(got, zeros, rc_tensor_channels(t->e->c, t->tensor), true) > 0 &&
+        t->figures.dirty_rows++ == 0)
+        t->figures.first_dirty = with_worst_channel(t->e, t->tensor, *place, got);
+}
+
+/* A fault in one rank or head would be thinned out by the others. */
+static void judge_group(tally *t, const rc_sums *sums, int64_t rank, int64_t head) {
+    rc_means means = rc_means_of(t->e->c, t->e->truth, t->tensor, sums);
+    means.rank = rank;
+    means.head = head;
+    rc_means_merge(&t->figures.means, &means);
 }
 
 static void judge_rank(tally *t, int64_t rank) {
     double got[RC_MAX_HEAD_DIM];
-    int64_t heads = rc_tensor_heads(t->e->c, t->tensor);
-    for (rc_place place = {.rank = rank}; place.row < t->e->layout->shards[rank].rows; place.row++)
+    int64_t heads = rc_tensor_heads(t->e->c, t->tensor),
+            rows = rc_tensor_shard(t->e->layout, t->tensor, rank)->rows;
+    rc_sums of_rank = {0}, of_head[RC_MAX_HEADS];
+    memset(of_head, 0, heads * sizeof *of_head);
+    for (rc_place place = {.rank = rank}; place.row < rows; place.row++)
         for (place.head = 0; place.head < heads; place.head++) {
             if (!measure(t->e, t->tensor, &place, got))
                 return;
             if (place.token != RC_PADDING)
-                judge_token(t, &place, got);
-            else if (t->tensor >= RC_DQ)
+                judge_token(t, &place, got, &of_head[place.head]);
+            else
                 judge_padding(t, &place, got);
         }
-}
-
-/* Rows are copies of each other, and so round alike, where scores differ by less than a few
- * roundoffs, or where a head is so small that most queries favour the same few keys. */
-static bool rows_round_alike(const rc_case *c) {
-    double spread = fabs(c->scale) * sqrt((double)c->head_dim);
-    return spread < 16 * rc_dtype_roundoff(c->dtype) || c->head_dim < 4;
-}
-
-/* Only normal inputs are sure to fill every bit of a right result. */
-static int kept_bits(const tally *t) {
-    rc_dtype dtype = t->tensor == RC_LSE ? rc_dtype_wide(t->e->c->dtype) : t->e->c->dtype;
-    int used = 53 - __builtin_ctzll(t->bits | (uint64_t)1 << 52);
-    if (t->e->truth->kind == RC_NORMAL && t->telling_values >= FEWEST_TELLING_VALUES)
-        for (rc_dtype narrower = RC_BF16; narrower < dtype; narrower++)
-            if (used <= -ilogb(rc_dtype_roundoff(narrower)))
-                return -ilogb(rc_dtype_roundoff(narrower));
-    return 0;
-}
-
-static void conclude(const tally *t) {
-    const rc_case *c = t->e->c;
-    rc_figures *f = t->figures;
-    double rows = (double)rc_max(f->rows, 1);
-    bool alike = rows_round_alike(c), weighs = t->signal2 > 0, optional = t->tensor == RC_LSE;
-    f->judged = f->rows > 0 || !optional;
-    f->rms = sqrt(t->squares / rows);
-    f->rms_bound = rms_limit + t->e->truth->drift + RC_ROW_LIMIT / sqrt(alike ? 1 : rows);
-    /* Rows count by their signal, or those that are all noise would hide the rest. */
-    f->bias = weighs ? t->along / t->signal : 0;
-    f->bias_bound = bias_limit + t->e->truth->drift +
-                    RC_ROW_LIMIT * (alike || !weighs ? 1 : sqrt(t->signal2) / t->signal);
-    f->slope = 1 + (weighs ? t->along / t->signal2 : 0);
-    f->relative_error = sqrt(t->squares / t->signal2);
-    f->kept_bits = kept_bits(t);
-    /* A right lse may be one short product, with few bits. */
-    bool complete =
-        optional ||
-        (f->rows == t->e->truth->exact.rows * rc_tensor_heads(c, t->tensor) && f->kept_bits == 0);
-    f->passed = complete && f->wrong_rows == 0 && f->dirty_rows == 0 && f->rms <= f->rms_bound &&
-                fabs(f->bias) <= f->bias_bound;
-}
-
-rc_tensor rc_judge(const rc_evidence *e, rc_figures figures[RC_TENSORS]) {
-#pragma omp parallel for schedule(dynamic) if (e->truth->exact.rows * e->c->heads > 1024)
-    for (int tensor = RC_OUT; tensor < RC_TENSORS; tensor++) {
-        rc_figures own = {0};
-        tally t = {.e = e, .tensor = tensor, .figures = &own};
-        for (int64_t rank = 0; e->truth->noise[tensor] && rank < e->layout->ranks; rank++)
-            judge_rank(&t, rank);
-        if (e->truth->noise[tensor])
-            conclude(&t);
-        figures[tensor] = own;
+    for (int64_t head = 0; head < heads; head++) {
+        judge_group(t, &of_head[head], rank, head);
+        rc_sums_add(&of_rank, &of_head[head]);
+        rc_sums_add(&t->of_head[head], &of_head[head]);
     }
+    judge_group(t, &of_rank, rank, RC_ALL);
+}
+
+static rc_figures judge_tensor(const rc_evidence *e, rc_tensor tensor) {
+    rc_sums all = {0};
+    tally t = {e, tensor, .figures.means = rc_means_of(e->c, e->truth, tensor, &all)};
+    rc_figures *f = &t.figures;
+    int64_t heads = rc_tensor_heads(e->c, tensor);
+    for (int64_t rank = 0; rank < e->layout->ranks; rank++)
+        judge_rank(&t, rank);
+    for (int64_t head = 0; head < heads; head++) {
+        judge_group(&t, &t.of_head[head], RC_ALL, head);
+        rc_sums_add(&all, &t.of_head[head]);
+    }
+    judge_group(&t, &all, RC_ALL, RC_ALL);
+    int64_t wanted = tensor == RC_LSE ? f->rows : rc_tensor_rows(&e->truth->exact, tensor) * heads;
+    f->judged = wanted > 0 || f->dirty_rows > 0;
+    f->has_signal = all.has_signal;
+    f->passed = f->rows == wanted && f->wrong_rows == 0 && f->dirty_rows == 0 && f->means.passed;
+    return *f;
+}
+
+/* One number per head, summed over the ranks. */
+static rc_figures judge_dsinks(const rc_evidence *e) {
+    rc_figures f = {.judged = true, .means = rc_means_of(e->c, e->truth, RC_DSINKS, &(rc_sums){0})};
+    for (int64_t head = 0; head < e->c->heads; head++) {
+        rc_place p = {e->truth->kind,
+                      RC_ALL,
+                      .token = RC_ALL,
+                      .head = head,
+                      .expected = e->truth->exact.dsinks[head],
+                      .bound = RC_ROW_LIMIT * e->truth->noise[RC_DSINKS][head]};
+        for (const rc_tensors *r = e->results; r < e->results + e->layout->ranks; r++)
+            p.got += r->dsinks ? r->dsinks[rc_head_number(e->c, RC_DSINKS, head)] : NAN;
+        p.error = distance(&p.got, &p.expected, 1, true);
+        f.worst = head == 0 || ratio_of(&p) > ratio_of(&f.worst) ? p : f.worst;
+        f.has_signal |= fabs(p.expected) > p.bound;
+        count_row(&f, &p);
+    }
+    f.passed = f.wrong_rows == 0;
+    return f;
+}
+
+rc_tensor rc_judge(const rc_evidence *e, rc_figures figures[RC_ALL_TENSORS]) {
+#pragma omp parallel for schedule(dynamic) if (e->truth->exact.rows * e->c->heads > 1024)
+    for (int tensor = RC_OUT; tensor < RC_ALL_TENSORS; tensor++)
+        figures[tensor] = !e->truth->noise[tensor] ? (rc_figures){0}
+                          : tensor == RC_DSINKS    ? judge_dsinks(e)
+                                                   : judge_tensor(e, tensor);
     rc_tensor failed = RC_OUT;
-    while (failed < RC_TENSORS && (figures[failed].passed || !figures[failed].judged))
+    while (failed < RC_ALL_TENSORS && (figures[failed].passed || !figures[failed].judged))
         failed++;
     return failed;
 }
@@ -221,19 +212,11 @@ void rc_figures_merge(rc_figures *all, const rc_figures *run) {
         *all = *run;
     if (!before.judged)
         return;
-    const rc_figures *rms =
-        run->rms / run->rms_bound > before.rms / before.rms_bound ? run : &before;
-    const rc_figures *bias =
-        fabs(run->bias) / run->bias_bound > fabs(before.bias) / before.bias_bound ? run : &before;
     const rc_figures *dirty = run->dirty_rows > before.dirty_rows ? run : &before;
-    all->rms = rms->rms;
-    all->rms_bound = rms->rms_bound;
-    all->bias = bias->bias;
-    all->bias_bound = bias->bias_bound;
-    all->slope = bias->slope;
+    all->means = before.means;
+    rc_means_merge(&all->means, &run->means);
     all->dirty_rows = dirty->dirty_rows;
     all->first_dirty = dirty->first_dirty;
-    all->kept_bits = (int)rc_max(before.kept_bits, run->kept_bits);
     all->has_signal = before.has_signal || run->has_signal;
     all->passed = before.passed && run->passed;
 }
@@ -252,18 +235,20 @@ void rc_result_unjudged(rc_result *result, rc_status status, const char *message
 
 double rc_result_margin(const rc_result *result) {
     double margin = 0;
-    for (const rc_figures *f = result->figures + RC_OUT; f < result->figures + RC_TENSORS; f++)
+    for (const rc_figures *f = result->figures + RC_OUT; f < result->figures + RC_ALL_TENSORS; f++)
         margin = f->judged ? fmax(margin, ratio_of(&f->worst)) : margin;
     return margin;
 }
 
 double rc_result_loudness(const rc_result *result) {
     double loudness = rc_result_margin(result);
-    for (const rc_figures *f = result->figures + RC_OUT; f < result->figures + RC_TENSORS; f++) {
-        if (f->kept_bits > 0 && !f->passed)
+    for (const rc_figures *f = result->figures + RC_OUT; f < result->figures + RC_ALL_TENSORS;
+         f++) {
+        const rc_means *m = &f->means;
+        if (m->kept_bits > 0 && !m->passed)
             return INFINITY;
         if (f->judged)
-            loudness = fmax(loudness, fmax(f->rms / f->rms_bound, fabs(f->bias) / f->bias_bound));
+            loudness = fmax(loudness, fmax(m->rms / m->rms_bound, fabs(m->bias) / m->bias_bound));
     }
     return result->verdict == RC_VERDICT_FAIL && loudness <= 1 ? INFINITY : loudness;
 }

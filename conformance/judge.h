@@ -2,8 +2,7 @@
 #ifndef RC_JUDGE_H
 #define RC_JUDGE_H
 
-#include "conformance/truth.h"
-#include "reference/layout.h"
+#include "conformance/means.h"
 
 typedef enum {
     RC_VERDICT_SKIPPED,
@@ -18,7 +17,8 @@ typedef enum {
 extern const char *const rc_verdict_names[RC_VERDICTS];
 
 typedef struct {
-    const rc_case *c;
+    const rc_case *c; /* a slice of `whole_case`, whose heads the results have; or the same */
+    const rc_case *whole_case;
     const rc_layout *layout;
     const rc_truth *truth;
     const rc_tensors *results; /* per rank, of any dtype; a missing tensor is NULL */
@@ -33,43 +33,41 @@ typedef struct {
     double error, bound; /* as rc_judge_distance measures them */
 } rc_place;
 
-/* One tensor's figures. `rms` and `bias` are in units of the truth's noise, and are 0 in a probe.
- */
+/* One tensor's figures. */
 typedef struct {
-    bool judged; /* else nothing is set: the rules leave it out, or it is a missing lse */
+    bool judged; /* else nothing is set: the rules leave it out, it is empty, or it is a missing lse
+                  */
     int64_t rows, wrong_rows; /* counting each head's by itself */
     int64_t first_wrong_token, last_wrong_token;
     rc_place worst;     /* by error over bound */
     int64_t dirty_rows; /* padding whose gradient is not 0 */
     rc_place first_dirty;
-    double rms, rms_bound;
-    double bias, bias_bound; /* the mean error along the true row, weighted by its length */
-    double relative_error;   /* of the whole tensor, with rows weighted as for the bias */
-    double slope;            /* of the result against the truth: 1.02 is 2% high */
-    int kept_bits;   /* 0, or the significant bits of a narrower type that every value fits */
+    rc_means means;  /* of the whole, a rank, a head or both: whichever is worst. 0 in a probe */
     bool has_signal; /* some true row is longer than its bound, so zeros would fail */
     bool passed;
 } rc_figures;
 
 typedef struct {
     rc_verdict verdict;
-    char message[6144];             /* lines; for a pass, what it does not cover, if anything */
-    rc_figures figures[RC_TENSORS]; /* from RC_OUT on */
+    char message[6144];                 /* lines; for a pass, what it does not cover, if anything */
+    rc_figures figures[RC_ALL_TENSORS]; /* from RC_OUT on */
+    int64_t sampled_tokens; /* 0, or the only rows of out, lse and dq that random inputs checked */
 } rc_result;
 
 /* The length of a - b; in a probe, its largest channel. Infinite if it holds a NaN. */
 double rc_judge_distance(const rc_evidence *e, rc_tensor tensor, const double *a, const double *b);
 
-/* Completes a place, of which the rank, row and head are given, and reads its row into `got`.
- * Padding is expected to be 0. False if that rank has no such result. */
+/* Completes a place, of which the rank, row and head are given, with its channel if it is wrong,
+ * and reads its row into `got`. Padding is expected to be 0. False if that rank has no such result.
+ */
 bool rc_judge_row(const rc_evidence *e, rc_tensor tensor, rc_place *place, double *got);
 
 static inline bool rc_place_is_wrong(const rc_place *place) {
     return !(place->error <= place->bound);
 }
 
-/* Sets the figures from RC_OUT on, and returns the first tensor that fails, or RC_TENSORS. */
-rc_tensor rc_judge(const rc_evidence *e, rc_figures figures[RC_TENSORS]);
+/* Sets the figures from RC_OUT on, and returns the first tensor that fails, or RC_ALL_TENSORS. */
+rc_tensor rc_judge(const rc_evidence *e, rc_figures figures[RC_ALL_TENSORS]);
 
 /* Makes each figure of `all` the worse of itself and that of another run. */
 void rc_figures_merge(rc_figures *all, const rc_figures *run);

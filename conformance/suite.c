@@ -4,6 +4,7 @@
 #include "conformance/files/document.h"
 #include "conformance/files/text.h"
 #include "conformance/fixtures.h"
+#include "reference/integer.h"
 
 #include <fnmatch.h>
 #include <inttypes.h>
@@ -36,12 +37,13 @@ static bool is_duplicate(const rc_suite *suite, const rc_entry *entry) {
 }
 
 static rc_status check_limits(const rc_selection *selection, const rc_case *c, rc_error *err) {
+    int64_t tokens = rc_max(rc_case_tokens(c), rc_case_keys(c));
     if (selection->max_ranks > 0 && c->ranks > selection->max_ranks)
         return RC_FAIL(err, RC_UNAVAILABLE, "%" PRId64 " ranks, above the limit of %" PRId64,
                        c->ranks, selection->max_ranks);
-    if (selection->max_tokens > 0 && rc_case_tokens(c) > selection->max_tokens)
+    if (selection->max_tokens > 0 && tokens > selection->max_tokens)
         return RC_FAIL(err, RC_UNAVAILABLE, "%" PRId64 " tokens, above the limit of %" PRId64,
-                       rc_case_tokens(c), selection->max_tokens);
+                       tokens, selection->max_tokens);
     return RC_OK;
 }
 
@@ -133,6 +135,12 @@ static rc_status check_overrides(json_t *overrides, rc_pool *pool, rc_error *err
     RC_TRY(status);
     if (!json_object_get(overrides, "heads"))
         c.heads = c.kv_heads;
+    if (!json_object_get(overrides, "ranks"))
+        c.ranks = c.ulysses;
+    /* These rules depend on keys that each fixture has its own values for. */
+    c.miscounted = NULL;
+    c.kv_lengths = c.padded_lengths = NULL;
+    c.row_stride = 0;
     c.s2_wrap = c.s2_wrap && json_object_get(overrides, "s2_group");
     return rc_case_check(&c, err);
 }

@@ -41,7 +41,8 @@ static rc_status time_passes(const subject *s, rc_timing *timing, rc_error *err)
     qsort(seconds, count, sizeof *seconds, ascending);
     timing->seconds = seconds[count / 2];
     timing->passes = count;
-    timing->flops = 3.5 * 4 * rc_mask_pairs(s->c) * (double)s->c->head_dim;
+    timing->flops =
+        3.5 * 2 * rc_mask_pairs(s->c) * (double)(s->c->head_dim + rc_case_v_head_dim(s->c));
     return RC_OK;
 }
 
@@ -67,14 +68,14 @@ rc_status rc_timing_measure(const rc_case *c, const rc_backend *backend, rc_timi
                             rc_error *err) {
     *timing = (rc_timing){0};
     rc_dtype dtype = backend ? c->dtype : RC_FP64;
-    int64_t tokens = rc_case_tokens(c);
+    const rc_tensors shape = rc_tensors_whole(c, dtype);
     double bytes =
-        backend ? rc_tensors_bytes(c, tokens, dtype) + rc_ring_bytes(c) : rc_exact_bytes(c, tokens);
+        backend ? rc_tensors_bytes(c, shape) + rc_ring_bytes(c) : rc_exact_bytes(c, shape);
     RC_TRY(rc_memory_check(bytes, err));
     if (backend)
         RC_TRY(backend->takes(c, err));
     rc_pool pool = {0};
-    subject s = {c, rc_tensors_alloc(c, tokens, dtype, &pool), NULL};
+    subject s = {c, rc_tensors_alloc(c, shape, &pool), NULL};
     rc_status status = pool.exhausted ? RC_OUT_OF_MEMORY(err) : RC_OK;
     if (status == RC_OK) {
         rc_inputs_fill(c, &s.whole);

@@ -1,7 +1,7 @@
 #include "conformance/trial.h"
 
 #include "conformance/diagnosis/report.h"
-#include "conformance/inputs.h"
+#include "conformance/kinds/sampling.h"
 #include "reference/exact/attention.h"
 
 /* One case, and what its runs have shown so far. */
@@ -16,17 +16,29 @@ typedef struct {
     rc_error why;
 } trial;
 
-/* The rounding model keeps some 200 bytes per token and head, and one more truth is kept. */
+/* A slice's inputs and, once it is needed, their truth. */
+typedef struct {
+    rc_case slice;
+    rc_pool *pool;
+    rc_truth *truth; /* until `solved`, only the inputs in `exact` */
+    bool *solved;
+} question;
+
+/* The rounding model keeps some 250 bytes per token and head. A case of one slice keeps one more
+ * truth. */
 double rc_trials_bytes(const rc_case *c) {
-    int64_t tokens = rc_case_tokens(c);
-    return rc_exact_bytes(c, tokens) + rc_tensors_bytes(c, tokens, RC_FP64) +
-           200.0 * (double)(tokens * c->heads);
+    const rc_case slice = rc_inputs_slice(c, 0);
+    const rc_tensors shape = rc_tensors_whole(c, RC_FP64);
+    return rc_exact_bytes(&slice, shape) +
+           250.0 * (double)(rc_max(shape.rows, shape.key_rows) * slice.heads) +
+           (rc_sampling_applies(c) ? 0 : rc_tensors_bytes(&slice, shape));
 }
 
 rc_status rc_trials_take(const rc_case *c, rc_error *err) {
-    if (rc_case_tokens(c) == 0)
+    if (rc_case_tokens(c) + rc_case_keys(c) == 0)
         return RC_FAIL(err, RC_UNAVAILABLE, "no tokens, so nothing to judge");
-    return rc_memory_check(rc_trials_bytes(c) + rc_tensors_bytes(c, rc_case_rows(c), RC_FP64), err);
+    return rc_memory_check(rc_trials_bytes(c) + rc_tensors_bytes(c, rc_tensors_padded(c, c->dtype)),
+                           err);
 }
 
 void rc_trials_free(rc_trials *trials) {
@@ -47,35 +59,64 @@ static void turn_to(rc_trials *trials, const rc_case *c) {
     trials->seed = c->seed;
 }
 
-static void judge(trial *t, const rc_truth *truth, const rc_tensors *results) {
-    const rc_evidence evidence = {t->c, &t->layout, truth, results};
-    rc_figures figures[RC_TENSORS];
+static rc_status ask(const trial *t, const question *q, rc_kind kind, rc_error *err) {
+    return *q->solved ? RC_OK
+                      : rc_inputs_make(&q->slice, kind, &t->layout, q->pool, &q->truth->exact, err);
+}
+
+static rc_status judge(trial *t, const question *q, rc_kind kind, const rc_answer *answer,
+                       rc_error *err) {
+    const rc_tensors inputs = q->truth->exact;
+    if (!*q->solved)
+        RC_TRY(rc_truth_make(&q->slice, kind, &t->trials->rules, &t->layout, &inputs, q->pool,
+                             q->truth, err));
+    *q->solved = true;
+    const rc_evidence evidence = {&q->slice, t->c, answer->layout, q->truth, answer->results};
+    rc_figures figures[RC_ALL_TENSORS];
     rc_tensor failed = rc_judge(&evidence, figures);
     rc_report_add(&t->report, &evidence, figures, failed);
-    for (rc_tensor tensor = RC_OUT; tensor < RC_TENSORS; tensor++)
+    for (rc_tensor tensor = RC_OUT; tensor < RC_ALL_TENSORS; tensor++) {
+        figures[tensor].worst.head = rc_head_number(&q->slice, tensor, figures[tensor].worst.head);
         rc_figures_merge(&t->result->figures[tensor], &figures[tensor]);
+    }
+    return RC_OK;
+}
+
+static rc_status judge_later_slices(trial *t, int64_t first, rc_kind kind, const rc_answer *answer,
+                                    rc_error *err) {
+    rc_status status = RC_OK;
+    while (status == RC_OK && first < t->c->kv_heads) {
+        rc_pool pool = {0};
+        const question q = {rc_inputs_slice(t->c, first), &pool, &(rc_truth){0}, &(bool){false}};
+        status = ask(t, &q, kind, err);
+        if (status == RC_OK)
+            status = judge(t, &q, kind, answer, err);
+        rc_pool_free(&pool);
+        first += q.slice.kv_heads;
+    }
+    return status;
 }
 
 /* A pass here means only that the run was judged. */
-static rc_verdict take_run(trial *t, rc_kind kind, rc_pool *pool, rc_error *why) {
-    rc_trials *trials = t->trials;
-    bool keeps = kind == RC_NORMAL, kept = keeps && trials->has_truth;
-    rc_pool *home = keeps ? &trials->pool : pool;
-    rc_truth own, *truth = keeps ? &trials->truth : &own;
-    rc_tensors whole = trials->truth.exact;
-    if (!kept && rc_inputs_make(t->c, kind, &t->layout, home, &whole, why) != RC_OK)
+static rc_verdict take_run(trial *t, int number, const question *first, rc_pool *pool,
+                           rc_error *why) {
+    rc_kind kind = rc_kind_of_run(t->c, number);
+    if (ask(t, first, kind, why) != RC_OK)
         return RC_VERDICT_SKIPPED;
-
-    const rc_run run = {t->c, kind, &t->layout, &whole, pool};
-    const rc_tensors *results;
-    rc_verdict verdict = t->subject->answer(t->subject, &run, &results, why);
+    const rc_run run = {t->c, number, kind, &t->layout, &first->truth->exact, pool};
+    rc_answer answer = {.layout = &t->layout};
+    rc_verdict verdict = t->subject->answer(t->subject, &run, &answer, why);
     if (verdict != RC_VERDICT_PASS)
         return verdict;
-    if (!kept && rc_truth_make(t->c, kind, &trials->rules, &whole, home, truth, why) != RC_OK)
+    if (judge(t, first, kind, &answer, why) != RC_OK)
         return RC_VERDICT_SKIPPED;
-    trials->has_truth |= keeps;
-    judge(t, truth, results);
-    return RC_VERDICT_PASS;
+    if (first->slice.later_heads == 0)
+        return RC_VERDICT_PASS;
+    rc_pool_free(first->pool);
+    *first->solved = false;
+    return judge_later_slices(t, first->slice.kv_heads, kind, &answer, why) == RC_OK
+               ? RC_VERDICT_PASS
+               : RC_VERDICT_SKIPPED;
 }
 
 /* A run that was skipped must not count as passed. */
@@ -83,19 +124,26 @@ static bool is_worse(rc_verdict a, rc_verdict b) {
     return a != RC_VERDICT_PASS && (b == RC_VERDICT_PASS || a > b);
 }
 
-static void take_runs(trial *t) {
-    for (rc_kind kind = 0; kind < RC_KINDS; kind++) {
-        if (!rc_rules_have_run(&t->trials->rules, kind))
-            continue;
+/* A kind's truth serves all its repeats. That of normal inputs may serve the next case too. */
+static void take_kind(trial *t, rc_kind kind) {
+    rc_trials *trials = t->trials;
+    rc_pool own = {0};
+    question first = {rc_inputs_slice(t->c, 0), &own, &(rc_truth){0}, &(bool){false}};
+    if (kind == RC_NORMAL && !rc_sampling_applies(t->c))
+        first = (question){first.slice, &trials->pool, &trials->truth, &trials->has_truth};
+    for (int repeat = 0; repeat < t->c->repeat; repeat++) {
         rc_pool pool = {0};
         rc_error why;
-        rc_verdict verdict = take_run(t, kind, &pool, &why);
+        rc_verdict verdict = take_run(t, (int)(kind * t->c->repeat) + repeat, &first, &pool, &why);
         rc_pool_free(&pool);
+        if (!*first.solved)
+            rc_pool_free(first.pool);
         if (is_worse(verdict, t->unjudged)) {
             t->unjudged = verdict;
             t->why = why;
         }
     }
+    rc_pool_free(&own);
 }
 
 void rc_trials_judge(rc_trials *trials, const rc_case *c, const rc_subject *subject,
@@ -105,7 +153,8 @@ void rc_trials_judge(rc_trials *trials, const rc_case *c, const rc_subject *subj
     *result = (rc_result){0};
     turn_to(trials, c);
     if (rc_trials_take(c, &t.why) == RC_OK && rc_layout_make(c, &pool, &t.layout, &t.why) == RC_OK)
-        take_runs(&t);
+        for (int kind = 0; kind < rc_rules_kinds(&trials->rules); kind++)
+            take_kind(&t, kind);
     else
         t.unjudged = RC_VERDICT_SKIPPED;
     rc_pool_free(&pool);

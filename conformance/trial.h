@@ -2,26 +2,25 @@
 #ifndef RC_TRIAL_H
 #define RC_TRIAL_H
 
+#include "conformance/inputs.h"
 #include "conformance/judge.h"
 #include "reference/ring/backend.h"
 #include "reference/ring/plan.h"
 
-/* One kind of input for one case. */
+/* What a subject gives for one run. */
 typedef struct {
-    const rc_case *c;
-    rc_kind kind;
-    const rc_layout *layout;
-    const rc_tensors *whole; /* the unsharded inputs, in fp64 */
-    rc_pool *pool;           /* is freed once the run has been judged */
-} rc_run;
+    /* One entry per rank, with that rank's rows, in any dtype. lse may be NULL, and so may
+     * gradients if only the forward is judged. */
+    const rc_tensors *results;
+    const rc_layout *layout; /* starts as the run's; one that shards for itself replaces it */
+} rc_answer;
 
 /* Where results come from: a ring in this process, or a runner's files. */
 typedef struct rc_subject rc_subject;
 struct rc_subject {
-    /* Returns RC_VERDICT_PASS and results to be judged, one entry per rank with that rank's rows.
-     * They may have any dtype. lse may be NULL, and so may gradients if only the forward is judged.
-     * Else returns the run's verdict, with the reason in `why`. */
-    rc_verdict (*answer)(const rc_subject *self, const rc_run *run, const rc_tensors **results,
+    /* Returns RC_VERDICT_PASS with an answer to be judged, or else the run's verdict, with the
+     * reason in `why`. */
+    rc_verdict (*answer)(const rc_subject *self, const rc_run *run, rc_answer *answer,
                          rc_error *why);
     void *context;
 };

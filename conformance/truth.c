@@ -1,17 +1,25 @@
 #include "conformance/truth.h"
 
 #include "conformance/kinds/probe.h"
+#include "conformance/kinds/sampling.h"
 #include "conformance/noise/models.h"
 
 rc_status rc_truth_make(const rc_case *c, rc_kind kind, const rc_rules *rules,
-                        const rc_tensors *whole, rc_pool *pool, rc_truth *truth, rc_error *err) {
+                        const rc_layout *layout, const rc_tensors *whole, rc_pool *pool,
+                        rc_truth *truth, rc_error *err) {
     *truth = (rc_truth){.kind = kind, .exact = *whole};
+    if (!rc_kind_is_probe(kind) && rc_sampling_applies(c))
+        truth->sampled = rc_sampling_choose(c, layout, pool);
     for (rc_tensor t = RC_OUT; t < RC_TENSORS; t++) {
-        truth->exact.data[t] = rc_pool_alloc(pool, 1, rc_tensor_bytes(c, whole, t));
+        truth->exact.data[t] =
+            (truth->sampled ? rc_pool_zeros : rc_pool_alloc)(pool, 1, rc_tensor_bytes(c, whole, t));
         if (t < RC_DQ || !rules->forward_only)
-            truth->noise[t] =
-                rc_pool_alloc(pool, whole->rows * rc_tensor_heads(c, t), sizeof(double));
+            truth->noise[t] = rc_pool_alloc(pool, rc_tensor_rows(whole, t) * rc_tensor_heads(c, t),
+                                            sizeof(double));
     }
+    truth->exact.dsinks = c->sinks ? rc_pool_alloc(pool, c->heads, sizeof(double)) : NULL;
+    if (c->sinks && !rules->forward_only && !rc_kind_is_probe(kind))
+        truth->noise[RC_DSINKS] = rc_pool_alloc(pool, c->heads, sizeof(double));
     if (pool->exhausted)
         return RC_OUT_OF_MEMORY(err);
     RC_TRY(rc_seating_make(c, pool, &truth->seating, err));

@@ -19,7 +19,11 @@ typedef struct {
     /* Per result, [tokens, heads]: the size of a row's error if every rounding behind it were as
      * large as it can be, and all were independent. That is its length, or in a probe the error of
      * one channel. NULL for a result that the rules leave out. */
-    double *noise[RC_TENSORS];
+    double *noise[RC_ALL_TENSORS];
+
+    /* [tokens], or NULL for all: the queries whose out and lse were computed. The others' are 0,
+     * with a noise so large that only what is not finite fails. */
+    const bool *sampled;
 
     double drift; /* in units of noise: an error that all rows may share */
 
@@ -27,9 +31,14 @@ typedef struct {
     bool blurred;          /* scaling in the input type may change many rows beyond recognition */
 } rc_truth;
 
+static inline bool rc_truth_is_exact(const rc_truth *truth, rc_tensor tensor, int64_t token) {
+    return !truth->sampled || rc_tensor_is_per_key(tensor) || truth->sampled[token];
+}
+
 /* Borrows the inputs of `whole`; the rest lives in the pool. It is RC_UNAVAILABLE if right code
  * could give almost any result in the case's dtype. */
 rc_status rc_truth_make(const rc_case *c, rc_kind kind, const rc_rules *rules,
-                        const rc_tensors *whole, rc_pool *pool, rc_truth *truth, rc_error *err);
+                        const rc_layout *layout, const rc_tensors *whole, rc_pool *pool,
+                        rc_truth *truth, rc_error *err);
 
 #endif

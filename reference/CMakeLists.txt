@@ -2,7 +2,8 @@ add_library(rc_reference STATIC
   blas.c case.c dtype.c layout.c packing.c pool.c status.c tensors.c vector.c
   cpu/backend.c cpu/kernel_f32.c cpu/kernel_f64.c
   exact/attention.c exact/panel.c exact/seating.c exact/segment.c exact/strand.c exact/uniform.c
-  ring/in_process.c ring/job.c ring/mask.c ring/plan.c ring/rank.c ring/ring.c ring/schedule.c)
+  ring/in_process.c ring/job.c ring/mask.c ring/plan.c ring/rank.c ring/ring.c ring/schedule.c
+  ring/sinks.c)
 target_link_libraries(rc_reference PUBLIC OpenMP::OpenMP_C m PRIVATE dep::openblas)
 
 # glibc has vector exp on x86-64, and from 2.38 on Arm.
@@ -12,6 +13,12 @@ check_library_exists(mvec _ZGVnN2v_exp "" HAVE_LIBMVEC_ARM)
 if(HAVE_LIBMVEC_X86 OR HAVE_LIBMVEC_ARM)
   target_compile_definitions(rc_reference PRIVATE RC_HAVE_LIBMVEC)
   target_link_libraries(rc_reference PRIVATE mvec)
+endif()
+
+check_library_exists(mvec _ZGVbN2v_tanh "" HAVE_LIBMVEC_TANH_X86)
+check_library_exists(mvec _ZGVnN2v_tanh "" HAVE_LIBMVEC_TANH_ARM)
+if(HAVE_LIBMVEC_TANH_X86 OR HAVE_LIBMVEC_TANH_ARM)
+  target_compile_definitions(rc_reference PRIVATE RC_HAVE_LIBMVEC_TANH)
 endif()
 
 if(BUILD_TESTING)

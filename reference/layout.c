@@ -2,8 +2,14 @@
 
 #include "reference/integer.h"
 
-/* Which of `pieces` consecutive pieces of `length` rows holds `pos`. Padded lengths divide, so
- * either rule serves them. */
+/* Where piece `index` starts, of `pieces` consecutive pieces of `length` rows. Lengths that divide
+ * are served by either rule. */
+static int64_t piece_start(int64_t index, int64_t length, int64_t pieces, rc_uneven uneven) {
+    if (uneven == RC_CHUNK)
+        return rc_min(index * rc_ceil_div(length, pieces), length);
+    return index * (length / pieces) + rc_min(index, length % pieces);
+}
+
 static int64_t piece_of(int64_t pos, int64_t length, int64_t pieces, rc_uneven uneven) {
     if (uneven == RC_CHUNK)
         return pos / rc_ceil_div(length, pieces);
@@ -12,69 +18,109 @@ static int64_t piece_of(int64_t pos, int64_t length, int64_t pieces, rc_uneven u
     return pos < in_longer ? pos / (shorter + 1) : longer_pieces + (pos - in_longer) / shorter;
 }
 
-static int64_t owner_of(const rc_case *c, int64_t pos, int64_t length) {
+/* A ring rank, a row's place in that rank's share, and the share's size. */
+typedef struct {
+    int64_t rank, index, rows;
+} share;
+
+static share share_of(const rc_case *c, int64_t pos, int64_t length) {
+    int64_t pieces = rc_case_pieces(c);
     if (c->layout == RC_STRIPED)
-        return pos % c->ranks;
-    int64_t piece = piece_of(pos, length, rc_case_pieces(c), c->uneven);
-    return piece < c->ranks ? piece : 2 * c->ranks - 1 - piece;
+        return (share){pos % pieces, pos / pieces, rc_ceil_div(length - pos % pieces, pieces)};
+    int64_t piece = piece_of(pos, length, pieces, c->uneven), mirror = pieces - 1 - piece;
+    int64_t start = piece_start(piece, length, pieces, c->uneven);
+    int64_t own = piece_start(piece + 1, length, pieces, c->uneven) - start;
+    if (c->layout == RC_CONTIGUOUS)
+        return (share){piece, pos - start, own};
+    int64_t other = piece_start(mirror + 1, length, pieces, c->uneven) -
+                    piece_start(mirror, length, pieces, c->uneven);
+    return (share){rc_min(piece, mirror), pos - start + (piece > mirror ? other : 0), own + other};
 }
 
-/* Appends each row to its owner's shard. A shard with no tokens array yet only counts. */
-static void deal(const rc_case *c, rc_shard *shards) {
+static int64_t owner_of(const rc_case *c, int64_t pos, int64_t length) {
+    if (c->layout == RC_OWN)
+        return pos % c->ranks;
+    share s = share_of(c, pos, length);
+    return c->ulysses == 1 ? s.rank
+                           : s.rank * c->ulysses + piece_of(s.index, s.rows, c->ulysses, c->uneven);
+}
+
+typedef void row_visitor(void *context, int64_t rank, int64_t sequence, int64_t token);
+
+/* Visits every row in order. */
+static void deal(const rc_case *c, row_visitor *visit, void *context) {
     bool stream = c->scope == RC_PER_STREAM;
-    int64_t first_token = 0;
-    for (int64_t unit = 0; unit < (stream ? 1 : c->sequences); unit++) {
-        int64_t length = stream ? rc_case_tokens(c) : c->lengths[unit];
-        int64_t padded = rc_case_padded(c, length);
-        for (int64_t pos = 0; pos < padded; pos++) {
-            rc_shard *shard = &shards[owner_of(c, pos, padded)];
-            if (shard->token)
-                shard->token[shard->rows] = pos < length ? first_token + pos : RC_PADDING;
-            shard->rows++;
-        }
-        first_token += length;
+    int64_t first_token = 0, start = 0, stream_rows = rc_case_rows(c);
+    for (int64_t s = 0; s < c->sequences; first_token += c->lengths[s++]) {
+        int64_t rows = rc_case_padded_length(c, s);
+        for (int64_t pos = 0; pos < rows; pos++)
+            visit(context, owner_of(c, start + pos, stream ? stream_rows : rows), s,
+                  pos < c->lengths[s] ? first_token + pos : RC_PADDING);
+        start += stream ? rows : 0;
     }
 }
 
-rc_status rc_layout_make(const rc_case *c, rc_pool *pool, rc_layout *layout, rc_error *err) {
+/* A shard with no tokens array yet only counts. */
+static void append(void *context, int64_t rank, int64_t sequence, int64_t token) {
+    (void)sequence;
+    rc_shard *shard = (rc_shard *)context + rank;
+    if (shard->token)
+        shard->token[shard->rows] = token;
+    shard->rows++;
+}
+
+static rc_shard *make_shards(const rc_case *c, rc_pool *pool) {
     rc_shard *shards = rc_pool_zeros(pool, c->ranks, sizeof *shards);
     int64_t *tokens = rc_pool_alloc(pool, rc_case_rows(c), sizeof *tokens);
     if (!shards || !tokens)
-        return RC_OUT_OF_MEMORY(err);
-    deal(c, shards);
+        return NULL;
+    deal(c, append, shards);
     for (int32_t rank = 0; rank < c->ranks; rank++) {
         int64_t rows = shards[rank].rows;
         shards[rank] = (rc_shard){.rank = rank, .token = tokens};
         tokens += rows;
     }
-    deal(c, shards);
-    *layout = (rc_layout){c->ranks, shards};
-    return RC_OK;
+    deal(c, append, shards);
+    return shards;
+}
+
+rc_status rc_layout_make(const rc_case *c, rc_pool *pool, rc_layout *layout, rc_error *err) {
+    const rc_case keys = rc_case_of_keys(c);
+    *layout = (rc_layout){.ranks = c->ranks, .shards = make_shards(c, pool)};
+    layout->key_shards = c->kv_lengths ? make_shards(&keys, pool) : layout->shards;
+    return layout->shards && layout->key_shards ? RC_OK : RC_OUT_OF_MEMORY(err);
+}
+
+typedef struct {
+    int64_t rank, *counts;
+} census;
+
+static void count(void *context, int64_t rank, int64_t sequence, int64_t token) {
+    (void)token;
+    const census *c = context;
+    c->counts[sequence] += rank == c->rank;
 }
 
 void rc_layout_offsets(const rc_case *c, int32_t rank, int64_t *offsets) {
-    bool stream = c->scope == RC_PER_STREAM;
-    int64_t stream_rows = rc_case_rows(c), start = 0;
-    offsets[0] = 0;
-    for (int64_t s = 0; s < c->sequences; s++) {
-        int64_t length = stream ? stream_rows : rc_case_padded(c, c->lengths[s]);
-        int64_t end = stream && s + 1 < c->sequences ? start + c->lengths[s] : length;
-        offsets[s + 1] = offsets[s];
-        for (int64_t pos = start; pos < end; pos++)
-            offsets[s + 1] += owner_of(c, pos, length) == rank;
-        start = stream ? end : 0;
-    }
+    for (int64_t s = 0; s <= c->sequences; s++)
+        offsets[s] = 0;
+    deal(c, count, &(census){rank, offsets + 1});
+    for (int64_t s = 0; s < c->sequences; s++)
+        offsets[s + 1] += offsets[s];
+}
+
+static const int64_t *padded_lengths(const rc_case *c, rc_pool *pool) {
+    int64_t *lengths = rc_pool_alloc(pool, c->sequences, sizeof *lengths);
+    for (int64_t s = 0; lengths && s < c->sequences; s++)
+        lengths[s] = rc_case_padded_length(c, s);
+    return lengths;
 }
 
 rc_status rc_case_with_padding(const rc_case *c, rc_pool *pool, rc_case *padded, rc_error *err) {
-    int64_t *lengths = rc_pool_alloc(pool, c->sequences, sizeof *lengths);
-    if (!lengths)
-        return RC_OUT_OF_MEMORY(err);
-    for (int64_t s = 0; s < c->sequences; s++)
-        lengths[s] = c->scope == RC_PER_STREAM ? c->lengths[s] : rc_case_padded(c, c->lengths[s]);
-    if (c->scope == RC_PER_STREAM)
-        lengths[c->sequences - 1] += rc_case_rows(c) - rc_case_tokens(c);
+    const rc_case keys = rc_case_of_keys(c);
     *padded = *c;
-    padded->lengths = lengths;
-    return RC_OK;
+    padded->lengths = padded_lengths(c, pool);
+    padded->kv_lengths = c->kv_lengths ? padded_lengths(&keys, pool) : NULL;
+    padded->padded_lengths = c->padded_lengths ? padded->lengths : NULL;
+    return pool->exhausted ? RC_OUT_OF_MEMORY(err) : RC_OK;
 }

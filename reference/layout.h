@@ -11,12 +11,13 @@ enum { RC_PADDING = -1 };
 typedef struct {
     int32_t rank;
     int64_t rows;
-    int64_t *token; /* [rows]: ascending indices into the packed stream, or RC_PADDING */
+    int64_t *token; /* [rows]: indices into the packed stream, or RC_PADDING. Ours ascend */
 } rc_shard;
 
 typedef struct {
     int64_t ranks;
     rc_shard *shards;
+    rc_shard *key_shards; /* the same, unless the case has kv_lengths */
 } rc_layout;
 
 /* The layout lives in the pool. */

@@ -1,15 +1,21 @@
 #include "reference/tensors.h"
 
-const char *const rc_tensor_names[RC_TENSORS] = {"q",   "k",  "v",  "dout", "out",
-                                                 "lse", "dq", "dk", "dv"};
+const char *const rc_tensor_names[RC_ALL_TENSORS] = {"q",   "k",  "v",  "dout", "out",
+                                                     "lse", "dq", "dk", "dv",   "dsinks"};
 
-int64_t rc_tensor_heads(const rc_case *c, rc_tensor tensor) {
-    bool per_key = tensor == RC_K || tensor == RC_V || tensor == RC_DK || tensor == RC_DV;
-    return per_key ? c->kv_heads : c->heads;
+rc_tensors rc_tensors_whole(const rc_case *c, rc_dtype dtype) {
+    return (rc_tensors){.rows = rc_case_tokens(c), .key_rows = rc_case_keys(c), .dtype = dtype};
 }
 
-int64_t rc_tensor_channels(const rc_case *c, rc_tensor tensor) {
-    return tensor == RC_LSE ? 1 : c->head_dim;
+rc_tensors rc_tensors_padded(const rc_case *c, rc_dtype dtype) {
+    const rc_case keys = rc_case_of_keys(c);
+    return (rc_tensors){.rows = rc_case_rows(c), .key_rows = rc_case_rows(&keys), .dtype = dtype};
+}
+
+rc_tensors rc_tensors_of_rank(const rc_layout *layout, int64_t rank, rc_dtype dtype) {
+    return (rc_tensors){.rows = layout->shards[rank].rows,
+                        .key_rows = layout->key_shards[rank].rows,
+                        .dtype = dtype};
 }
 
 rc_dtype rc_tensor_dtype(const rc_tensors *t, rc_tensor tensor) {
@@ -17,27 +23,29 @@ rc_dtype rc_tensor_dtype(const rc_tensors *t, rc_tensor tensor) {
 }
 
 size_t rc_tensor_bytes(const rc_case *c, const rc_tensors *t, rc_tensor tensor) {
-    return t->rows * rc_tensor_heads(c, tensor) * rc_tensor_channels(c, tensor) *
+    return rc_tensor_rows(t, tensor) * rc_tensor_heads(c, tensor) * rc_tensor_channels(c, tensor) *
            rc_dtype_size(rc_tensor_dtype(t, tensor));
 }
 
 void *rc_tensor_at(const rc_case *c, const rc_tensors *t, rc_tensor tensor, int64_t row,
                    int64_t head) {
-    int64_t index = tensor == RC_LSE ? head * t->rows + row
-                                     : (row * rc_tensor_heads(c, tensor) + head) * c->head_dim;
+    int64_t index = tensor == RC_LSE
+                        ? head * t->rows + row
+                        : (row * rc_tensor_heads(c, tensor) + head) * rc_tensor_channels(c, tensor);
     return (char *)t->data[tensor] + index * rc_dtype_size(rc_tensor_dtype(t, tensor));
 }
 
-double rc_tensors_bytes(const rc_case *c, int64_t rows, rc_dtype dtype) {
-    const rc_tensors shape = {.rows = rows, .dtype = dtype};
+double rc_tensors_bytes(const rc_case *c, rc_tensors shape) {
     double bytes = 0;
     for (rc_tensor tensor = 0; tensor < RC_TENSORS; tensor++)
         bytes += (double)rc_tensor_bytes(c, &shape, tensor);
     return bytes;
 }
 
-rc_tensors rc_tensors_alloc(const rc_case *c, int64_t rows, rc_dtype dtype, rc_pool *pool) {
-    rc_tensors t = {.rows = rows, .dtype = dtype};
+rc_tensors rc_tensors_alloc(const rc_case *c, rc_tensors shape, rc_pool *pool) {
+    rc_tensors t = shape;
+    t.sinks = c->sinks ? rc_pool_alloc(pool, c->heads, sizeof *t.sinks) : NULL;
+    t.dsinks = c->sinks ? rc_pool_alloc(pool, c->heads, sizeof *t.dsinks) : NULL;
     for (rc_tensor tensor = 0; tensor < RC_TENSORS; tensor++)
         t.data[tensor] = rc_pool_alloc(pool, 1, rc_tensor_bytes(c, &t, tensor));
     return t;

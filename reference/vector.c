@@ -8,6 +8,11 @@ __attribute__((simd("notinbranch"))) double exp(double);
 __attribute__((simd("notinbranch"))) float expf(float);
 #endif
 
+#if defined(RC_HAVE_LIBMVEC_TANH) && !defined(__clang__)
+__attribute__((simd("notinbranch"))) double tanh(double);
+__attribute__((simd("notinbranch"))) float tanhf(float);
+#endif
+
 /* Arguments are raised to `lowest`, since one lane that underflows sends libmvec down a scalar
  * path. Were it a constant, GCC would fold exp(lowest) and pass such lanes on as they are. A NaN
  * fails both tests and stays NaN. */
@@ -34,4 +39,30 @@ void rc_vector_exp_f64(double *y, const double *x, int64_t count) {
 
 void rc_vector_exp_f32(float *y, const float *x, int64_t count) {
     exp_f32(y, x, count, -72);
+}
+
+RC_VECTORISED static void cap_f64(double *x, double *slope, double cap, int64_t count) {
+#pragma omp simd
+    for (int64_t i = 0; i < count; i++) {
+        double t = tanh(x[i] / cap);
+        x[i] = cap * t;
+        slope[i] = (1 - t) * (1 + t);
+    }
+}
+
+void rc_vector_cap_f64(double *x, double *slope, double cap, int64_t count) {
+    cap_f64(x, slope, cap, count);
+}
+
+RC_VECTORISED static void cap_f32(float *x, float *slope, float cap, int64_t count) {
+#pragma omp simd
+    for (int64_t i = 0; i < count; i++) {
+        float t = tanhf(x[i] / cap);
+        x[i] = cap * t;
+        slope[i] = (1 - t) * (1 + t);
+    }
+}
+
+void rc_vector_cap_f32(float *x, float *slope, float cap, int64_t count) {
+    cap_f32(x, slope, cap, count);
 }

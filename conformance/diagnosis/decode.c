@@ -23,7 +23,9 @@ typedef struct {
 typedef struct {
     const rc_sample *sample;
     const rc_evidence *e;
-    bool by_key; /* the rows are keys, and the codes are the queries' */
+    bool by_key;            /* the rows are keys, and the codes are the queries' */
+    const rc_shard *shards; /* of the side that has the codes */
+    int64_t coded_tokens, channels;
     rc_probe probe;
     uint64_t channel_hashes[RC_MAX_HEAD_DIM];
     int64_t *owners; /* [tokens] */
@@ -40,7 +42,7 @@ static int64_t lines(const decoder *d) {
 
 static bool lay_out_lines(decoder *d, rc_pool *pool) {
     const rc_layout *layout = d->e->layout;
-    int64_t tokens = d->e->truth->exact.rows, places = 2 * tokens + lines(d), at = 0;
+    int64_t tokens = d->coded_tokens, places = 2 * tokens + lines(d), at = 0;
     d->owners = rc_pool_alloc(pool, tokens, sizeof *d->owners);
     d->tokens = rc_pool_alloc(pool, places, sizeof *d->tokens);
     d->line_starts = rc_pool_alloc(pool, lines(d) + 1, sizeof *d->line_starts);
@@ -50,9 +52,9 @@ static bool lay_out_lines(decoder *d, rc_pool *pool) {
         return false;
     for (int64_t rank = 0; rank < layout->ranks; rank++, at++) {
         d->line_starts[rank] = at;
-        for (int64_t row = 0; row < layout->shards[rank].rows; row++)
-            if (layout->shards[rank].token[row] != RC_PADDING) {
-                d->tokens[at] = layout->shards[rank].token[row];
+        for (int64_t row = 0; row < d->shards[rank].rows; row++)
+            if (d->shards[rank].token[row] != RC_PADDING) {
+                d->tokens[at] = d->shards[rank].token[row];
                 d->owners[d->tokens[at++]] = rank;
             }
     }
@@ -72,11 +74,11 @@ static void load_codes(decoder *d, int64_t coded_head) {
     if (d->coded_head == coded_head)
         return;
     d->coded_head = coded_head;
-    for (int64_t token = 0; token < d->e->truth->exact.rows; token++) {
+    for (int64_t token = 0; token < d->coded_tokens; token++) {
         int8_t code[RC_MAX_HEAD_DIM];
         rc_probe_code(d->e->c, &d->e->truth->exact, d->sample->tensor, token, coded_head, code);
         d->code_hashes[token] = 0;
-        for (int64_t c = 0; c < d->e->c->head_dim; c++)
+        for (int64_t c = 0; c < d->channels; c++)
             d->code_hashes[token] += (uint64_t)code[c] * d->channel_hashes[c];
     }
     for (int64_t line = 0; line < lines(d); line++) {
@@ -113,8 +115,7 @@ static void consider(const decoder *d, search *s, int64_t from, int64_t to, int 
         return;
     if (s->keys > 0) {
         double keys =
-            (double)(rc_seating_keys(&d->e->truth->seating, s->query_head, s->place->token) +
-                     sign * count);
+            rc_probe_divisor(&d->probe, s->place->token, s->query_head) + (double)(sign * count);
         if (fabs(keys / s->keys - 1) > 0.1)
             return;
     }
@@ -173,13 +174,13 @@ static void match(const decoder *d, search *s, const rc_sampled_row *row, double
     const double *expected =
         rc_tensor_at(c, &d->e->truth->exact, d->sample->tensor, row->place.token, row->place.head);
     uint64_t hash = 0;
-    for (int64_t channel = 0; channel < c->head_dim; channel++) {
+    for (int64_t channel = 0; channel < d->channels; channel++) {
         double codes = row->got[channel] / got_unit - expected[channel] / unit;
         if (!(fabs(codes - round(codes)) < 0.4 && fabs(codes) < RC_MAX_ROWS))
             return;
         hash += (uint64_t)llround(codes) * d->channel_hashes[channel];
     }
-    bool runs = c->head_dim / (d->by_key ? d->probe.head_lanes : 1) >= LEAST_CHANNELS_FOR_RUNS;
+    bool runs = d->channels / (d->by_key ? d->probe.head_lanes : 1) >= LEAST_CHANNELS_FOR_RUNS;
     for (int64_t line = 0; hash != 0 && line < lines(d); line++)
         for (int sign = -1; sign <= 1; sign += 2)
             (runs ? match_line : match_tokens)(d, s, line, hash, sign);
@@ -192,17 +193,18 @@ static void match_padding(const decoder *d, const rc_sampled_row *row, rc_wrong_
     const rc_evidence *e = d->e;
     const double *expected =
         rc_tensor_at(e->c, &e->truth->exact, RC_OUT, row->place.token, row->place.head);
-    double keys = (double)rc_seating_keys(&e->truth->seating, row->place.head, row->place.token);
+    double keys = rc_probe_divisor(&d->probe, row->place.token, row->place.head);
     double v = rc_inputs_padding[RC_V], added = 0, room = 0, predicted[RC_MAX_HEAD_DIM];
-    for (int64_t c = 0; c < e->c->head_dim; c++) {
+    for (int64_t c = 0; c < d->channels; c++) {
         added += keys * (row->got[c] - expected[c]);
         room += v - row->got[c];
     }
     double count = round(added / room);
-    for (int64_t c = 0; c < e->c->head_dim; c++)
+    for (int64_t c = 0; c < d->channels; c++)
         predicted[c] = (keys * expected[c] + count * v) / (keys + count);
-    if (count >= 1 && count <= (double)(rc_case_rows(e->c) - e->truth->exact.rows) &&
-        e->c->head_dim >= 8 &&
+    if (count >= 1 &&
+        count <= (double)(rc_tensors_padded(e->c, RC_FP64).key_rows - d->coded_tokens) &&
+        d->channels >= 8 &&
         rc_judge_distance(e, RC_OUT, row->got, predicted) <=
             row->place.bound + 0.02 * row->place.error)
         *best = (rc_wrong_pairs){RC_SEES_PADDING, .count = (int64_t)count,
@@ -222,7 +224,7 @@ static void decode_row(const decoder *d, const rc_sampled_row *row, int64_t quer
     if (tensor != RC_OUT)
         return;
     double largest = 0;
-    for (int64_t c = 0; c < e->c->head_dim; c++)
+    for (int64_t c = 0; c < d->channels; c++)
         largest = fmax(largest, fabs(row->got[c]));
     for (int64_t codes = 1; best->fault == RC_UNREAD && codes <= rc_min(2 * e->c->ranks, 32);
          codes++) {
@@ -235,12 +237,19 @@ static void decode_row(const decoder *d, const rc_sampled_row *row, int64_t quer
 
 rc_wrong_pairs *rc_decode(const rc_sample *sample, rc_pool *pool) {
     const rc_evidence *e = sample->evidence;
-    decoder d = {sample, e, sample->tensor >= RC_DK, rc_probe_make(e->c, &e->truth->seating),
+    bool by_key = rc_tensor_is_per_key(sample->tensor);
+    decoder d = {sample,
+                 e,
+                 by_key,
+                 by_key ? e->layout->shards : e->layout->key_shards,
+                 by_key ? e->truth->exact.rows : e->truth->exact.key_rows,
+                 rc_tensor_channels(e->c, sample->tensor),
+                 rc_probe_make(e->c, &e->truth->seating),
                  .coded_head = -1};
     rc_wrong_pairs *found = rc_pool_zeros(pool, sample->count, sizeof *found);
     if (!found || !lay_out_lines(&d, pool))
         return NULL;
-    for (int64_t channel = 0; channel < e->c->head_dim; channel++)
+    for (int64_t channel = 0; channel < d.channels; channel++)
         d.channel_hashes[channel] = rc_draw(e->c, RC_STREAM_HASHES, 0, 0, channel).v[0];
     for (int64_t head = 0; head < e->c->heads; head++) {
         int64_t kv_head = head / (e->c->heads / e->c->kv_heads);

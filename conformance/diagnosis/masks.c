@@ -17,12 +17,14 @@ static bool believe(const rc_contest *contest, const rc_case *other, rc_pool *po
     *w = rc_what_if_right(e);
     w->seating = seating;
     w->believed = layout;
+    *layout = *e->layout;
     if (!seating || !layout || rc_case_check(other, &err) != RC_OK ||
         rc_seating_make(other, pool, seating, &err) != RC_OK ||
-        rc_layout_make(other, pool, layout, &err) != RC_OK)
+        (other->layout != RC_OWN && rc_layout_make(other, pool, layout, &err) != RC_OK))
         return false;
     for (int64_t rank = 0; rank < layout->ranks; rank++)
-        if (layout->shards[rank].rows != e->layout->shards[rank].rows)
+        if (layout->shards[rank].rows != e->layout->shards[rank].rows ||
+            layout->key_shards[rank].rows != e->layout->key_shards[rank].rows)
             return false;
     return true;
 }
@@ -76,6 +78,16 @@ static bool sees_by_rows(const rc_what_if *w, int64_t head, rc_row query, rc_row
     return rc_what_if_sees(w, head, query, key) && key.row <= query.row;
 }
 
+/* The seating is not causal. */
+static bool sees_from_top_left(const rc_what_if *w, int64_t head, rc_row query, rc_row key) {
+    if (!rc_what_if_sees(w, head, query, key))
+        return false;
+    rc_seat i =
+        rc_seat_of_query(w->seating, head, w->believed->shards[query.rank].token[query.row]);
+    rc_seat j = rc_seat_of_key(w->seating, head, w->believed->key_shards[key.rank].token[key.row]);
+    return j.index <= i.index - i.segment->queries.lo;
+}
+
 static void enter_causality(rc_contest *contest) {
     const rc_case *c = case_of(contest);
     rc_case other = *c;
@@ -92,7 +104,11 @@ static void enter_causality(rc_contest *contest) {
 
     rc_pool pool = {0};
     other.window[1] = -1;
-    if (c->ranks > 1 && believe(contest, &other, &pool, &w)) {
+    if (believe(contest, &other, &pool, &w)) {
+        w.sees = sees_from_top_left;
+        if (c->kv_lengths)
+            rc_contest_enter(contest, &w,
+                             "the causal mask is aligned top-left, and not bottom-right");
         w.sees = sees_by_rows;
         rc_contest_enter(contest, &w, "the causal mask is applied to each block by its local rows");
     }
@@ -109,9 +125,10 @@ static bool sees_within_cuts(const rc_what_if *w, int64_t head, rc_row query, rc
     const cuts *s2 = w->context;
     if (!rc_what_if_sees(w, head, query, key))
         return false;
-    int64_t group = s2->c->s2_group, shift = 2 * group - s2->first_cut[head >= s2->c->heads / 2];
-    int64_t i = w->seating->seats[0][w->believed->shards[query.rank].token[query.row]].index;
-    int64_t j = w->seating->seats[0][w->believed->shards[key.rank].token[key.row]].index;
+    int64_t group = s2->c->s2_group,
+            shift = 2 * group - s2->first_cut[head >= rc_case_plain_heads(s2->c)];
+    int64_t i = w->seating->queries[0][w->believed->shards[query.rank].token[query.row]].index;
+    int64_t j = w->seating->keys[0][w->believed->key_shards[key.rank].token[key.row]].index;
     return (i + shift) / group == (j + shift) / group;
 }
 
@@ -209,8 +226,8 @@ static bool sees_in_local_window(const rc_what_if *w, int64_t head, rc_row query
     const rc_shard *queries = &w->believed->shards[query.rank],
                    *keys = &w->believed->shards[key.rank];
     const rc_segment *sequence =
-        rc_seating_find(w->seating, head, queries->token[query.row]).segment;
-    int64_t end = sequence->first_token + sequence->length, query_end = row_of(queries, end);
+        rc_seat_of_query(w->seating, head, queries->token[query.row]).segment;
+    int64_t end = sequence->first_key + sequence->length, query_end = row_of(queries, end);
     if (local->busy_part && local->causal)
         end = queries->token[query_end - 1] + 1;
     int64_t ahead = (key.row - row_of(keys, end)) - (query.row - query_end);
@@ -245,12 +262,16 @@ static void enter_placements(rc_contest *contest) {
         bool has_padding = rc_case_rows(c) > rc_case_tokens(c);
         if (has_padding && believe(contest, &padded, &pool, &w))
             rc_contest_enter(contest, &w, "padding is attended to, as if it were tokens");
+        rc_case plain = *c;
+        plain.ulysses = 1;
+        if (c->ulysses > 1 && believe(contest, &plain, &pool, &w))
+            rc_contest_enter(contest, &w, "the code expects another layout: --ulysses 1");
         if (c->ranks > 1)
             enter_layouts(contest, *c);
         if (c->ranks > 1 && has_padding)
             enter_layouts(contest, padded);
         if (c->ranks > 1 && (c->window[0] >= 0 || (c->window[1] >= 0 && !c->causal)) &&
-            !c->s2_group)
+            !c->s2_group && !c->kv_lengths)
             enter_local_windows(contest, padded);
     }
     rc_pool_free(&pool);
@@ -259,16 +280,19 @@ static void enter_placements(rc_contest *contest) {
 static void enter_one_document(rc_contest *contest) {
     static const char *const cause = "documents leak: the packed sequences are taken for one";
     const rc_case *c = case_of(contest);
-    const int64_t tokens = rc_case_tokens(c), rows = rc_case_rows(c);
+    const rc_tensors whole = rc_tensors_whole(c, c->dtype), padded = rc_tensors_padded(c, c->dtype);
     rc_case other = *c;
     other.sequences = 1;
-    other.lengths = &tokens;
+    other.lengths = &whole.rows;
+    other.kv_lengths = c->kv_lengths ? &whole.key_rows : NULL;
+    other.padded_lengths = NULL;
     enter_case(contest, &other, cause);
 
     /* Code that knows of no documents knows of no padding, and lays out its rows as one. */
     rc_pool pool = {0};
     rc_what_if w;
-    other.lengths = &rows;
+    other.lengths = &padded.rows;
+    other.kv_lengths = c->kv_lengths ? &padded.key_rows : NULL;
     if (believe(contest, &other, &pool, &w))
         rc_contest_enter(contest, &w, "%s", cause);
     rc_pool_free(&pool);
@@ -281,6 +305,11 @@ void rc_contest_masks(rc_contest *contest) {
         enter_s2(contest);
     if (c->sequences > 1)
         enter_one_document(contest);
-    enter_placements(contest);
+    if (c->layout != RC_OWN)
+        enter_placements(contest);
     enter_causality(contest);
+    rc_case other = *c;
+    other.prefix_lengths = NULL;
+    if (c->prefix_lengths)
+        enter_case(contest, &other, "prefix_lengths is ignored");
 }

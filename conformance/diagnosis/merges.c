@@ -2,6 +2,8 @@
  * they hit, or by whether right blocks under other weights explain those rows. */
 #include "conformance/diagnosis/contest.h"
 
+#include "conformance/kinds/probe.h"
+
 #include <math.h>
 
 enum { MOST_FITTED_BLOCKS = RC_MAX_HEAD_DIM / 2, SWEEPS = 40 };
@@ -56,11 +58,11 @@ static bool unmix(const rc_contest *contest, const rc_sampled_row *row, mixture 
     m->count = 0;
     m->lse = fabs(lse);
     for (const rc_what_if_block *b = contest->blocks; b < contest->blocks + e->c->ranks; b++) {
-        if (b->lse - lse < -20)
+        if (!(b->lse - lse >= -20))
             continue;
-        if (m->count >= e->c->head_dim / 2)
+        if (m->count >= rc_case_v_head_dim(e->c) / 2)
             return false;
-        for (int64_t c = 0; c < e->c->head_dim; c++)
+        for (int64_t c = 0; c < rc_case_v_head_dim(e->c); c++)
             m->shares[m->count][c] = exp(b->lse - lse) * b->out[c];
         m->lse = fmax(m->lse, fabs(b->lse));
         m->count++;
@@ -77,13 +79,13 @@ static bool remixes(const rc_contest *contest, const rc_sampled_row *row, const 
     for (int turn = 0; turn < SWEEPS * m->count; turn++) {
         const double *share = m->shares[turn % m->count];
         double along = 0, length2 = 0, *weight = &weights[turn % m->count];
-        for (int64_t c = 0; c < e->c->head_dim; c++) {
+        for (int64_t c = 0; c < rc_case_v_head_dim(e->c); c++) {
             along += share[c] * (row->got[c] - mixed[c]);
             length2 += share[c] * share[c];
         }
         double step = fmin(fmax(*weight + along / length2, exp(-reach)), exp(reach)) - *weight;
         *weight += step;
-        for (int64_t c = 0; c < e->c->head_dim; c++)
+        for (int64_t c = 0; c < rc_case_v_head_dim(e->c); c++)
             mixed[c] += step * share[c];
     }
     double residual = rc_judge_distance(e, RC_OUT, row->got, mixed);
@@ -112,6 +114,31 @@ static void add_weighing(const rc_contest *contest, const rc_sampled_row *row, m
         reach /= 2;
     double *largest = m->lse > 100 ? &w->large : &w->ordinary;
     *largest = fmax(*largest, reach / fmax(m->lse, 1));
+}
+
+/* Whether the row errs by no more than rounding its longest block would, and that block is much
+ * longer than the row. */
+static bool errs_like_a_long_block(const rc_contest *contest, const rc_sampled_row *row,
+                                   const double *out) {
+    static const double zeros[RC_MAX_HEAD_DIM];
+    const rc_evidence *e = contest->sample->evidence;
+    double longest = 0;
+    for (int64_t rank = 0; rank < e->c->ranks; rank++)
+        longest = fmax(longest, rc_judge_distance(e, RC_OUT, contest->blocks[rank].out, zeros));
+    return longest > 2 * rc_judge_distance(e, RC_OUT, out, zeros) &&
+           row->place.error <= row->place.bound + 3 * rc_dtype_roundoff(e->c->dtype) * longest;
+}
+
+static void name_narrow_difference(rc_contest *contest, int rows) {
+    contest->certainty = RC_CAUSE;
+    rc_say(
+        &contest->cause,
+        "precision: the merge rounds each block before it weighs it, as a - w (a - b) does in %s",
+        rc_dtype_names[contest->sample->evidence->c->dtype]);
+    rc_say_line(&contest->cause, "");
+    rc_say(&contest->cause,
+           "all %d wrong rows tested have a block of few keys, and err by about its rounding",
+           rows);
 }
 
 static void name_hazard(rc_contest *contest, const exposure all[HAZARDS], double most_exponent) {
@@ -169,15 +196,23 @@ void rc_contest_merges(rc_contest *contest) {
         const double most_exponent = e->c->dtype == RC_FP64 ? 709 : 88;
         const rc_what_if right = rc_what_if_right(e);
         exposure all[HAZARDS] = {0};
-        weighing w = {.unexplained = e->c->head_dim < 16, .ordinary = contest->lse_error};
+        int like_long_blocks = 0;
+        weighing w = {.unexplained = rc_case_v_head_dim(e->c) < 16, .ordinary = contest->lse_error};
         for (const rc_sampled_row *row = s->rows; row < s->rows + s->count; row++) {
             double out[RC_MAX_HEAD_DIM];
             rc_what_if_row(&right, e, RC_OUT, &row->place, contest->blocks, out);
             add_exposure(contest, row, most_exponent, all);
             add_weighing(contest, row, m, &w);
+            like_long_blocks +=
+                rc_place_is_wrong(&row->place) && errs_like_a_long_block(contest, row, out);
         }
-        name_hazard(contest, all, most_exponent);
-        if (contest->certainty == RC_NO_CAUSE)
+        bool probe = rc_kind_is_probe(e->truth->kind);
+        if (!probe)
+            name_hazard(contest, all, most_exponent);
+        if (contest->certainty == RC_NO_CAUSE && like_long_blocks == w.wrong_rows &&
+            w.wrong_rows >= 6 && (probe || w.unexplained > 0))
+            name_narrow_difference(contest, w.wrong_rows);
+        if (contest->certainty == RC_NO_CAUSE && !probe)
             name_weights(contest, &w);
     }
     rc_pool_free(&pool);

@@ -4,7 +4,7 @@
 #include <inttypes.h>
 #include <math.h>
 
-enum { FITTED_ROWS = 24, FITTING_ROUNDS = 8, MOST_RANKS_AWAY = 64 };
+enum { ROWS_PER_FITTED = 4, FITTING_ROUNDS = 8, MOST_RANKS_AWAY = 64 };
 
 static rc_what_if right(const rc_contest *contest) {
     return rc_what_if_right(contest->sample->evidence);
@@ -16,11 +16,13 @@ static double best_step(const rc_contest *contest, const rc_what_if *base,
                         const rc_what_if *nudged) {
     const rc_sample *s = contest->sample;
     double along = 0, length2 = 0, from[RC_MAX_HEAD_DIM], to[RC_MAX_HEAD_DIM];
-    for (int i = 0; i < s->count; i += base->sees ? (int)rc_ceil_div(s->count, FITTED_ROWS) : 1) {
+    for (int i = 0; i < s->count; i += base->sees ? ROWS_PER_FITTED : 1) {
         const rc_sampled_row *row = &s->rows[i];
         rc_what_if_row(base, s->evidence, s->tensor, &row->place, contest->blocks, from);
         rc_what_if_row(nudged, s->evidence, s->tensor, &row->place, contest->blocks, to);
         for (int64_t c = 0; c < rc_tensor_channels(s->evidence->c, s->tensor); c++) {
+            if (isinf(from[c]))
+                continue;
             double direction = (to[c] - from[c]) / row->place.bound;
             along += direction * (row->got[c] - from[c]) / row->place.bound;
             length2 += direction * direction;
@@ -34,7 +36,8 @@ static void enter_fitted_scale(rc_contest *contest, rc_saved saved) {
     rc_what_if w = right(contest);
     w.saved = saved;
     double step = 1, scale = w.scale;
-    for (int round = 0; round < FITTING_ROUNDS && fabs(step) > 1e-7; round++) {
+    for (int round = 0; round < FITTING_ROUNDS && fabs(step) > 1e-3 * fabs(log(w.scale / scale));
+         round++) {
         rc_what_if nudged = w;
         nudged.scale *= exp(nudge);
         step = nudge * best_step(contest, &w, &nudged);
@@ -83,6 +86,22 @@ static void enter_head_maps(rc_contest *contest) {
         rc_contest_enter(contest, &w, "%s", faults[w.head_map]);
 }
 
+static void enter_softcap(rc_contest *contest) {
+    rc_what_if w = right(contest);
+    w.flat_softcap = true;
+    rc_contest_enter(contest, &w, "the slope of softcap, 1 - tanh^2, is left out");
+    w.softcap = 0;
+    rc_contest_enter(contest, &w, "softcap is ignored");
+}
+
+static void enter_sinks(rc_contest *contest) {
+    rc_what_if w = right(contest);
+    w.sinks = 0;
+    rc_contest_enter(contest, &w, "sinks are ignored");
+    w.sinks = (double)contest->sample->evidence->c->ranks;
+    rc_contest_enter(contest, &w, "the sink is counted at every ring step, and not once");
+}
+
 static void enter_merge_bases(rc_contest *contest) {
     rc_what_if w = right(contest);
     w.merge_power = M_LOG2E;
@@ -111,6 +130,7 @@ static void enter_block_statistics(rc_contest *contest) {
             "delta is taken per block, from that block's own out and not the merged one",
         [RC_DELTA_FROM_BLOCK_TERMS] =
             "delta is taken per block, as the sum of P dP over that block's keys alone",
+        [RC_DELTA_LEFT_OUT] = "delta is left out",
         [RC_LSE_FROM_BLOCK] = "each block uses its own lse and not the merged one",
         [RC_BOTH_FROM_BLOCK] = "lse and delta are taken per block, and not from the merged result",
     };
@@ -170,11 +190,20 @@ static void enter_wrong_ranks(rc_contest *contest) {
                 contest, &w, "%s is on the wrong rank%s: rank r holds that of rank r%+" PRId64,
                 rc_tensor_names[contest->sample->tensor], away == 1 ? ", one rank late" : "", away);
     }
+    w.ranks_away = 0;
+    w.halves_swapped = true;
+    rc_contest_enter(contest, &w, "the two halves of each rank's %s are swapped",
+                     rc_tensor_names[contest->sample->tensor]);
 }
 
 void rc_contest_numbers(rc_contest *contest) {
     const rc_sample *s = contest->sample;
-    if (s->evidence->c->kv_heads > 1)
+    const rc_case *c = s->evidence->c;
+    if (c->softcap > 0)
+        enter_softcap(contest);
+    if (c->sinks && s->tensor < RC_DQ)
+        enter_sinks(contest);
+    if (c->kv_heads > 1 && c->heads == s->evidence->whole_case->heads)
         enter_head_maps(contest);
     if (s->tensor < RC_DQ)
         enter_merge_bases(contest);

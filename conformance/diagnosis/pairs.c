@@ -24,8 +24,12 @@ static finding finding_of(const rc_sample *s, const rc_place *place, const rc_wr
     side own = {place->token, place->token, 1, place->rank};
     side other = {pairs->first, pairs->last, pairs->count, pairs->rank};
     bool by_key = s->tensor >= RC_DK;
-    finding f = {pairs->fault, by_key ? other : own, by_key ? own : other, pairs->query_head,
-                 -1,           pairs->rivals};
+    finding f = {pairs->fault,
+                 by_key ? other : own,
+                 by_key ? own : other,
+                 rc_head_number(s->evidence->c, RC_Q, pairs->query_head),
+                 -1,
+                 pairs->rivals};
     if (pairs->rank != RC_SEVERAL_RANKS && pairs->fault != RC_SEES_PADDING)
         f.step = (f.queries.rank - f.keys.rank + ranks) % ranks;
     return f;
@@ -77,10 +81,9 @@ static void say_doubt(rc_words *words, const finding *f, bool by_key) {
 }
 
 static bool crosses_sequences(const rc_case *c, const finding *f) {
-    int64_t end = 0, lower = rc_min(f->queries.last, f->keys.last);
-    for (int64_t s = 0; end <= lower; s++)
-        end += c->lengths[s];
-    return rc_max(f->queries.first, f->keys.first) >= end;
+    const rc_case keys = rc_case_of_keys(c);
+    return rc_case_sequence_of(c, f->queries.last) < rc_case_sequence_of(&keys, f->keys.first) ||
+           rc_case_sequence_of(&keys, f->keys.last) < rc_case_sequence_of(c, f->queries.first);
 }
 
 /* What holds for every finding. */
@@ -89,8 +92,15 @@ typedef struct {
 } common;
 
 static common common_to(const rc_case *c, const finding *all, int count) {
-    common is = {true, true,     true, true, true, all->step >= 0, all->keys.rank >= 0,
-                 true, c->causal};
+    common is = {true,
+                 true,
+                 !c->kv_lengths,
+                 true,
+                 true,
+                 all->step >= 0,
+                 all->keys.rank >= 0,
+                 true,
+                 c->causal && !c->kv_lengths};
     for (const finding *f = all; f < all + count; f++) {
         is.fault &= f->fault == all->fault;
         is.single &= f->queries.count * f->keys.count == 1;
@@ -138,14 +148,17 @@ static void say_pattern(rc_words *words, const rc_case *c, const finding *all, i
         rc_say(words, "; always the same %s", all->queries.count == 1 ? "token" : "tokens");
 }
 
-void rc_pairs_describe(const rc_sample *sample, rc_words *words) {
+rc_pairs_found rc_pairs_describe(const rc_sample *sample, rc_words *words) {
     rc_pool pool = {0};
     const rc_wrong_pairs *pairs = rc_decode(sample, &pool);
     finding sure[RC_MOST_SAMPLED], doubtful = {RC_UNREAD};
-    int count = 0, wrong = 0;
+    int count = 0, read = 0, wrong = 0;
+    bool doubled = false;
     for (int i = 0; pairs && i < sample->count; i++) {
         wrong += rc_place_is_wrong(&sample->rows[i].place);
         finding f = finding_of(sample, &sample->rows[i].place, &pairs[i]);
+        read += f.fault != RC_UNREAD;
+        doubled |= f.fault == RC_DOUBLED;
         if (f.fault != RC_UNREAD && f.rivals == 0)
             sure[count++] = f;
         else if (doubtful.fault == RC_UNREAD)
@@ -163,4 +176,5 @@ void rc_pairs_describe(const rc_sample *sample, rc_words *words) {
     }
     if (count >= FEWEST_FOR_A_PATTERN)
         say_pattern(words, sample->evidence->c, sure, count, wrong);
+    return (rc_pairs_found){2 * read > wrong, doubled};
 }

@@ -5,7 +5,12 @@
 #include "conformance/diagnosis/sample.h"
 #include "conformance/diagnosis/words.h"
 
+typedef struct {
+    bool mostly_read; /* of the sample's wrong rows */
+    bool doubled;     /* some pair is counted twice */
+} rc_pairs_found;
+
 /* Says nothing if no row can be read. */
-void rc_pairs_describe(const rc_sample *sample, rc_words *words);
+rc_pairs_found rc_pairs_describe(const rc_sample *sample, rc_words *words);
 
 #endif

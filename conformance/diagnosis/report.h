@@ -13,13 +13,17 @@ typedef struct {
     rc_certainty certainty;
     double lse_error; /* as in rc_contest */
 
-    bool deaf[RC_TENSORS];
+    int64_t most_wrong_rows;
+    bool examined[RC_KINDS]; /* once each, however many slices and repeats fail */
+
+    int64_t sampled_tokens;
+    bool deaf[RC_ALL_TENSORS];
     bool blurred; /* rounding may hide any error under peaked scores */
 } rc_report;
 
 /* `failed` is what rc_judge returned with these figures. */
-void rc_report_add(rc_report *report, const rc_evidence *e, const rc_figures figures[RC_TENSORS],
-                   rc_tensor failed);
+void rc_report_add(rc_report *report, const rc_evidence *e,
+                   const rc_figures figures[RC_ALL_TENSORS], rc_tensor failed);
 
 /* Writes the message of a result that has its verdict and merged figures. A `reason`, from a run
  * that was not judged, comes first. A pass says what it does not cover. */

@@ -1,7 +1,6 @@
 #include "conformance/diagnosis/sample.h"
 
 #include <math.h>
-#include <string.h>
 
 /* Testing a cause costs a pass over all tokens per row. This many multiply-adds take a second. */
 static const int64_t affordable_work = (int64_t)1 << 30;
@@ -27,7 +26,7 @@ static void add_wrong_rows(rc_sample *s, int64_t wrong_rows, int wanted) {
     int64_t seen = 0;
     int taken = 0;
     for (rc_place p = {0}; p.rank < e->layout->ranks; p.rank++)
-        for (p.row = 0; p.row < e->layout->shards[p.rank].rows; p.row++)
+        for (p.row = 0; p.row < rc_tensor_shard(e->layout, s->tensor, p.rank)->rows; p.row++)
             for (p.head = 0; p.head < rc_tensor_heads(e->c, s->tensor); p.head++) {
                 if (!rc_judge_row(e, s->tensor, &p, got) || p.token == RC_PADDING ||
                     !rc_place_is_wrong(&p))
@@ -56,9 +55,12 @@ static void add_controls(rc_sample *s, int wanted) {
     for (int n = 0; n < wanted; n++) {
         rc_place p = {.rank = pick(s->ranks, e->layout->ranks, spread(n, M_SQRT2)),
                       .head = pick(s->heads, rc_tensor_heads(e->c, s->tensor), spread(n, sqrt(3)))};
-        int64_t rows = e->layout->shards[p.rank].rows;
-        p.row = (int64_t)(spread(n, (1 + sqrt(5)) / 2) * (double)rows);
-        if (rows > 0)
+        const rc_shard *shard = rc_tensor_shard(e->layout, s->tensor, p.rank);
+        p.row = (int64_t)(spread(n, (1 + sqrt(5)) / 2) * (double)shard->rows);
+        while (p.row < shard->rows && shard->token[p.row] != RC_PADDING &&
+               !rc_truth_is_exact(e->truth, s->tensor, shard->token[p.row]))
+            p.row++;
+        if (p.row < shard->rows)
             add_row(s, p, true);
     }
 }
@@ -70,15 +72,18 @@ rc_sample *rc_sample_take(const rc_evidence *e, rc_tensor tensor, const rc_figur
         return NULL;
     s->evidence = e;
     s->tensor = tensor;
-    int64_t row_work = e->truth->exact.rows * e->c->head_dim;
-    int half = (int)rc_clamp(affordable_work / row_work, 32, RC_MOST_SAMPLED) / 2;
-    add_row(s, figures->worst, false);
-    if (figures->wrong_rows > 0) {
+    int64_t row_work =
+        (1 + rc_max(e->truth->exact.rows, e->truth->exact.key_rows)) * e->c->head_dim;
+    int half = (int)rc_clamp(affordable_work / row_work, 24, RC_MOST_SAMPLED) / 2;
+    bool by_means = rc_fails_by_means(figures);
+    for (int64_t rank = 0; by_means && rank < e->layout->ranks; rank++)
+        s->ranks[rank] = figures->means.rank == RC_ALL || figures->means.rank == rank;
+    for (int64_t head = 0; by_means && head < rc_tensor_heads(e->c, tensor); head++)
+        s->heads[head] = figures->means.head == RC_ALL || figures->means.head == head;
+    if (!by_means || (s->ranks[figures->worst.rank] && s->heads[figures->worst.head]))
+        add_row(s, figures->worst, false);
+    if (!by_means)
         add_wrong_rows(s, figures->wrong_rows, half - 1);
-    } else {
-        memset(s->ranks, true, sizeof s->ranks);
-        memset(s->heads, true, sizeof s->heads);
-    }
     add_controls(s, half);
     return s;
 }

@@ -15,13 +15,21 @@ typedef struct {
 typedef struct {
     const rc_evidence *evidence;
     rc_tensor tensor;
-    bool ranks[RC_MAX_RANKS], heads[RC_MAX_HEADS]; /* those with a wrong row; all if none has */
+    bool ranks[RC_MAX_RANKS],
+        heads[RC_MAX_HEADS]; /* those with a wrong row, or with a wrong mean */
 
-    /* The worst row first. The others are spread over the wrong rows, and over all rows of those
-     * ranks and heads. None is padding. */
+    /* The worst row first, if it is of those ranks and heads. The others are spread over the wrong
+     * rows, and over all rows there that were computed exactly. None is padding. */
     int count;
     rc_sampled_row rows[RC_MOST_SAMPLED];
 } rc_sample;
+
+/* Whether a failure is better told by its means than by the few rows that just cross their bound.
+ */
+static inline bool rc_fails_by_means(const rc_figures *f) {
+    return !f->means.passed && (f->wrong_rows == 0 || (f->worst.error < 2 * f->worst.bound &&
+                                                       f->wrong_rows * 20 < f->rows));
+}
 
 /* NULL if the pool runs out. The figures must have a worst row. */
 rc_sample *rc_sample_take(const rc_evidence *e, rc_tensor tensor, const rc_figures *figures,

@@ -9,7 +9,7 @@
 typedef struct {
     const rc_what_if *w;
     const rc_evidence *e;
-    int64_t dim;
+    int64_t dim, v_dim;
     double padding[RC_OUT][RC_MAX_HEAD_DIM];
 } world;
 
@@ -18,6 +18,8 @@ rc_what_if rc_what_if_right(const rc_evidence *e) {
                         .seating = &e->truth->seating,
                         .believed = e->layout,
                         .scale = e->c->scale,
+                        .softcap = e->c->softcap,
+                        .sinks = e->c->sinks,
                         .merge_power = 1,
                         .lse_factor = 1,
                         .lse_type = RC_FP64,
@@ -26,13 +28,13 @@ rc_what_if rc_what_if_right(const rc_evidence *e) {
 
 bool rc_what_if_sees(const rc_what_if *w, int64_t head, rc_row query, rc_row key) {
     int64_t i = w->believed->shards[query.rank].token[query.row];
-    int64_t j = w->believed->shards[key.rank].token[key.row];
+    int64_t j = w->believed->key_shards[key.rank].token[key.row];
     return i != RC_PADDING && j != RC_PADDING && rc_seating_sees(w->seating, head, i, j);
 }
 
 /* Only inputs may be padding. */
 static const double *at(const world *o, rc_tensor tensor, rc_row where, int64_t head) {
-    int64_t token = o->e->layout->shards[where.rank].token[where.row];
+    int64_t token = rc_tensor_shard(o->e->layout, tensor, where.rank)->token[where.row];
     return token == RC_PADDING ? o->padding[tensor]
                                : rc_tensor_at(o->e->c, &o->e->truth->exact, tensor, token, head);
 }
@@ -65,34 +67,45 @@ static double log_add(double a, double b) {
     return fmax(a, b) + log1p(exp(-fabs(a - b)));
 }
 
+static double score_of(const world *o, const double *q, const double *k, double *slope) {
+    double score = o->w->scale * dot(q, k, o->dim), cap = o->w->softcap;
+    double t = cap > 0 ? tanh(score / cap) : 0;
+    *slope = o->w->flat_softcap ? 1 : 1 - t * t;
+    return cap > 0 ? cap * t : score;
+}
+
 static void attend(const world *o, rc_row query, int64_t head, int64_t rank, bool for_dq,
                    rc_what_if_block *b) {
     int64_t kv_head = kv_head_of(o->e->c, o->w->head_map, head);
     const double *q = at(o, RC_Q, query, head), *dout = at(o, RC_DOUT, query, head);
-    *b = (rc_what_if_block){.lse = -INFINITY};
-    for (rc_row key = {rank, 0}; key.row < o->e->layout->shards[rank].rows; key.row++) {
+    double top = -INFINITY, total = 0, slope;
+    *b = (rc_what_if_block){0};
+    for (rc_row key = {rank, 0}; key.row < o->e->layout->key_shards[rank].rows; key.row++) {
         if (!o->w->sees(o->w, head, query, key))
             continue;
         const double *k = at(o, RC_K, key, kv_head), *v = at(o, RC_V, key, kv_head);
-        double score = o->w->scale * dot(q, k, o->dim), lse = log_add(b->lse, score);
-        double kept = exp(b->lse - lse), weight = exp(score - lse);
-        b->lse = lse;
-        blend(b->out, kept, weight, v, o->dim);
+        double score = score_of(o, q, k, &slope), less = exp(-fabs(score - top));
+        double earlier = score > top ? total * less : total, own = score > top ? 1 : less;
+        top = fmax(top, score);
+        total = earlier + own;
+        blend(b->out, earlier / total, own / total, v, o->v_dim);
         if (for_dq) {
-            blend(b->mean_k, kept, weight, k, o->dim);
-            blend(b->mean_dp_k, kept, weight * dot(dout, v, o->dim), k, o->dim);
+            blend(b->mean_k, earlier / total, own / total * slope, k, o->dim);
+            blend(b->mean_dp_k, earlier / total, own / total * slope * dot(dout, v, o->v_dim), k,
+                  o->dim);
         }
     }
+    b->lse = top + log(total);
 }
 
 /* Returns lse. */
-static double merge(const world *o, const rc_what_if_block *blocks, double *out) {
-    double lse = -INFINITY;
+static double merge(const world *o, int64_t head, const rc_what_if_block *blocks, double *out) {
+    double lse = o->w->sinks > 0 ? o->e->truth->exact.sinks[head] + log(o->w->sinks) : -INFINITY;
     for (const rc_what_if_block *b = blocks; b < blocks + o->e->layout->ranks; b++) {
         if (b->lse == -INFINITY)
             continue;
         double own = b->lse * o->w->merge_power, both = log_add(lse, own);
-        blend(out, exp(lse - both), exp(own - both), b->out, o->dim);
+        blend(out, exp(lse - both), exp(own - both), b->out, o->v_dim);
         lse = both;
     }
     return lse;
@@ -106,15 +119,18 @@ static void sum_dq(const world *o, rc_row query, int64_t head, const rc_what_if_
                    double *dq) {
     rc_saved saved = o->w->saved;
     const double *dout = at(o, RC_DOUT, query, head);
-    double faulty_out[RC_MAX_HEAD_DIM] = {0}, faulty_lse = merge(o, blocks, faulty_out);
+    double faulty_out[RC_MAX_HEAD_DIM] = {0}, faulty_lse = merge(o, head, blocks, faulty_out);
     bool faulty = saved == RC_FROM_FAULTY_FORWARD;
     double lse = faulty ? faulty_lse : lse_as_read(o, query, head);
-    double whole_delta = dot(dout, faulty ? faulty_out : at(o, RC_OUT, query, head), o->dim);
+    double whole_delta = dot(dout, faulty ? faulty_out : at(o, RC_OUT, query, head), o->v_dim);
     for (const rc_what_if_block *b = blocks; b < blocks + o->e->layout->ranks; b++) {
+        if (b->lse == -INFINITY)
+            continue;
         bool own_lse = saved == RC_LSE_FROM_BLOCK || saved == RC_BOTH_FROM_BLOCK;
-        double weight = own_lse ? 1 : exp(b->lse - lse), own_delta = dot(dout, b->out, o->dim);
+        double weight = own_lse ? 1 : exp(b->lse - lse), own_delta = dot(dout, b->out, o->v_dim);
         double delta = saved == RC_DELTA_FROM_BLOCK || saved == RC_BOTH_FROM_BLOCK ? own_delta
                        : saved == RC_DELTA_FROM_BLOCK_TERMS ? weight * own_delta
+                       : saved == RC_DELTA_LEFT_OUT         ? 0
                                                             : whole_delta;
         blend(dq, 1, o->w->scale * weight, b->mean_dp_k, o->dim);
         blend(dq, 1, -o->w->scale * weight * delta, b->mean_k, o->dim);
@@ -129,9 +145,9 @@ static void query_row(const world *o, rc_tensor tensor, rc_row query, int64_t he
     if (tensor == RC_DQ)
         sum_dq(o, query, head, blocks, row);
     else if (tensor == RC_OUT)
-        merge(o, blocks, row);
+        merge(o, head, blocks, row);
     else
-        *row = merge(o, blocks, unused);
+        *row = merge(o, head, blocks, unused);
 }
 
 /* Adds one query head's share. The forward was right, so that head read the right KV head. */
@@ -142,35 +158,40 @@ static void add_to_key_row(const world *o, rc_tensor tensor, rc_row key, int64_t
     const double *k = at(o, RC_K, key, kv_head), *v = at(o, RC_V, key, kv_head);
     for (rc_row query = {0, 0}; query.rank < layout->ranks; query.rank++)
         for (query.row = 0; query.row < layout->shards[query.rank].rows; query.row++) {
-            if (layout->shards[query.rank].token[query.row] == RC_PADDING ||
+            int64_t token = layout->shards[query.rank].token[query.row];
+            if (token == RC_PADDING || !rc_truth_is_exact(o->e->truth, RC_OUT, token) ||
                 !o->w->sees(o->w, head, query, key))
                 continue;
             const double *q = at(o, RC_Q, query, head), *dout = at(o, RC_DOUT, query, head);
-            double p = exp(o->w->scale * dot(q, k, o->dim) - lse_as_read(o, query, head));
-            double delta = dot(dout, at(o, RC_OUT, query, head), o->dim);
+            double slope, p = exp(score_of(o, q, k, &slope) - lse_as_read(o, query, head));
+            double delta = dot(dout, at(o, RC_OUT, query, head), o->v_dim);
             if (tensor == RC_DV)
-                blend(row, 1, p, dout, o->dim);
+                blend(row, 1, p, dout, o->v_dim);
             else
-                blend(row, 1, o->w->scale * p * (dot(dout, v, o->dim) - delta), q, o->dim);
+                blend(row, 1, o->w->scale * p * slope * (dot(dout, v, o->v_dim) - delta), q,
+                      o->dim);
         }
 }
 
 static void true_row(const world *o, rc_tensor tensor, rc_row where, int64_t head, double *row) {
     const rc_layout *layout = o->e->layout;
     where.rank = (where.rank + o->w->ranks_away) % layout->ranks;
-    const rc_shard *shard = &layout->shards[where.rank];
+    const rc_shard *shard = rc_tensor_shard(layout, tensor, where.rank);
+    if (o->w->halves_swapped)
+        where.row = (where.row + shard->rows / 2) % shard->rows;
     if (where.row < shard->rows && shard->token[where.row] != RC_PADDING)
         memcpy(row, at(o, tensor, where, head), rc_tensor_channels(o->e->c, tensor) * sizeof *row);
 }
 
 void rc_what_if_row(const rc_what_if *w, const rc_evidence *e, rc_tensor tensor,
                     const rc_place *place, rc_what_if_block *blocks, double *row) {
-    world o = {w, e, e->c->head_dim, {{0}}};
+    world o = {w, e, e->c->head_dim, rc_case_v_head_dim(e->c), {{0}}};
+    int64_t channels = rc_tensor_channels(e->c, tensor);
     for (rc_tensor input = RC_Q; input < RC_OUT; input++)
-        for (int64_t channel = 0; channel < o.dim; channel++)
+        for (int64_t channel = 0; channel < rc_tensor_channels(e->c, input); channel++)
             o.padding[input][channel] = rc_inputs_padding[input];
     const rc_row where = {place->rank, place->row};
-    memset(row, 0, o.dim * sizeof *row);
+    memset(row, 0, channels * sizeof *row);
     if (!w->sees)
         true_row(&o, tensor, where, place->head, row);
     else if (tensor < RC_DK)
@@ -179,6 +200,6 @@ void rc_what_if_row(const rc_what_if *w, const rc_evidence *e, rc_tensor tensor,
         for (int64_t head = 0; head < e->c->heads; head++)
             if (kv_head_of(e->c, w->head_map, head) == place->head)
                 add_to_key_row(&o, tensor, where, head, row);
-    for (int64_t channel = 0; channel < o.dim; channel++)
+    for (int64_t channel = 0; channel < channels; channel++)
         row[channel] *= w->factor;
 }

@@ -16,26 +16,30 @@ typedef enum {
     RC_FROM_FAULTY_FORWARD,    /* this and the rest serve dq alone */
     RC_DELTA_FROM_BLOCK,       /* dout . the block's own out */
     RC_DELTA_FROM_BLOCK_TERMS, /* the block's sum of P dP */
+    RC_DELTA_LEFT_OUT,
     RC_LSE_FROM_BLOCK,
     RC_BOTH_FROM_BLOCK,
 } rc_saved;
 
 typedef struct rc_what_if rc_what_if;
 struct rc_what_if {
-    /* NULL if nothing else differs from the truth but `factor` and `ranks_away`. */
+    /* NULL if nothing else differs from the truth but the last three fields. */
     bool (*sees)(const rc_what_if *w, int64_t head, rc_row query, rc_row key);
     const void *context;
     const rc_seating *seating;
     const rc_layout *believed; /* the tokens that the mask takes the rows for */
 
-    double scale;
+    double scale, softcap;
+    bool flat_softcap; /* the backward leaves out its slope */
+    double sinks;      /* how often a sink is counted */
     rc_head_map head_map;
     double merge_power; /* a block weighs exp(this times its lse) */
     rc_saved saved;
-    double lse_factor;  /* of the lse that the backward reads */
-    rc_dtype lse_type;  /* which is rounded to this */
-    double factor;      /* of the result */
-    int64_t ranks_away; /* rank r holds the result of rank r plus this */
+    double lse_factor;   /* of the lse that the backward reads */
+    rc_dtype lse_type;   /* which is rounded to this */
+    double factor;       /* of the result */
+    int64_t ranks_away;  /* rank r holds the result of rank r plus this */
+    bool halves_swapped; /* of each rank's rows */
 };
 
 /* One query against one rank's keys, under a softmax of their own. */

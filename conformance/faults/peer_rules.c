@@ -21,8 +21,8 @@ static rc_status run_ring(const rc_plan *plan, const rc_implementation *implemen
         return RC_OUT_OF_MEMORY(err);
     RC_TRY(implementation->run(implementation, plan, shards, err));
     if (implementation->amend)
-        implementation->amend(implementation,
-                              &(rc_run){&plan->c, RC_NORMAL, &plan->layout, whole, pool}, shards);
+        implementation->amend(
+            implementation, &(rc_run){&plan->c, 0, RC_NORMAL, &plan->layout, whole, pool}, shards);
     *judged = shards;
     return RC_OK;
 }
@@ -38,7 +38,8 @@ static rc_status compute(results *r, const rc_implementation *implementation, rc
     RC_TRY(rc_plan_make(r->c, pool, &r->plan, err));
     RC_TRY(rc_plan_make(&alone, pool, &plan_alone, err));
     RC_TRY(rc_inputs_make(r->c, RC_NORMAL, &r->plan.layout, pool, &whole, err));
-    RC_TRY(rc_truth_make(r->c, RC_NORMAL, &(rc_rules){0}, &whole, pool, &r->truth, err));
+    RC_TRY(rc_truth_make(r->c, RC_NORMAL, &(rc_rules){0}, &r->plan.layout, &whole, pool, &r->truth,
+                         err));
     RC_TRY(rc_plain_attention(r->c, &r->truth, pool, &r->plain, err));
     RC_TRY(run_ring(&plan_alone, &right, &whole, pool, &r->one_device, err));
     return run_ring(&r->plan, implementation, &whole, pool, &r->shards, err);

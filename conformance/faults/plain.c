@@ -95,7 +95,7 @@ static void run_all(void *context) {
 rc_status rc_plain_attention(const rc_case *c, const rc_truth *truth, rc_pool *pool,
                              rc_tensors *plain, rc_error *err) {
     int64_t tokens = truth->exact.rows;
-    *plain = rc_tensors_alloc(c, tokens, RC_FP32, pool);
+    *plain = rc_tensors_alloc(c, rc_tensors_whole(c, RC_FP32), pool);
     work w = {c, &truth->seating, plain, rc_pool_alloc(pool, QUERIES * tokens, sizeof(float)),
               rc_pool_alloc(pool, QUERIES * tokens, sizeof(float))};
     if (pool->exhausted)

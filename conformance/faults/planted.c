@@ -107,10 +107,10 @@ static void merge_by_sum(rc_partial *running, const rc_partial *own, int64_t dim
     mix_under(logf(expf(running->lse) + expf(own->lse)), running, own, dim);
 }
 
-static void change_all(const rc_run *run, rc_tensors *shards, rc_tensor tensor, double factor,
-                       rc_dtype through) {
+static void change_all(const rc_run *run, rc_tensors *shards, int64_t count, rc_tensor tensor,
+                       double factor, rc_dtype through) {
     const rc_case *c = run->c;
-    for (rc_tensors *shard = shards; shard < shards + c->ranks; shard++)
+    for (rc_tensors *shard = shards; shard < shards + count; shard++)
         for (int64_t vector = 0; vector < shard->rows * rc_tensor_heads(c, tensor); vector++) {
             double values[RC_MAX_HEAD_DIM];
             void *stored = rc_tensor_at(c, shard, tensor, 0, vector);
@@ -123,11 +123,15 @@ static void change_all(const rc_run *run, rc_tensors *shards, rc_tensor tensor, 
 }
 
 static void raise_dk(const rc_run *run, rc_tensors *shards) {
-    change_all(run, shards, RC_DK, 1.02, RC_FP64);
+    change_all(run, shards, run->c->ranks, RC_DK, 1.02, RC_FP64);
+}
+
+static void raise_dq_on_rank_1(const rc_run *run, rc_tensors *shards) {
+    change_all(run, shards + 1, 1, RC_DQ, 1.02, RC_FP64);
 }
 
 static void round_dq_through_bf16(const rc_run *run, rc_tensors *shards) {
-    change_all(run, shards, RC_DQ, 1, RC_BF16);
+    change_all(run, shards, run->c->ranks, RC_DQ, 1, RC_BF16);
 }
 
 static void skip_last_hop(const rc_run *run, rc_tensors *shards) {
@@ -153,6 +157,7 @@ static void leave_a_nan(const rc_run *run, rc_tensors *shards) {
 static void lose_a_row(const rc_run *run, rc_tensors *shards) {
     (void)run;
     shards[3].rows--;
+    shards[3].key_rows--;
 }
 
 #define DROPPED(hit)                                                                               \
@@ -197,9 +202,12 @@ const rc_planted rc_planted_faults[] = {
     {"lse-in-bf16", "{}", STEPWISE(.edit = round_lse, .context = &(const rc_dtype){RC_BF16})},
     {"lse-in-fp16", "{}", STEPWISE(.edit = round_lse, .context = &(const rc_dtype){RC_FP16})},
     {"merge-overflows-on-a-gap", "{}", STEPWISE(.merge = merge_by_difference)},
+    {"merge-overflows-on-2-ranks", "{\"ranks\": 2, \"layout\": \"contiguous\"}",
+     STEPWISE(.merge = merge_by_difference)},
     {"merge-overflows-on-size", "{}", STEPWISE(.merge = merge_by_sum)},
     {"delta-per-block", "{}", STEPWISE(.delta_per_block = true)},
     {"dk-2-percent-high", "{}", .damage = raise_dk},
+    {"dq-2-percent-high-on-1-rank", "{\"ranks\": 8}", .damage = raise_dq_on_rank_1},
     {"dv-one-rank-late", "{}", .damage = skip_last_hop},
     {"fp16-through-bf16", "{\"dtype\": \"fp16\"}", .damage = round_dq_through_bf16},
     {"junk-in-padding", "{\"lengths\": [2999]}", .damage = dirty_padding},

@@ -42,9 +42,10 @@ void rc_partial_merge(rc_partial *running, const rc_partial *own, int64_t dim) {
 
 static rc_step step_of(const stepwise_device *d, const rc_block *block) {
     const rc_shard *shards = d->plan->layout.shards;
-    return (rc_step){block, &shards[d->rank],
-                     &shards[rc_plan_source(d->plan, d->rank, d->transport->step)],
-                     d->fault->context};
+    return (rc_step){
+        block, &shards[d->rank],
+        &d->plan->layout.key_shards[rc_plan_source(d->plan, d->rank, d->transport->step)],
+        d->fault->context};
 }
 
 /* The kernel finds a head's keys by division, so moving the tensors gives it another head's. */

@@ -1,6 +1,6 @@
 /* The CPU ring taken apart at its block kernel, as most rings are built: each step gives a result
  * of its own, which is then merged. A fault is a change to one of those parts. For types up to
- * fp32. */
+ * fp32, and one head size. */
 #ifndef RC_FAULTS_STEPWISE_H
 #define RC_FAULTS_STEPWISE_H
 

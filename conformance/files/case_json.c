@@ -9,7 +9,7 @@
 #include <string.h>
 #include <strings.h>
 
-typedef enum { INTEGER, NUMBER, BOOLEAN, CHOICE, LENGTHS, WINDOW } key_type;
+typedef enum { INTEGER, NUMBER, BOOLEAN, CHOICE, LENGTHS, PER_SEQUENCE, WINDOW } key_type;
 
 typedef struct {
     const char *name;
@@ -19,25 +19,35 @@ typedef struct {
     key_type type;
 } case_key;
 
-static const char *const layouts[RC_LAYOUTS] = {"contiguous", "zigzag", "striped"};
+static const char *const layouts[] = {"contiguous", "zigzag", "striped", "own"};
 static const char *const scopes[RC_SCOPES] = {"sequence", "stream"};
 static const char *const unevens[RC_UNEVENS] = {"pad", "split", "chunk"};
 
 static const case_key keys[] = {
     {"lengths", offsetof(rc_case, lengths), .type = LENGTHS},
+    {"kv_lengths", offsetof(rc_case, kv_lengths), .type = PER_SEQUENCE},
     {"heads", offsetof(rc_case, heads), .type = INTEGER},
     {"kv_heads", offsetof(rc_case, kv_heads), .type = INTEGER},
     {"head_dim", offsetof(rc_case, head_dim), .type = INTEGER},
+    {"v_head_dim", offsetof(rc_case, v_head_dim), .type = INTEGER},
     {"dtype", offsetof(rc_case, dtype), rc_dtype_names, RC_DTYPES, CHOICE},
     {"causal", offsetof(rc_case, causal), .type = BOOLEAN},
     {"window", offsetof(rc_case, window), .type = WINDOW},
+    {"prefix_lengths", offsetof(rc_case, prefix_lengths), .type = PER_SEQUENCE},
     {"scale", offsetof(rc_case, scale), .type = NUMBER},
+    {"softcap", offsetof(rc_case, softcap), .type = NUMBER},
+    {"sinks", offsetof(rc_case, sinks), .type = BOOLEAN},
     {"s2_group", offsetof(rc_case, s2_group), .type = INTEGER},
     {"s2_wrap", offsetof(rc_case, s2_wrap), .type = BOOLEAN},
     {"ranks", offsetof(rc_case, ranks), .type = INTEGER},
-    {"layout", offsetof(rc_case, layout), layouts, RC_LAYOUTS, CHOICE},
+    {"layout", offsetof(rc_case, layout), layouts, RC_OWN + 1, CHOICE},
     {"scope", offsetof(rc_case, scope), scopes, RC_SCOPES, CHOICE},
     {"uneven", offsetof(rc_case, uneven), unevens, RC_UNEVENS, CHOICE},
+    {"padded_lengths", offsetof(rc_case, padded_lengths), .type = PER_SEQUENCE},
+    {"pad_to_multiple_of", offsetof(rc_case, pad_to_multiple_of), .type = INTEGER},
+    {"ulysses", offsetof(rc_case, ulysses), .type = INTEGER},
+    {"row_stride", offsetof(rc_case, row_stride), .type = INTEGER},
+    {"repeat", offsetof(rc_case, repeat), .type = INTEGER},
     {"seed", offsetof(rc_case, seed), .type = INTEGER},
 };
 
@@ -64,9 +74,13 @@ bool rc_case_key_is_boolean(const char *key) {
 
 static rc_status refuse(const case_key *key, const char *shown, rc_error *err) {
     static const char *const wanted[] = {
-        [INTEGER] = "a whole number",          [NUMBER] = "a finite number",
-        [BOOLEAN] = "true or false",           [CHOICE] = "one of",
-        [LENGTHS] = "a list of whole numbers", [WINDOW] = "two whole numbers, left and right",
+        [INTEGER] = "a whole number",
+        [NUMBER] = "a finite number",
+        [BOOLEAN] = "true or false",
+        [CHOICE] = "one of",
+        [LENGTHS] = "a list of whole numbers",
+        [PER_SEQUENCE] = "a list of whole numbers",
+        [WINDOW] = "two whole numbers, left and right",
     };
     rc_error_set(err, "%s: %.60s is not %s", key->name, shown, wanted[key->type]);
     for (int i = 0; i < key->choice_count; i++)
@@ -127,6 +141,21 @@ static bool read_lengths(const json_t *value, rc_pool *pool, rc_case *c) {
            (json_is_array(value) ? read_integers(value, lengths) : read_integer(value, lengths));
 }
 
+/* Once the lengths have been read. One number serves every sequence. */
+static bool read_per_sequence(const case_key *key, const json_t *value, rc_pool *pool, rc_case *c) {
+    int64_t count = json_is_array(value) ? (int64_t)json_array_size(value) : 1;
+    int64_t *list = rc_pool_alloc(pool, rc_max(count, c->sequences), sizeof *list);
+    if (!list || !(json_is_array(value) ? read_integers(value, list) : read_integer(value, list)))
+        return false;
+    for (int64_t s = 1; count == 1 && s < c->sequences; s++)
+        list[s] = list[0];
+    if (count == 1 || count == c->sequences)
+        *(const int64_t **)((char *)c + key->offset) = list;
+    else
+        c->miscounted = key->name;
+    return true;
+}
+
 static bool read_value(const case_key *key, const json_t *value, rc_pool *pool, rc_case *c) {
     void *field = (char *)c + key->offset;
     switch (key->type) {
@@ -142,6 +171,8 @@ static bool read_value(const case_key *key, const json_t *value, rc_pool *pool, 
         return read_choice(key, json_string_value(value), field);
     case WINDOW:
         return json_array_size(value) == 2 && read_integers(value, field);
+    case PER_SEQUENCE:
+        return read_per_sequence(key, value, pool, c);
     default:
         return read_lengths(value, pool, c);
     }
@@ -180,14 +211,34 @@ static bool is_given(const json_t *object, const char *key) {
     return json_object_get(object, key) && !json_is_null(json_object_get(object, key));
 }
 
+/* So that equal cases look equal, and `needs` names only what is in use. */
+static void drop_defaults(rc_case *c) {
+    bool other_keys = false, has_prefix = false, more_padding = false;
+    for (int64_t s = 0; s < c->sequences; s++) {
+        other_keys |= rc_case_kv_length(c, s) != c->lengths[s];
+        has_prefix |= c->prefix_lengths && c->prefix_lengths[s] > 0 && c->causal;
+    }
+    c->v_head_dim = c->v_head_dim == c->head_dim ? 0 : c->v_head_dim;
+    c->kv_lengths = other_keys ? c->kv_lengths : NULL;
+    c->prefix_lengths = has_prefix ? c->prefix_lengths : NULL;
+    rc_case least = *c;
+    least.padded_lengths = NULL;
+    for (int64_t s = 0; c->padded_lengths && c->ranks % c->ulysses == 0 && s < c->sequences; s++)
+        more_padding |= rc_case_padded_length(c, s) != rc_case_padded_length(&least, s);
+    c->padded_lengths = more_padding ? c->padded_lengths : NULL;
+}
+
 rc_status rc_case_from_json(json_t *object, rc_pool *pool, rc_case *c, rc_error *err) {
     if (!json_is_object(object))
         return RC_FAIL(err, RC_INVALID, "a case is one JSON object, such as {\"lengths\": [2999]}");
     *c = rc_case_default(NULL, 0);
     const char *name;
     json_t *value;
+    if (is_given(object, "lengths"))
+        RC_TRY(read_key("lengths", json_object_get(object, "lengths"), pool, c, err));
     json_object_foreach(object, name, value) {
-        RC_TRY(read_key(name, value, pool, c, err));
+        if (strcmp(name, "lengths") != 0)
+            RC_TRY(read_key(name, value, pool, c, err));
     }
     if (!c->lengths)
         return RC_FAIL(err, RC_INVALID, "lengths is missing");
@@ -195,7 +246,12 @@ rc_status rc_case_from_json(json_t *object, rc_pool *pool, rc_case *c, rc_error 
         c->kv_heads = c->heads;
     if (!is_given(object, "scale"))
         c->scale = 1 / sqrt((double)c->head_dim);
-    return rc_case_check_ranges(c, err);
+    if (is_given(object, "v_head_dim") && c->v_head_dim == 0)
+        return RC_FAIL(err, RC_INVALID, "v_head_dim: 0 is out of range; use 1 to %d",
+                       RC_MAX_HEAD_DIM);
+    RC_TRY(rc_case_check_ranges(c, err));
+    drop_defaults(c);
+    return RC_OK;
 }
 
 json_t *rc_integers_to_json(const int64_t *integers, int64_t count) {
@@ -210,7 +266,13 @@ static json_t *value_to_json(const case_key *key, const rc_case *c) {
     int choice;
     switch (key->type) {
     case INTEGER:
-        return json_integer(*(const int64_t *)field);
+        return field == &c->v_head_dim && c->v_head_dim == 0
+                   ? json_null()
+                   : json_integer(*(const int64_t *)field);
+    case PER_SEQUENCE:
+        return *(const int64_t *const *)field
+                   ? rc_integers_to_json(*(const int64_t *const *)field, c->sequences)
+                   : json_null();
     case NUMBER:
         return json_real(*(const double *)field);
     case BOOLEAN:

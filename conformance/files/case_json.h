@@ -24,7 +24,8 @@ bool rc_dtype_from_text(const char *text, rc_dtype *dtype);
  * The lengths live in the pool. */
 rc_status rc_case_from_json(json_t *object, rc_pool *pool, rc_case *c, rc_error *err);
 
-/* A new object with every key. */
+/* A new object with every key. Those whose default follows from other keys are null if they have
+ * it. */
 json_t *rc_case_to_json(const rc_case *c);
 
 /* A new array. */

@@ -17,19 +17,20 @@ static json_t *figures_to_json(const rc_figures *f) {
                      number(worst->bound), "kind", rc_kind_names[worst->kind], "rank",
                      (json_int_t)worst->rank, "token", (json_int_t)worst->token, "head",
                      (json_int_t)worst->head, "wrong_rows", (json_int_t)f->wrong_rows,
-                     "wrong_padding_rows", (json_int_t)f->dirty_rows, "rms", number(f->rms),
-                     "rms_bound", number(f->rms_bound), "bias", number(f->bias), "bias_bound",
-                     number(f->bias_bound), "slope", number(f->slope));
+                     "wrong_padding_rows", (json_int_t)f->dirty_rows, "rms", number(f->means.rms),
+                     "rms_bound", number(f->means.rms_bound), "bias", number(f->means.bias),
+                     "bias_bound", number(f->means.bias_bound), "slope", number(f->means.slope));
 }
 
 json_t *rc_result_to_json(const rc_result_label *label, const rc_result *result) {
     json_t *tensors = json_object();
-    for (rc_tensor t = RC_OUT; t < RC_TENSORS; t++)
+    for (rc_tensor t = RC_OUT; t < RC_ALL_TENSORS; t++)
         if (result->figures[t].judged)
             json_object_set_new(tensors, rc_tensor_names[t], figures_to_json(&result->figures[t]));
-    return json_pack("{so ss so sf ss so so so}", "name", rc_text_to_json(label->name), "verdict",
-                     rc_verdict_names[result->verdict], "message", rc_text_to_json(result->message),
-                     "seconds", label->seconds, "backend", label->backend, "rerun",
-                     rc_text_to_json(label->rerun), "case", rc_case_to_json(label->c), "tensors",
-                     tensors);
+    return json_pack("{so ss so sf ss so so so sI}", "name", rc_text_to_json(label->name),
+                     "verdict", rc_verdict_names[result->verdict], "message",
+                     rc_text_to_json(result->message), "seconds", label->seconds, "backend",
+                     label->backend, "rerun", rc_text_to_json(label->rerun), "case",
+                     rc_case_to_json(label->c), "tensors", tensors, "sampled_tokens",
+                     (json_int_t)result->sampled_tokens);
 }

@@ -81,6 +81,9 @@ static rc_status read_case(const rc_safetensors *file, const rc_stored_tensor *s
         json_object_set_new(keys, "lengths", json_integer(0));
     RC_TRY(rc_case_from_json(keys, pool, &user->c, err));
 
+    if (user->c.sinks || user->c.kv_lengths || user->c.v_head_dim || user->c.prefix_lengths)
+        return RC_FAIL(err, RC_INVALID,
+                       "files cannot have sinks, kv_lengths, prefix_lengths or v_head_dim");
     sequences.lengths = has_lengths ? user->c.lengths : NULL;
     sequences.count = user->c.sequences;
     RC_TRY(rc_sequences_find(file, user->padded, pool, &sequences, err));
@@ -139,8 +142,9 @@ static rc_status read_file(const rc_safetensors *file, json_t *keys, rc_pool *po
 
     /* Padding counts too: the results are padded once the reference has freed its keys. */
     int64_t places = user->batch.samples * user->batch.length;
-    RC_TRY(rc_memory_check(rc_exact_bytes(&user->c, places), err));
-    user->packed = rc_tensors_alloc(&user->c, rc_case_tokens(&user->c), RC_FP64, pool);
+    RC_TRY(rc_memory_check(
+        rc_exact_bytes(&user->c, (rc_tensors){.rows = places, .key_rows = places}), err));
+    user->packed = rc_tensors_alloc(&user->c, rc_tensors_whole(&user->c, RC_FP64), pool);
     if (pool->exhausted)
         return RC_OUT_OF_MEMORY(err);
     if (!stored[RC_DOUT].type)

@@ -10,7 +10,14 @@
 enum { RC_PARALLEL_ELEMENTS = 1 << 15 };
 
 /* Streams below RC_TENSORS belong to the tensors' normal values. */
-enum { RC_STREAM_ROLES = RC_TENSORS, RC_STREAM_CODES, RC_STREAM_FIRST_STATE, RC_STREAM_HASHES };
+enum {
+    RC_STREAM_ROLES = RC_TENSORS,
+    RC_STREAM_CODES,
+    RC_STREAM_FIRST_STATE,
+    RC_STREAM_HASHES,
+    RC_STREAM_SINKS,
+    RC_STREAM_SAMPLE
+};
 
 static inline philox4x64_ctr_t rc_draw(const rc_case *c, int stream, int64_t token, int64_t head,
                                        int64_t part) {

@@ -29,25 +29,23 @@ static int64_t channels_within(int64_t available, int64_t wanted) {
 }
 
 rc_probe rc_probe_make(const rc_case *c, const rc_seating *seating) {
-    int64_t most = 1, group = c->heads / c->kv_heads;
-    for (int shifted = 0; shifted < 2; shifted++)
-        for (int64_t i = 0; i < seating->segment_count[shifted]; i++) {
-            const rc_segment *s = &seating->segments[shifted][i];
-            most = rc_max(most, rc_min(s->left + s->right + 1, s->length));
-        }
-    /* dP, and dv over a group of heads, must fit fp16. */
+    int64_t group = c->heads / c->kv_heads, channels = rc_min(c->head_dim, rc_case_v_head_dim(c));
+    /* dP, and dv over a group of heads, must fit fp16. A key may have more queries than that. */
+    int64_t most = rc_max(seating->most_keys + c->sinks, 1);
+    for (int64_t s = 0; c->kv_lengths && s < c->sequences; s++)
+        most = rc_max(most, c->lengths[s]);
     double weight = fmin(1, fmin(256.0, 4096.0 / (double)group) / (double)most);
-    return (rc_probe){c, seating, ldexp(1, ilogb(weight)), most,
-                      rc_clamp(c->head_dim / 4, 1, group)};
+    return (rc_probe){c, seating, ldexp(1, ilogb(weight)), most, rc_clamp(channels / 4, 1, group)};
 }
 
 static int64_t wanted_by_queries(const rc_probe *p, rc_tensor result) {
     int64_t codes = result == RC_DK ? MOST_CODES_IN_DK : MOST_CODES_IN_DV;
-    return codes * p->c->head_dim / (p->most_keys * (p->c->heads / p->c->kv_heads));
+    return codes * rc_tensor_channels(p->c, result) /
+           (p->most_pairs * (p->c->heads / p->c->kv_heads));
 }
 
 double rc_probe_density(const rc_probe *probe, rc_tensor result) {
-    int64_t fewest = probe->c->head_dim / probe->head_lanes;
+    int64_t fewest = rc_tensor_channels(probe->c, result) / probe->head_lanes;
     return (double)channels_within(fewest, wanted_by_queries(probe, result)) / (double)fewest;
 }
 
@@ -56,8 +54,7 @@ static double sign_of(const rc_shard *shard, int64_t row) {
 }
 
 static double query_weight(const rc_probe *p, int64_t token, int64_t head) {
-    return rc_dtype_rounded(p->c->dtype,
-                            p->weight * (double)rc_seating_keys(p->seating, head, token));
+    return rc_dtype_rounded(p->c->dtype, p->weight * fmax(rc_probe_divisor(p, token, head), 1));
 }
 
 static double code_size(const rc_probe *p, rc_tensor tensor, const rc_shard *shard, int64_t row,
@@ -77,14 +74,16 @@ static void write_codes(const rc_probe *p, rc_tensor tensor, const rc_shard *sha
     int64_t lanes = of_queries ? p->head_lanes : tensor == RC_K ? 2 : 1;
     int64_t wanted =
         of_queries ? wanted_by_queries(p, tensor == RC_Q ? RC_DK : RC_DV) : MOST_CHANNELS;
-    philox4x64_ctr_t raised = rc_draw(c, RC_STREAM_FIRST_STATE, shard->rank, head, tensor);
+    int64_t number = rc_head_number(c, tensor, head), in_group = head % (c->heads / c->kv_heads);
+    philox4x64_ctr_t raised = rc_draw(c, RC_STREAM_FIRST_STATE, shard->rank, number, tensor);
     for (int64_t row = 0; row < shard->rows; row++) {
-        int64_t token = shard->token[row], lane = (of_queries ? head : shard->rank + row) % lanes;
+        int64_t token = shard->token[row],
+                lane = (of_queries ? in_group : shard->rank + row) % lanes;
         if (token == RC_PADDING)
             continue;
-        int64_t available = (c->head_dim - lane + lanes - 1) / lanes;
+        int64_t available = (rc_tensor_channels(c, tensor) - lane + lanes - 1) / lanes;
         int64_t count = channels_within(available, wanted);
-        philox4x64_ctr_t bits = rc_draw(c, RC_STREAM_CODES, token, head, tensor);
+        philox4x64_ctr_t bits = rc_draw(c, RC_STREAM_CODES, token, number, tensor);
         double *code = rc_tensor_at(c, whole, tensor, token, head);
         double size = code_size(p, tensor, shard, row, head);
         for (int64_t i = 0; i < count; i++) {
@@ -119,9 +118,10 @@ void rc_probe_fill(const rc_probe *probe, rc_kind kind, const rc_layout *layout,
             rc_tensor tensor = carrier_of(result);
             for (int64_t head = 0; result != RC_LSE && head < rc_tensor_heads(c, tensor); head++)
                 if (rc_probe_for(result) == kind)
-                    write_codes(probe, tensor, &layout->shards[rank], head, whole);
+                    write_codes(probe, tensor, rc_tensor_shard(layout, tensor, rank), head, whole);
                 else if (tensor == RC_V || tensor == RC_DOUT)
-                    write_channel_0(probe, tensor, &layout->shards[rank], head, whole);
+                    write_channel_0(probe, tensor, rc_tensor_shard(layout, tensor, rank), head,
+                                    whole);
         }
 }
 
@@ -129,7 +129,7 @@ void rc_probe_code(const rc_case *c, const rc_tensors *whole, rc_tensor result, 
                    int64_t head, int8_t *code) {
     const double *row = rc_tensor_at(c, whole, carrier_of(result), token, head);
     double sign = result == RC_DQ ? *(double *)rc_tensor_at(c, whole, RC_V, token, head) : 1;
-    for (int64_t channel = 0; channel < c->head_dim; channel++)
+    for (int64_t channel = 0; channel < rc_tensor_channels(c, result); channel++)
         code[channel] = (int8_t)((sign * row[channel] > 0) - (sign * row[channel] < 0));
 }
 
@@ -137,7 +137,7 @@ double rc_probe_pair(const rc_probe *probe, const rc_tensors *whole, rc_tensor r
                      int64_t token, int64_t head) {
     const rc_case *c = probe->c;
     if (result == RC_OUT)
-        return RC_PROBE_V / (double)rc_seating_keys(probe->seating, head, token);
+        return RC_PROBE_V / fmax(rc_probe_divisor(probe, token, head), 1);
     double sign = result == RC_DK ? *(double *)rc_tensor_at(c, whole, RC_V, token, head) : 1;
     return probe->weight * (result == RC_DV ? 1 : sign * c->scale);
 }

@@ -14,8 +14,9 @@
 typedef struct {
     const rc_case *c;
     const rc_seating *seating;
-    double weight;      /* P times dout, in every row: a power of 2 */
-    int64_t most_keys;  /* of any query */
+    double weight; /* P times dout, in every row: a power of 2 */
+
+    int64_t most_pairs; /* of one head in any row */
     int64_t head_lanes; /* the heads of a group take turns at this many sets of channels */
 } rc_probe;
 
@@ -28,6 +29,11 @@ rc_kind rc_probe_for(rc_tensor result);
 
 /* Borrows both. */
 rc_probe rc_probe_make(const rc_case *c, const rc_seating *seating);
+
+/* 1 / P: a query's keys, and its sink, which is 0 in a probe and so counts as one more. */
+static inline double rc_probe_divisor(const rc_probe *probe, int64_t token, int64_t head) {
+    return (double)(rc_seating_keys(probe->seating, head, token) + probe->c->sinks);
+}
 
 /* The share of its channels that a query's code for dk or dv uses. */
 double rc_probe_density(const rc_probe *probe, rc_tensor result);

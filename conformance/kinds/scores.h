@@ -13,10 +13,10 @@ void rc_scores_calm(const rc_case *c, const rc_tensors *whole);
 /* Gives half of the queries peaked scores, and the others scores that are hundreds apart between
  * ranks, or hundreds from 0. */
 rc_status rc_scores_peak(const rc_case *c, const rc_layout *layout, const rc_seating *seating,
-                         const rc_tensors *whole, rc_error *err);
+                         const rc_tensors *whole, rc_pool *scratch, rc_error *err);
 
-/* How many leading channels rc_scores_peak spends on those hundreds. In each of them, either q is
- * 0, or all of its keys that have weight agree. */
+/* How many leading channels rc_scores_peak spends on those hundreds. Their share of a score is the
+ * same for all of a query's keys that have weight. */
 int64_t rc_scores_offset_channels(const rc_case *c);
 
 #endif

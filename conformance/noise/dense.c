@@ -8,6 +8,8 @@
 
 enum { MAX_QUERIES = RC_EXACT_MAX_QUERIES };
 
+static const double any_finite_value = 1e30;
+
 /* Below, "terms" is the sum of the squared lengths of the vectors that a result adds up, and a name
  * that ends in 2 is a square. */
 
@@ -54,8 +56,9 @@ static double dot_from(const model *m, rc_tensor left, rc_tensor right, int64_t 
     const double *a = rc_tensor_at(m->c, m->exact, left, token, head);
     const double *b = rc_tensor_at(m->c, m->exact, right, token, head);
     double sum = 0;
+    int64_t channels = rc_tensor_channels(m->c, left);
 #pragma omp simd reduction(+ : sum)
-    for (int64_t channel = first_channel; channel < m->c->head_dim; channel++)
+    for (int64_t channel = first_channel; channel < channels; channel++)
         sum += a[channel] * b[channel];
     return sum;
 }
@@ -77,7 +80,7 @@ static double summation_noise2(const model *m, rc_tensor tensor, double count, d
     double running2 = rc_square(m->wide * (sqrt(count) + drift));
     double steps = rc_noise_narrow_steps(m->c, m->rules, tensor, count);
     return (running2 + m->input2 * (1 + steps)) * fmax(terms, result2) + m->input2 * result2 +
-           m->tiny2 * (double)m->c->head_dim * ((double)m->c->ranks + steps + 1);
+           m->tiny2 * (double)rc_tensor_channels(m->c, tensor) * ((double)m->c->ranks + steps + 1);
 }
 
 static query_row *query_at(const model *m, int64_t token, int64_t head) {
@@ -85,7 +88,7 @@ static query_row *query_at(const model *m, int64_t token, int64_t head) {
 }
 
 static key_row *keys_of(const model *m, int64_t query_head) {
-    return &m->keys[query_head / (m->c->heads / m->c->kv_heads) * m->exact->rows];
+    return &m->keys[query_head / (m->c->heads / m->c->kv_heads) * m->exact->key_rows];
 }
 
 RC_VECTORISED static void watch_weights(void *context, const rc_exact_tile *tile) {
@@ -144,10 +147,19 @@ static double lse_noise2(const model *m, const query_row *row, double lse, bool 
            rc_square(4 * (shrinking + scaling) * (fabs(lse) + 1));
 }
 
+/* The GPU's tanh instruction is good to 2^-11 of its result. A large score has a few times the
+ * row's spread. */
+static double coarse_tanh(const model *m, const query_row *row) {
+    double spread = fabs(m->c->scale) * sqrt(row->q2 / (double)m->c->head_dim) * row->mean_k;
+    bool allowed = m->rules->narrow_scores && rc_dtype_size(m->c->dtype) == 2;
+    return allowed ? 0x1p-11 * fmin(m->c->softcap, 3 * spread) : 0;
+}
+
 static void settle(const model *m, query_row *row, int64_t token, int64_t head) {
     const rc_case *c = m->c;
-    double dim = (double)c->head_dim, out2 = length2(m, RC_OUT, token, head);
+    double dim = (double)rc_case_v_head_dim(c), out2 = length2(m, RC_OUT, token, head);
     double lse = *(double *)rc_tensor_at(c, m->exact, RC_LSE, token, head);
+    lse = isinf(lse) ? 0 : lse;
     row->settled = true;
     row->q2 = length2(m, RC_Q, token, head);
     row->dout2 = length2(m, RC_DOUT, token, head);
@@ -155,7 +167,8 @@ static void settle(const model *m, query_row *row, int64_t token, int64_t head) 
     double score = fabs(c->scale) * sqrt(row->q2 * row->largest_k2);
     row->wide_error = rc_noise_weight(c, score, lse, row->keys);
     row->scaling_error2 = m->rules->narrow_scores ? scaling_error2(m, row, token, head) : 0;
-    row->weight_error2 = rc_square(row->wide_error) + row->scaling_error2 * row->mean_varied_k2;
+    row->weight_error2 = rc_square(row->wide_error) + row->scaling_error2 * row->mean_varied_k2 +
+                         rc_square(coarse_tanh(m, row));
     row->lse_noise2 = lse_noise2(m, row, lse, varied_length2(m, RC_Q, token, head) < row->q2);
 
     /* The merge a - w (a - b) errs by its unweighted operands, which may be single values. */
@@ -192,6 +205,8 @@ RC_VECTORISED static void watch_gradients(void *context, const rc_exact_tile *ti
     double scaling2[MAX_QUERIES], keys_seen[MAX_QUERIES], per_octave = m->scale_error * M_LN2;
     double dq_terms[MAX_QUERIES] = {0}, dq_noise2[MAX_QUERIES] = {0};
     double dk_underflow2 = 0, dv_underflow2 = 0;
+    /* A softcap's slope is at most 1, and moves by at most a score's error over the cap. */
+    double through_slope2 = m->c->softcap > 0 ? 1 + 4 / rc_square(m->c->softcap) : 1;
     for (int64_t i = 0; i < tile->queries; i++) {
         query_row *row = query_at(m, tile->query_tokens[i], tile->head);
         if (!row->settled)
@@ -221,7 +236,7 @@ RC_VECTORISED static void watch_gradients(void *context, const rc_exact_tile *ti
             double own2 = input2 + scaling2[i] * varied_k2 + far * far;
             double error2 = own2 > p_error2[i] ? own2 : p_error2[i];
             /* dS is rounded itself, and may come from a P that was rounded or underflowed. */
-            double ds_noise2 = ds2 * (input2 + error2 + 2 * tiny2 / (p2 + tiny2));
+            double ds_noise2 = ds2 * (input2 + error2 * through_slope2 + 2 * tiny2 / (p2 + tiny2));
             dq_terms[i] += ds2 * k2;
             dk_terms += ds2 * q2[i];
             dv_terms += p2 * dout2[i];
@@ -252,8 +267,9 @@ static void write_query_noise(const model *m, rc_truth *truth, int64_t token, in
     int64_t index = token * m->c->heads + head;
     if (!row->settled)
         settle(m, row, token, head);
-    truth->noise[RC_OUT][index] = sqrt(row->out_noise2);
-    truth->noise[RC_LSE][index] = sqrt(row->lse_noise2);
+    bool exact = rc_truth_is_exact(truth, RC_OUT, token);
+    truth->noise[RC_OUT][index] = exact ? sqrt(row->out_noise2) : any_finite_value;
+    truth->noise[RC_LSE][index] = exact ? sqrt(row->lse_noise2) : any_finite_value;
 
     if (m->rules->forward_only)
         return;
@@ -267,13 +283,32 @@ static void write_query_noise(const model *m, rc_truth *truth, int64_t token, in
 }
 
 static void write_key_noise(const model *m, rc_truth *truth, int64_t token, int64_t head) {
-    const key_row *key = &m->keys[head * m->exact->rows + token];
+    const key_row *key = &m->keys[head * m->exact->key_rows + token];
     double dk2 = length2(m, RC_DK, token, head), dv2 = length2(m, RC_DV, token, head);
     int64_t index = token * m->c->kv_heads + head;
     truth->noise[RC_DK][index] = sqrt(key->dk_noise2 + scaled_copy_noise2(m, key->dk_terms, dk2) +
                                       summation_noise2(m, RC_DK, key->queries, key->dk_terms, dk2));
     truth->noise[RC_DV][index] =
         sqrt(key->dv_noise2 + summation_noise2(m, RC_DV, key->queries, key->dv_terms, dv2));
+}
+
+/* A sum of P delta over the queries, in which the errors of lse may all have one sign. Each rank
+ * may round its share. */
+static double dsinks_noise(const model *m, const rc_truth *truth, int64_t head) {
+    double noise2 = 0, terms = 0, most_error2 = 0, result2 = rc_square(m->exact->dsinks[head]);
+    for (int64_t token = 0; token < m->exact->rows; token++) {
+        const query_row *row = query_at(m, token, head);
+        if (!rc_truth_is_exact(truth, RC_OUT, token) || row->dout2 == 0)
+            continue;
+        double p2 = exp(2 * (m->exact->sinks[head] -
+                             *(double *)rc_tensor_at(m->c, m->exact, RC_LSE, token, head)));
+        double term2 = p2 * rc_square(dot_from(m, RC_OUT, RC_DOUT, token, head, 0));
+        terms += term2;
+        noise2 += (p2 + m->tiny2) * row->delta_noise2 + term2 * (m->input2 + row->lse_noise2);
+        most_error2 = fmax(most_error2, rc_square(row->wide_error));
+    }
+    return sqrt(noise2 + most_error2 * result2 +
+                summation_noise2(m, RC_OUT, (double)m->exact->rows, terms, result2));
 }
 
 /* A pass must mean something: refuses a case whose bounds would let a wrong result through, or
@@ -288,7 +323,7 @@ static rc_status check_judgeable(const model *m, rc_error *err) {
                            "lower it, or use dtype fp64",
                            c->scale);
     for (rc_tensor t = RC_DQ; c->dtype == RC_FP16 && !m->rules->forward_only && t < RC_TENSORS; t++)
-        for (int64_t token = 0; token < m->exact->rows; token++)
+        for (int64_t token = 0; token < rc_tensor_rows(m->exact, t); token++)
             for (int64_t head = 0; head < rc_tensor_heads(c, t); head++)
                 if (length2(m, t, token, head) > rc_square(most_in_fp16))
                     return RC_FAIL(err, RC_UNAVAILABLE, "%s could overflow fp16; lower scale",
@@ -298,23 +333,27 @@ static rc_status check_judgeable(const model *m, rc_error *err) {
 
 static rc_status run_model(model *m, rc_truth *truth, rc_error *err) {
     const rc_case *c = m->c;
-    int64_t tokens = m->exact->rows;
-    for (int64_t token = 0; token < tokens; token++)
+    int64_t tokens = m->exact->rows, keys = m->exact->key_rows;
+#pragma omp parallel for if (keys * c->kv_heads > 4096)
+    for (int64_t token = 0; token < keys; token++)
         for (int64_t head = 0; head < c->kv_heads; head++)
-            m->keys[head * tokens + token] =
+            m->keys[head * keys + token] =
                 (key_row){.k2 = length2(m, RC_K, token, head),
                           .varied_k2 = varied_length2(m, RC_K, token, head),
                           .v2 = length2(m, RC_V, token, head)};
     const rc_exact_observer observer = {watch_weights, watch_gradients, m};
     rc_tensors wanted = *m->exact;
     wanted.data[RC_DOUT] = m->rules->forward_only ? NULL : wanted.data[RC_DOUT];
-    RC_TRY(rc_exact_attention(c, &wanted, &observer, err));
-    for (int64_t token = 0; token < tokens; token++) {
-        for (int64_t head = 0; head < c->heads; head++)
+    RC_TRY(rc_exact_attention_of(c, &wanted, truth->sampled, &observer, err));
+#pragma omp parallel for if (tokens * c->heads > 4096)
+    for (int64_t token = 0; token < rc_max(tokens, keys); token++) {
+        for (int64_t head = 0; token < tokens && head < c->heads; head++)
             write_query_noise(m, truth, token, head);
-        for (int64_t head = 0; !m->rules->forward_only && head < c->kv_heads; head++)
+        for (int64_t head = 0; token < keys && truth->noise[RC_DK] && head < c->kv_heads; head++)
             write_key_noise(m, truth, token, head);
     }
+    for (int64_t head = 0; truth->noise[RC_DSINKS] && head < c->heads; head++)
+        truth->noise[RC_DSINKS][head] = dsinks_noise(m, truth, head);
     int64_t blurred = 0;
     for (int64_t i = 0; i < c->heads * tokens; i++)
         blurred += RC_ROW_LIMIT * sqrt(m->queries[i].weight_error2) > 1;
@@ -360,7 +399,7 @@ rc_status rc_noise_dense(const rc_case *c, const rc_rules *rules, rc_truth *trut
         .wide = rc_dtype_roundoff(rc_dtype_wide(c->dtype)),
         .tiny2 = rc_square(rc_noise_underflow(c->dtype)),
         .queries = rc_pool_zeros(&scratch, tokens * c->heads, sizeof(query_row)),
-        .keys = rc_pool_alloc(&scratch, tokens * c->kv_heads, sizeof(key_row)),
+        .keys = rc_pool_alloc(&scratch, truth->exact.key_rows * c->kv_heads, sizeof(key_row)),
     };
     /* A row's noise is 2 to 3 roundoffs of its length, and the row grows like the cube of the scale
      * at most. Under peaked scores, a backward that scales otherwise than the forward is off by

@@ -28,17 +28,17 @@ static extent extent_of(const model *m, rc_tensor tensor, int64_t token, int64_t
     const rc_seating *seating = &m->truth->seating;
     if (tensor < RC_DK) {
         double keys = (double)rc_seating_keys(seating, head, token);
-        return (extent){keys, 1, keys, keys};
+        return (extent){keys, 1, keys, keys + 1};
     }
     int64_t group = m->c->heads / m->c->kv_heads;
     extent e = {.heads = (double)rc_ceil_div(group, m->probe.head_lanes)};
     for (int64_t h = head * group; h < (head + 1) * group; h++) {
-        rc_seat key = rc_seating_find(seating, h, token);
+        rc_seat key = rc_seat_of_key(seating, h, token);
         rc_band queries = rc_seat_queries(key);
-        const rc_segment *s = key.segment;
+
         e.pairs += (double)(queries.hi - queries.lo);
         e.lane_pairs = fmax(e.lane_pairs, e.heads * (double)(queries.hi - queries.lo));
-        e.most_keys = fmax(e.most_keys, (double)rc_min(s->left + s->right + 1, s->length));
+        e.most_keys = fmax(e.most_keys, (double)rc_segment_most_keys(key.segment) + 1);
     }
     return e;
 }
@@ -46,8 +46,9 @@ static extent extent_of(const model *m, rc_tensor tensor, int64_t token, int64_t
 static double largest_channel(const model *m, rc_tensor tensor, int64_t token, int64_t head) {
     const double *row = rc_tensor_at(m->c, &m->truth->exact, tensor, token, head);
     double largest = 0;
+    int64_t channels = rc_tensor_channels(m->c, tensor);
 #pragma omp simd reduction(max : largest)
-    for (int64_t channel = 0; channel < m->c->head_dim; channel++)
+    for (int64_t channel = 0; channel < channels; channel++)
         largest = fabs(row[channel]) > largest ? fabs(row[channel]) : largest;
     return largest;
 }
@@ -60,8 +61,11 @@ static double coded_noise(const model *m, rc_tensor tensor, extent e, double pai
                    rc_square(rc_noise_underflow(c->dtype) * e.most_keys) +
                    rc_square(tiny * fmax(fabs(c->scale), 1));
 
-    /* A run of one rank's codes sums to 0 or 1 equally often; rolled S2 has two runs. */
-    double runs = fmin(e.lane_pairs, (double)c->ranks * e.heads * (c->s2_wrap ? 2 : 1));
+    /* A run of one rank's codes sums to 0 or 1 equally often; rolled S2 has two runs. Under a
+     * layout of its own, a rank may hold two runs of tokens, each of which is a run of every
+     * stripe. */
+    double per_rank = (c->s2_wrap ? 2 : 1) * (c->layout == RC_OWN ? (double)c->ranks : 1);
+    double runs = fmin(e.lane_pairs, (double)c->ranks * e.heads * per_rank);
     double sum2 = fmax(runs / 2 + 1, rc_square(result / pair));
     double steps = rc_noise_narrow_steps(c, m->rules, tensor, e.lane_pairs);
     double noise2 = sum2 * (term2 + (2 + steps) * u * u) + tiny * tiny * (runs + steps + 1);
@@ -70,10 +74,9 @@ static double coded_noise(const model *m, rc_tensor tensor, extent e, double pai
     if (tensor >= RC_DK)
         noise2 += term2 * e.lane_pairs * rc_probe_density(&m->probe, tensor);
 
-    /* The wide type: sums in any order, and the merge a - w (a - b) of unweighted results. */
+    /* The wide type: sums in any order, and the merge a - w (a - b) where a has few keys. */
     double weight = rc_noise_weight(c, 0, log(e.most_keys), e.most_keys);
-    double merges =
-        4 * (double)c->ranks * rc_square(rc_dtype_roundoff(rc_dtype_wide(c->dtype)) * e.most_keys);
+    double merges = 2 * rc_square(rc_dtype_roundoff(rc_dtype_wide(c->dtype)) * e.most_keys);
     return sqrt(noise2 + weight * weight * e.pairs + (tensor == RC_OUT ? merges : 0));
 }
 
@@ -83,14 +86,16 @@ static double uncoded_noise(const model *m, rc_tensor tensor, extent e) {
     double rounding = rc_dtype_roundoff(m->c->dtype) *
                       sqrt(3 + rc_noise_narrow_steps(m->c, m->rules, tensor, e.pairs));
     return terms * fmax(least_bound / RC_ROW_LIMIT, rounding) +
-           rc_noise_underflow(m->c->dtype) * e.pairs;
+           rc_noise_underflow(m->c->dtype) * (e.pairs + 1);
 }
 
 static double noise_of(const model *m, rc_tensor tensor, int64_t token, int64_t head, bool *deaf) {
     extent e = extent_of(m, tensor, token, head);
     if (tensor == RC_LSE)
-        return hypot(rc_noise_weight(m->c, 0, log(e.pairs), e.pairs),
+        return hypot(rc_noise_weight(m->c, 0, log(e.most_keys), e.pairs),
                      rc_noise_coarse_exp(m->c, m->rules));
+    if (e.pairs == 0)
+        return rc_noise_underflow(m->c->dtype);
     if (rc_probe_for(tensor) != m->truth->kind)
         return uncoded_noise(m, tensor, e);
     double pair = fabs(rc_probe_pair(&m->probe, &m->truth->exact, tensor, token, head));
@@ -108,7 +113,7 @@ void rc_noise_probe(const rc_case *c, const rc_rules *rules, rc_truth *truth) {
     const model m = {c, rules, truth, rc_probe_make(c, &truth->seating)};
     rc_exact_uniform(c, &truth->seating, &truth->exact);
     for (rc_tensor t = RC_OUT; t < RC_TENSORS && truth->noise[t]; t++) {
-        int64_t heads = rc_tensor_heads(c, t), rows = truth->exact.rows * heads;
+        int64_t heads = rc_tensor_heads(c, t), rows = rc_tensor_rows(&truth->exact, t) * heads;
         bool deaf = false;
 #pragma omp parallel for reduction(| : deaf) if (rows > 4096)
         for (int64_t i = 0; i < rows; i++)

@@ -1,6 +1,6 @@
 add_library(rc_protocol STATIC
   answers.c attempt.c case_file.c check.c descendants.c emit.c keeper.c launch.c manifest.c
-  meeting.c paths.c serve.c shard_file.c survey.c transcript.c verify.c)
+  meeting.c own_layout.c paths.c serve.c shard_file.c survey.c transcript.c verify.c)
 target_link_libraries(rc_protocol PUBLIC rc_conformance)
 
 if(BUILD_TESTING)

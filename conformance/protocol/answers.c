@@ -2,6 +2,7 @@
 
 #include "conformance/files/text.h"
 #include "conformance/protocol/case_file.h"
+#include "conformance/protocol/own_layout.h"
 #include "conformance/protocol/shard_file.h"
 #include "conformance/protocol/transcript.h"
 
@@ -15,8 +16,8 @@ typedef struct {
     bool forward_only;
 } reader;
 
-static rc_path folder_of(const rc_answers *a, rc_kind kind) {
-    return rc_run_folder(a->manifest, a->folder, a->entry, kind);
+static rc_path folder_of(const rc_answers *a, int run) {
+    return rc_run_folder(a->manifest, a->folder, a->entry, run);
 }
 
 /* A file that cannot be read has no lines; that it exists has said enough. */
@@ -34,11 +35,11 @@ static void read_lines(const rc_path *path, rc_transcript *lines) {
 
 /* The bare reason, so that equal ones can be counted together. */
 static rc_verdict word_refusal(const rc_answers *a, rc_error *why) {
-    rc_kind kind = 0;
-    while (kind + 1 < RC_KINDS && a->survey.runs[kind].state != RC_RUN_REFUSED)
-        kind++;
+    int run = 0;
+    while (run + 1 < RC_MAX_RUNS && a->survey.runs[run].state != RC_RUN_REFUSED)
+        run++;
     const rc_path path =
-        rc_path_of_rank(folder_of(a, kind).text, RC_FILE_REFUSED, a->survey.runs[kind].rank);
+        rc_path_of_rank(folder_of(a, run).text, RC_FILE_REFUSED, a->survey.runs[run].rank);
     char reason[RC_QUOTED_WIDTH + 1];
     FILE *stream = fopen(path.text, "r");
     size_t length = stream ? fread(reason, 1, sizeof reason - 1, stream) : 0;
@@ -77,24 +78,29 @@ static rc_verdict word_absence(const rc_answers *a, const char *folder, const rc
 }
 
 static rc_status read_results(const reader *r, const char *folder, const rc_run *run,
-                              const rc_tensors **answer, rc_error *err) {
+                              rc_answer *answer, rc_error *err) {
     const rc_answers *a = r->answers;
     RC_TRY(rc_case_file_confirm(folder, a->entry->name, run, a->manifest->rules.forward_only, err));
     rc_tensors *results = rc_pool_alloc(run->pool, run->c->ranks, sizeof *results);
-    if (!results)
+    rc_layout *own = rc_pool_alloc(run->pool, 1, sizeof *own);
+    if (!results || !own)
         return RC_OUT_OF_MEMORY(err);
-    for (int64_t rank = 0; rank < run->c->ranks; rank++)
-        RC_TRY(rc_shard_read_results(folder, run->c, &run->layout->shards[rank], r->forward_only,
+    if (run->c->layout == RC_OWN) {
+        RC_TRY(rc_own_layout_read(folder, run->c, run->pool, own, err));
+        answer->layout = own;
+    }
+    for (int32_t rank = 0; rank < run->c->ranks; rank++)
+        RC_TRY(rc_shard_read_results(folder, run->c, answer->layout, rank, r->forward_only,
                                      run->pool, &results[rank], err));
-    *answer = results;
+    answer->results = results;
     return RC_OK;
 }
 
-static rc_verdict answer(const rc_subject *self, const rc_run *run, const rc_tensors **results,
+static rc_verdict answer(const rc_subject *self, const rc_run *run, rc_answer *given,
                          rc_error *why) {
     const reader *r = self->context;
-    const rc_run_survey *found = &r->answers->survey.runs[run->kind];
-    const rc_path folder = folder_of(r->answers, run->kind);
+    const rc_run_survey *found = &r->answers->survey.runs[run->number];
+    const rc_path folder = folder_of(r->answers, run->number);
     switch (found->state) {
     case RC_RUN_UNTOUCHED:
     case RC_RUN_BEGUN:
@@ -102,7 +108,7 @@ static rc_verdict answer(const rc_subject *self, const rc_run *run, const rc_ten
     case RC_RUN_RAISED:
         return word_error(folder.text, found, why);
     case RC_RUN_ANSWERED:
-        if (read_results(r, folder.text, run, results, why) == RC_OK)
+        if (read_results(r, folder.text, run, given, why) == RC_OK)
             return RC_VERDICT_PASS;
         rc_text_clean(why->message, strlen(why->message));
         return RC_FAIL(why, RC_VERDICT_FAIL, "in %s, %s", rc_path_name(folder.text), why->message);

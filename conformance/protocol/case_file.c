@@ -12,31 +12,48 @@ static rc_path path_in(const char *folder) {
     return rc_path_of("%s/" RC_CASE_FILE, folder);
 }
 
+static uint64_t add_to_digest(uint64_t digest, double value, uint64_t place) {
+    uint64_t bits;
+    memcpy(&bits, &value, sizeof bits);
+    bits = (bits ^ bits >> 32 ^ place) * 0x9E3779B97F4A7C15u;
+    return digest + (bits ^ bits >> 29);
+}
+
 /* The judge makes the inputs again and does not read them back. This shows if it makes others than
- * the runner was given. It guards against accidents only. */
+ * the runner was given. It covers the first head, and guards against accidents only. */
 static json_t *inputs_digest(const rc_run *run) {
-    uint64_t digest = 0;
-    for (rc_tensor t = RC_Q; t < RC_OUT; t++) {
-        const double *values = run->whole->data[t];
-        size_t count = rc_tensor_bytes(run->c, run->whole, t) / sizeof *values;
-        for (size_t i = 0; i < count; i++) {
-            uint64_t bits;
-            memcpy(&bits, &values[i], sizeof bits);
-            bits = (bits ^ bits >> 32 ^ (RC_OUT * i + t)) * 0x9E3779B97F4A7C15u;
-            digest += bits ^ bits >> 29;
+    const rc_case first = rc_inputs_slice(run->c, 0);
+    const rc_tensors *inputs = run->first_slice;
+    uint64_t digest = first.sinks ? add_to_digest(0, *inputs->sinks, 0) : 0, place = 0;
+    for (rc_tensor t = RC_Q; t < RC_OUT; t++)
+        for (int64_t token = 0; token < rc_tensor_rows(inputs, t); token++) {
+            const double *values = rc_tensor_at(&first, inputs, t, token, 0);
+            for (int64_t i = 0, count = rc_tensor_channels(&first, t); i < count; i++)
+                digest = add_to_digest(digest, values[i], ++place);
         }
-    }
     return json_sprintf("%016" PRIx64, digest);
 }
 
 static json_t *needs_of(const rc_case *c) {
+    const struct {
+        const char *key;
+        bool in_use;
+    } keys[] = {
+        {"window", c->window[0] >= 0 || c->window[1] >= 0},
+        {"softcap", c->softcap > 0},
+        {"s2_group", c->s2_group > 0},
+        {"s2_wrap", c->s2_wrap},
+        {"ulysses", c->ulysses > 1},
+        {"sinks", c->sinks},
+        {"v_head_dim", rc_case_v_head_dim(c) != c->head_dim},
+        {"kv_lengths", c->kv_lengths != NULL},
+        {"prefix_lengths", c->prefix_lengths != NULL},
+        {"row_stride", c->row_stride > 0},
+    };
     json_t *needs = json_array();
-    if (c->window[0] >= 0 || c->window[1] >= 0)
-        json_array_append_new(needs, json_string("window"));
-    if (c->s2_group > 0)
-        json_array_append_new(needs, json_string("s2_group"));
-    if (c->s2_wrap)
-        json_array_append_new(needs, json_string("s2_wrap"));
+    for (int i = 0; i < RC_COUNT(keys); i++)
+        if (keys[i].in_use)
+            json_array_append_new(needs, json_string(keys[i].key));
     return needs;
 }
 
@@ -50,13 +67,14 @@ static json_t *content_of(const char *name, const rc_run *run, bool forward_only
     json_t *content = json_pack("{so ss sb so so}", "name", rc_text_to_json(name), "kind",
                                 rc_kind_names[run->kind], "forward_only", forward_only, "needs",
                                 needs_of(c), "inputs_digest", inputs_digest(run));
-    /* Keys that the protocol has and a case cannot set, at their defaults. */
-    json_t *fixed = json_pack("{sI sf si sb so so}", "v_head_dim", (json_int_t)c->head_dim,
-                              "softcap", 0.0, "ulysses", 1, "sinks", false, "kv_lengths",
-                              rc_integers_to_json(c->lengths, c->sequences), "padded_lengths",
-                              rc_integers_to_json(padded.lengths, c->sequences));
+    /* A runner gets these spelt out, and not as null. */
+    const rc_case keys = rc_case_of_keys(c);
+    json_t *derived =
+        json_pack("{sI so so}", "v_head_dim", (json_int_t)rc_case_v_head_dim(c), "kv_lengths",
+                  rc_integers_to_json(keys.lengths, c->sequences), "padded_lengths",
+                  rc_integers_to_json(padded.lengths, c->sequences));
     int failed = json_object_update_new(content, rc_case_to_json(c));
-    failed |= json_object_update_missing_new(content, fixed);
+    failed |= json_object_update_new(content, derived);
     if (failed)
         json_decref(content);
     return failed ? NULL : content;

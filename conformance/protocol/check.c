@@ -42,9 +42,10 @@ static bool is_listed(const rc_manifest *manifest, const char *folder, int64_t r
     if (index < 0 || index >= manifest->count ||
         !rc_entry_runs_on(&manifest->entries[index], ranks))
         return false;
-    for (rc_kind kind = 0; kind < RC_KINDS; kind++)
-        if (rc_rules_have_run(&manifest->rules, kind) &&
-            strcmp(run, rc_run_folder(manifest, folder, &manifest->entries[index], kind).text) == 0)
+    for (int number = 0; number < rc_rules_runs(&manifest->rules, &manifest->entries[index].c);
+         number++)
+        if (strcmp(run, rc_run_folder(manifest, folder, &manifest->entries[index], number).text) ==
+            0)
             return true;
     return false;
 }

@@ -45,14 +45,19 @@ rc_path rc_ranks_folder(const char *root, int64_t ranks) {
 }
 
 rc_path rc_run_folder(const rc_manifest *manifest, const char *folder, const rc_entry *entry,
-                      rc_kind kind) {
-    _Static_assert(RC_KINDS <= 10, "a kind's order is one digit");
+                      int run) {
+    _Static_assert(RC_KINDS <= 10 && RC_MAX_REPEAT <= 100,
+                   "a kind's order is one digit, and a repeat's two");
+    rc_kind kind = rc_kind_of_run(&entry->c, run);
+    char repeat[16] = "";
+    if (entry->c.repeat > 1)
+        snprintf(repeat, sizeof repeat, "-%02d", run % (int)entry->c.repeat);
     char name[64] = "";
     for (size_t i = 0; entry->name[i] && i + 1 < sizeof name; i++)
         name[i] = (char)(isalnum((unsigned char)entry->name[i]) ? entry->name[i] : '-');
     int digits = (int)rc_max(3, snprintf(NULL, 0, "%" PRId64, manifest->count));
-    return rc_path_of("%s/%0*td-%s-%d-%s", folder, digits, entry - manifest->entries, name, kind,
-                      rc_kind_names[kind]);
+    return rc_path_of("%s/%0*td-%s-%d-%s%s", folder, digits, entry - manifest->entries, name, kind,
+                      rc_kind_names[kind], repeat);
 }
 
 static rc_status check_unused(const char *root, rc_error *err) {

@@ -2,7 +2,7 @@
  * to what a folder happens to hold, so that nothing passes by being absent.
  *
  *   ROOT/manifest.json
- *   ROOT/ranks-N/NUMBER-NAME-ORDER-KIND/    one run */
+ *   ROOT/ranks-N/NUMBER-NAME-ORDER-KIND/    one run; with `repeat`, KIND-00 and so on */
 #ifndef RC_PROTOCOL_MANIFEST_H
 #define RC_PROTOCOL_MANIFEST_H
 
@@ -40,7 +40,7 @@ rc_path rc_ranks_folder(const char *root, int64_t ranks);
 
 /* The run's place in `folder`. Names sort by entry and then by kind, in any locale. */
 rc_path rc_run_folder(const rc_manifest *manifest, const char *folder, const rc_entry *entry,
-                      rc_kind kind);
+                      int run);
 
 /* Makes `root` if need be, and writes the manifest there. Refuses a folder that holds an earlier
  * one's files, or that lacks room for `bytes`. */

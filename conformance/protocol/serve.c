@@ -46,22 +46,46 @@ static rc_status find_cluster(session *s, const char *run, const rc_case *c, rc_
     return server->rendezvous->join(&id, server->processes, server->rank, &s->cluster, err);
 }
 
+static rc_status read_shards(const char *run, const rc_plan *plan, int32_t first, int32_t count,
+                             rc_pool *pool, rc_tensors **shards, rc_error *err) {
+    const rc_case *c = &plan->c;
+    *shards = rc_pool_alloc(pool, count, sizeof **shards);
+    for (int32_t i = 0; *shards && i < count; i++)
+        (*shards)[i] =
+            rc_tensors_alloc(c, rc_tensors_of_rank(&plan->layout, first + i, c->dtype), pool);
+    if (pool->exhausted)
+        return RC_OUT_OF_MEMORY(err);
+    for (int32_t i = 0; *shards && i < count; i++)
+        RC_TRY(rc_shard_read_inputs(run, c, first + i, &(*shards)[i], err));
+    return RC_OK;
+}
+
+static rc_status shard_whole_input(const char *run, const rc_plan *plan, int32_t first,
+                                   rc_pool *pool, rc_tensors **shards, rc_error *err) {
+    const rc_case *c = &plan->c;
+    const rc_tensors whole = rc_tensors_alloc(c, rc_tensors_whole(c, c->dtype), pool);
+    if (pool->exhausted)
+        return RC_OUT_OF_MEMORY(err);
+    RC_TRY(rc_shard_read_inputs(run, c, 0, &whole, err));
+    *shards = rc_inputs_shard(c, &plan->layout, &whole, pool);
+    if (!*shards)
+        return RC_OUT_OF_MEMORY(err);
+    *shards += first;
+    return RC_OK;
+}
+
 static rc_status compute(session *s, const char *run, const rc_case *c, rc_pool *pool,
                          rc_error *err) {
     rc_plan plan;
     RC_TRY(rc_plan_make(c, pool, &plan, err));
     RC_TRY(find_cluster(s, run, c, err));
     int32_t first = s->cluster->transport->first_local, count = s->cluster->transport->local_ranks;
-    rc_tensors *shards = rc_pool_alloc(pool, count, sizeof *shards);
-    for (int32_t i = 0; shards && i < count; i++)
-        shards[i] = rc_tensors_alloc(c, plan.layout.shards[first + i].rows, c->dtype, pool);
-    if (!shards || pool->exhausted)
-        return RC_OUT_OF_MEMORY(err);
-    for (int32_t i = 0; i < count; i++)
-        RC_TRY(rc_shard_read_inputs(run, c, first + i, &shards[i], err));
+    rc_tensors *shards;
+    RC_TRY(c->layout == RC_OWN ? shard_whole_input(run, &plan, first, pool, &shards, err)
+                               : read_shards(run, &plan, first, count, pool, &shards, err));
     RC_TRY(rc_job_once(s->cluster, &plan, shards, err));
     for (int32_t i = 0; i < count; i++)
-        RC_TRY(rc_shard_write_results(run, c, first + i, &shards[i], err));
+        RC_TRY(rc_shard_write_results(run, c, &plan.layout, first + i, &shards[i], err));
     return RC_OK;
 }
 

@@ -1,7 +1,7 @@
 #include "conformance/protocol/shard_file.h"
 
 #include "conformance/files/safetensors.h"
-#include "conformance/protocol/paths.h"
+
 #include "reference/integer.h"
 #include "reference/packing.h"
 
@@ -14,12 +14,13 @@ static rc_stored_tensor stored_form(const rc_case *c, const rc_tensors *shard, r
     if (tensor == RC_LSE)
         return (rc_stored_tensor){name, type, .axes = 2, .shape = {c->heads, shard->rows}};
     return (rc_stored_tensor){name, type, .axes = 3,
-                              .shape = {shard->rows, rc_tensor_heads(c, tensor), c->head_dim}};
+                              .shape = {rc_tensor_rows(shard, tensor), rc_tensor_heads(c, tensor),
+                                        rc_tensor_channels(c, tensor)}};
 }
 
 typedef struct {
-    rc_stored_tensor tensors[RC_TENSORS];
-    const void *values[RC_TENSORS];
+    rc_stored_tensor tensors[2 * RC_TENSORS];
+    const void *values[2 * RC_TENSORS];
     int count;
 } contents;
 
@@ -28,25 +29,55 @@ static void add(contents *file, rc_stored_tensor tensor, const void *values) {
     file->values[file->count++] = values;
 }
 
-rc_status rc_shard_write_inputs(const char *run, const rc_case *c, int32_t rank,
-                                const rc_tensors *shard, const rc_shard_places *places,
-                                rc_error *err) {
-    contents file = {.count = 0};
-    add(&file, (rc_stored_tensor){"token", "I64", 1, .shape = {shard->rows}}, places->token);
-    add(&file, (rc_stored_tensor){"position", "I64", 1, .shape = {shard->rows}}, places->position);
-    /* With their two equal pairs, these end on a multiple of 4 bytes. */
-    for (rc_tensor t = RC_Q; t < RC_OUT; t++)
-        add(&file, stored_form(c, shard, t), shard->data[t]);
-    add(&file, (rc_stored_tensor){"cu_seqlens", "I32", 1, .shape = {c->sequences + 1}},
-        places->offsets);
-    return rc_safetensors_write(rc_path_of_rank(run, RC_FILE_IN, rank).text, file.tensors,
-                                file.values, file.count, err);
+static void add_list(contents *file, const char *name, const char *type, int64_t count,
+                     const void *values) {
+    add(file, (rc_stored_tensor){name, type, 1, .shape = {count}}, values);
 }
 
-rc_status rc_shard_write_results(const char *run, const rc_case *c, int32_t rank,
-                                 const rc_tensors *shard, rc_error *err) {
+rc_path rc_shard_input_path(const char *run, const rc_case *c, int64_t rank) {
+    return c->layout == RC_OWN ? rc_path_of("%s/in.safetensors", run)
+                               : rc_path_of_rank(run, RC_FILE_IN, rank);
+}
+
+/* Wider types go first. An fp64 tensor thus comes before the offsets, and a narrower one after. */
+rc_status rc_shard_write_inputs(const char *run, const rc_case *c, int32_t rank,
+                                const rc_tensors *shard, const rc_shard_places *queries,
+                                const rc_shard_places *keys, rc_error *err) {
+    contents file = {.count = 0};
+    double sinks[RC_MAX_HEADS];
+    add_list(&file, "token", "I64", shard->rows, queries->token);
+    add_list(&file, "position", "I64", shard->rows, queries->position);
+    if (c->kv_lengths) {
+        add_list(&file, "kv_token", "I64", shard->key_rows, keys->token);
+        add_list(&file, "kv_position", "I64", shard->key_rows, keys->position);
+    }
+    for (int turn = 0; turn < 2; turn++)
+        if (turn == (c->dtype == RC_FP64)) {
+            add_list(&file, "cu_seqlens", "I32", c->sequences + 1, queries->offsets);
+            if (c->kv_lengths)
+                add_list(&file, "kv_cu_seqlens", "I32", c->sequences + 1, keys->offsets);
+        } else {
+            for (rc_tensor t = RC_Q; t < RC_OUT; t++)
+                add(&file, stored_form(c, shard, t), shard->data[t]);
+            if (c->sinks)
+                add_list(&file, "sinks", rc_stored_type_name(c->dtype), c->heads, sinks);
+        }
+    if (c->sinks)
+        rc_dtype_convert(sinks, c->dtype, shard->sinks, RC_FP64, c->heads);
+    return rc_safetensors_write(rc_shard_input_path(run, c, rank).text, file.tensors, file.values,
+                                file.count, err);
+}
+
+rc_status rc_shard_write_results(const char *run, const rc_case *c, const rc_layout *layout,
+                                 int32_t rank, const rc_tensors *shard, rc_error *err) {
     static const rc_tensor widest_first[] = {RC_LSE, RC_OUT, RC_DQ, RC_DK, RC_DV};
     contents file = {.count = 0};
+    if (c->layout == RC_OWN)
+        add_list(&file, "token", "I64", shard->rows, layout->shards[rank].token);
+    if (c->layout == RC_OWN && c->kv_lengths)
+        add_list(&file, "kv_token", "I64", shard->key_rows, layout->key_shards[rank].token);
+    if (c->sinks)
+        add_list(&file, rc_tensor_names[RC_DSINKS], "F64", c->heads, shard->dsinks);
     for (int i = 0; i < RC_COUNT(widest_first); i++)
         add(&file, stored_form(c, shard, widest_first[i]), shard->data[widest_first[i]]);
     return rc_safetensors_write(rc_path_of_rank(run, RC_FILE_OUT, rank).text, file.tensors,
@@ -70,7 +101,7 @@ static shape_text shape_of(const rc_stored_tensor *t) {
 static rc_status check_type(const rc_stored_tensor *t, rc_error *err) {
     if (!t->type)
         return RC_FAIL(err, RC_INVALID, "no tensor \"%s\"%s", t->name,
-                       t->name[0] == 'd' && strlen(t->name) == 2
+                       t->name[0] == 'd' && strcmp(t->name, rc_tensor_names[RC_DOUT]) != 0
                            ? "; gradients may be missing only under --forward-only"
                            : "");
     if (!rc_stored_is_float(t))
@@ -85,10 +116,21 @@ static rc_status read_rows(const rc_safetensors *file, const rc_case *c, const r
     const rc_stored_tensor found = rc_safetensors_find(file, wanted.name);
     RC_TRY(check_type(&found, err));
     if (found.axes != wanted.axes || memcmp(found.shape, wanted.shape, sizeof found.shape) != 0)
-        return RC_FAIL(err, RC_INVALID, "%s has shape %s, not %s (rows, %s, head_dim)", found.name,
+        return RC_FAIL(err, RC_INVALID, "%s has shape %s, not %s (rows, %s, %s)", found.name,
                        shape_of(&found).text, shape_of(&wanted).text,
-                       rc_tensor_heads(c, tensor) == c->heads ? "heads" : "kv_heads");
+                       rc_tensor_heads(c, tensor) == c->heads ? "heads" : "kv_heads",
+                       rc_tensor_channels(c, tensor) == c->head_dim ? "head_dim" : "v_head_dim");
     return rc_safetensors_read_as(file, &found, shard->dtype, shard->data[tensor], err);
+}
+
+static rc_status read_per_head(const rc_safetensors *file, const rc_case *c, const char *name,
+                               double *values, rc_error *err) {
+    const rc_stored_tensor found = rc_safetensors_find(file, name);
+    RC_TRY(check_type(&found, err));
+    if (found.axes != 1 || found.elements != c->heads)
+        return RC_FAIL(err, RC_INVALID, "%s has shape %s, not [%" PRId64 "] (heads)", name,
+                       shape_of(&found).text, c->heads);
+    return rc_safetensors_read(file, &found, values, err);
 }
 
 static rc_status name_file(const rc_path *path, rc_status status, rc_error *err) {
@@ -98,11 +140,13 @@ static rc_status name_file(const rc_path *path, rc_status status, rc_error *err)
 
 rc_status rc_shard_read_inputs(const char *run, const rc_case *c, int32_t rank,
                                const rc_tensors *shard, rc_error *err) {
-    const rc_path path = rc_path_of_rank(run, RC_FILE_IN, rank);
+    const rc_path path = rc_shard_input_path(run, c, rank);
     rc_safetensors file;
     rc_status status = rc_safetensors_open(path.text, &file, err);
     for (rc_tensor t = RC_Q; t < RC_OUT && status == RC_OK; t++)
         status = read_rows(&file, c, shard, t, err);
+    if (status == RC_OK && c->sinks)
+        status = read_per_head(&file, c, "sinks", shard->sinks, err);
     rc_safetensors_close(&file);
     return name_file(&path, status, err);
 }
@@ -134,8 +178,8 @@ static rc_status find_lse_batch(const rc_stored_tensor *lse, const rc_case *c, c
         longest = rc_max(longest, lengths[s]);
     }
     *batch = (rc_batch){.samples = c->sequences, .length = shape[2], .lengths = lengths};
-    if ((lse->axes == 3 || (lse->axes == 4 && shape[3] == 1)) && shape[0] == c->sequences &&
-        shape[1] == c->heads && shape[2] >= longest)
+    if (c->layout != RC_OWN && (lse->axes == 3 || (lse->axes == 4 && shape[3] == 1)) &&
+        shape[0] == c->sequences && shape[1] == c->heads && shape[2] >= longest)
         return RC_OK;
     return RC_FAIL(err, RC_INVALID,
                    "lse has shape %s, not [%" PRId64 ", %" PRId64 "] (heads, rows), its transpose, "
@@ -171,9 +215,10 @@ static rc_dtype dtype_for_all(const rc_safetensors *file, const rc_case *c, rc_t
     return all.dtype;
 }
 
-static rc_status read_results(const rc_safetensors *file, const rc_case *c, const rc_shard *rows,
-                              rc_tensor end, rc_pool *pool, rc_tensors *results, rc_error *err) {
-    *results = (rc_tensors){.rows = rows->rows, .dtype = dtype_for_all(file, c, end)};
+static rc_status read_results(const rc_safetensors *file, const rc_case *c, const rc_layout *layout,
+                              int32_t rank, rc_tensor end, rc_pool *pool, rc_tensors *results,
+                              rc_error *err) {
+    *results = rc_tensors_of_rank(layout, rank, dtype_for_all(file, c, end));
     for (rc_tensor t = RC_OUT; t < end; t++) {
         const rc_stored_tensor found = rc_safetensors_find(file, rc_tensor_names[t]);
         if (t == RC_LSE && !found.type)
@@ -182,23 +227,29 @@ static rc_status read_results(const rc_safetensors *file, const rc_case *c, cons
         if (!results->data[t])
             return RC_OUT_OF_MEMORY(err);
         /* Autograd may give a rank without rows no gradients, and none could be wrong. */
-        if (rows->rows == 0 && (!found.type || found.elements == 0))
+        if (rc_tensor_rows(results, t) == 0 && (!found.type || found.elements == 0))
             continue;
-        RC_TRY(t == RC_LSE ? read_lse(file, c, rows, pool, results, err)
+        RC_TRY(t == RC_LSE ? read_lse(file, c, &layout->shards[rank], pool, results, err)
                            : read_rows(file, c, results, t, err));
     }
-    return RC_OK;
+    if (!c->sinks || end < RC_TENSORS)
+        return RC_OK;
+    results->dsinks = rc_pool_zeros(pool, c->heads, sizeof *results->dsinks);
+    if (!results->dsinks)
+        return RC_OUT_OF_MEMORY(err);
+    bool idle = results->rows == 0 && !rc_safetensors_find(file, rc_tensor_names[RC_DSINKS]).type;
+    return idle ? RC_OK : read_per_head(file, c, rc_tensor_names[RC_DSINKS], results->dsinks, err);
 }
 
-rc_status rc_shard_read_results(const char *run, const rc_case *c, const rc_shard *rows,
-                                bool forward_only, rc_pool *pool, rc_tensors *results,
+rc_status rc_shard_read_results(const char *run, const rc_case *c, const rc_layout *layout,
+                                int32_t rank, bool forward_only, rc_pool *pool, rc_tensors *results,
                                 rc_error *err) {
-    const rc_path path = rc_path_of_rank(run, RC_FILE_OUT, rows->rank);
+    const rc_path path = rc_path_of_rank(run, RC_FILE_OUT, rank);
     rc_safetensors file;
     rc_status status = rc_safetensors_open(path.text, &file, err);
     if (status == RC_OK)
-        status =
-            read_results(&file, c, rows, forward_only ? RC_DQ : RC_TENSORS, pool, results, err);
+        status = read_results(&file, c, layout, rank, forward_only ? RC_DQ : RC_TENSORS, pool,
+                              results, err);
     rc_safetensors_close(&file);
     return name_file(&path, status, err);
 }

@@ -2,7 +2,7 @@
 #ifndef RC_PROTOCOL_SHARD_FILE_H
 #define RC_PROTOCOL_SHARD_FILE_H
 
-#include "reference/layout.h"
+#include "conformance/protocol/paths.h"
 #include "reference/tensors.h"
 
 /* Where a rank's rows lie in the case. */
@@ -11,20 +11,25 @@ typedef struct {
     const int32_t *offsets;          /* [sequences + 1] */
 } rc_shard_places;
 
-rc_status rc_shard_write_inputs(const char *run, const rc_case *c, int32_t rank,
-                                const rc_tensors *shard, const rc_shard_places *places,
-                                rc_error *err);
-rc_status rc_shard_write_results(const char *run, const rc_case *c, int32_t rank,
-                                 const rc_tensors *shard, rc_error *err);
+/* Under layout own, all ranks have one unsharded file. */
+rc_path rc_shard_input_path(const char *run, const rc_case *c, int64_t rank);
 
-/* Fills the inputs of a shard that has its rows and memory. Messages name the file. */
+/* `keys` is read only if the case has kv_lengths. */
+rc_status rc_shard_write_inputs(const char *run, const rc_case *c, int32_t rank,
+                                const rc_tensors *shard, const rc_shard_places *queries,
+                                const rc_shard_places *keys, rc_error *err);
+rc_status rc_shard_write_results(const char *run, const rc_case *c, const rc_layout *layout,
+                                 int32_t rank, const rc_tensors *shard, rc_error *err);
+
+/* Fills the inputs of a shard that has its rows and memory, from that rank's file. Messages name
+ * the file. */
 rc_status rc_shard_read_inputs(const char *run, const rc_case *c, int32_t rank,
                                const rc_tensors *shard, rc_error *err);
 
 /* The results live in the pool, in a dtype that holds all the file's values exactly. lse is NULL if
  * the file has none, and the gradients are if `forward_only`. Messages name the file. */
-rc_status rc_shard_read_results(const char *run, const rc_case *c, const rc_shard *rows,
-                                bool forward_only, rc_pool *pool, rc_tensors *results,
+rc_status rc_shard_read_results(const char *run, const rc_case *c, const rc_layout *layout,
+                                int32_t rank, bool forward_only, rc_pool *pool, rc_tensors *results,
                                 rc_error *err);
 
 #endif

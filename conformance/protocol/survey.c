@@ -53,23 +53,22 @@ static rc_run_survey survey_run(const char *run, int64_t ranks) {
 
 rc_survey rc_survey_take(const rc_manifest *manifest, const char *folder, const rc_entry *entry) {
     rc_survey survey = {0};
-    for (rc_kind kind = 0; kind < RC_KINDS; kind++)
-        if (rc_rules_have_run(&manifest->rules, kind))
-            survey.runs[kind] =
-                survey_run(rc_run_folder(manifest, folder, entry, kind).text, entry->c.ranks);
+    for (int run = 0; run < rc_rules_runs(&manifest->rules, &entry->c); run++)
+        survey.runs[run] =
+            survey_run(rc_run_folder(manifest, folder, entry, run).text, entry->c.ranks);
     return survey;
 }
 
 int rc_survey_count(const rc_survey *survey, rc_run_state least, rc_run_state most) {
     int count = 0;
-    for (rc_kind kind = 0; kind < RC_KINDS; kind++)
-        count += survey->runs[kind].state >= least && survey->runs[kind].state <= most;
+    for (int run = 0; run < RC_MAX_RUNS; run++)
+        count += survey->runs[run].state >= least && survey->runs[run].state <= most;
     return count;
 }
 
 void rc_survey_excuse(rc_survey *survey) {
     bool refused = rc_survey_count(survey, RC_RUN_REFUSED, RC_RUN_REFUSED) > 0;
-    for (rc_kind kind = 0; refused && kind < RC_KINDS; kind++)
-        if (survey->runs[kind].state == RC_RUN_UNTOUCHED)
-            survey->runs[kind].state = RC_RUN_NOT_ASKED;
+    for (int run = 0; refused && run < RC_MAX_RUNS; run++)
+        if (survey->runs[run].state == RC_RUN_UNTOUCHED)
+            survey->runs[run].state = RC_RUN_NOT_ASKED;
 }

@@ -6,7 +6,7 @@
 
 /* From RC_RUN_ANSWERED on, a run is finished. */
 typedef enum {
-    RC_RUN_NOT_ASKED, /* the rules have no run of this kind, or it is excused */
+    RC_RUN_NOT_ASKED, /* the case has no such run, or it is excused */
     RC_RUN_UNTOUCHED,
     RC_RUN_BEGUN,
     RC_RUN_ANSWERED, /* every rank has a result file that is not cut short */
@@ -21,7 +21,7 @@ typedef struct {
 } rc_run_survey;
 
 typedef struct {
-    rc_run_survey runs[RC_KINDS];
+    rc_run_survey runs[RC_MAX_RUNS];
 } rc_survey;
 
 /* Looks at each of an entry's runs in `folder`. */

@@ -53,9 +53,9 @@ static void excuse_refused_cases(job *j, const rc_ending *ending) {
     }
 }
 
-/* An error file is an answer too, unless the runner then died of it. */
+/* An error file is an answer too if we stopped the runner, which might have gone on to others. */
 static bool has_answered(const job *j, const rc_ending *ending) {
-    rc_run_state last = ending->exited && !ending->clean_exit ? RC_RUN_REFUSED : RC_RUN_RAISED;
+    rc_run_state last = ending->exited ? RC_RUN_REFUSED : RC_RUN_RAISED;
     for (int64_t i = 0; i < j->task_count; i++)
         if (rc_survey_count(&j->tasks[i].survey, RC_RUN_ANSWERED, last) > 0)
             return true;
@@ -109,9 +109,9 @@ static rc_status attempt_again(job *j, const char *home, rc_ending *ending, rc_e
     RC_TRY(attempt(j, folder.text, ending, err));
     /* A run that cannot go back is missing there, and does not pass. */
     for (int64_t i = 0; i < j->task_count; i++)
-        for (rc_kind kind = 0; kind < RC_KINDS; kind++)
-            rename(rc_run_folder(j->manifest, folder.text, j->tasks[i].entry, kind).text,
-                   rc_run_folder(j->manifest, home, j->tasks[i].entry, kind).text);
+        for (int run = 0; run < rc_rules_runs(&j->manifest->rules, &j->tasks[i].entry->c); run++)
+            rename(rc_run_folder(j->manifest, folder.text, j->tasks[i].entry, run).text,
+                   rc_run_folder(j->manifest, home, j->tasks[i].entry, run).text);
     remove(folder.text);
     return RC_OK;
 }

@@ -89,8 +89,8 @@ static rc_status start_with_local_lengths(const rc_plan *plan, rc_pool *pool, rc
         believed.lengths = lengths;
         RC_TRY(rc_plan_make(&believed, pool, &plans[rank], err));
         pointers[rank] = &plans[rank];
-        shards[rank] =
-            rc_tensors_alloc(&believed, plans[rank].layout.shards[rank].rows, believed.dtype, pool);
+        shards[rank] = rc_tensors_alloc(
+            &believed, rc_tensors_of_rank(&plans[rank].layout, rank, believed.dtype), pool);
     }
     if (pool->exhausted)
         return RC_OUT_OF_MEMORY(err);

@@ -39,6 +39,10 @@ TEST(a_ring_that_runs_another_case_is_told_which) {
         {"{\"lengths\": [160, 240], \"scope\": \"stream\"}", "{\"lengths\": [400]}",
          "documents leak"},
         {"{\"lengths\": [160, 240]}", "{\"lengths\": [400]}", "documents leak"},
+        {SHORT ", \"softcap\": 30}", "{\"softcap\": 0}", "softcap is ignored"},
+        {SHORT ", \"sinks\": true}", "{\"sinks\": false}", "sinks are ignored"},
+        {SHORT ", \"prefix_lengths\": 70}", "{\"prefix_lengths\": 0}", "prefix_lengths is ignored"},
+        {SHORT ", \"kv_lengths\": 440}", "{\"scale\": 1}", "none applied"},
         {SHORT "}", "{\"scale\": 1}", "none applied"},
         {SHORT ", \"scale\": 2}", "{\"scale\": 0.125}", "scale is ignored"},
         {SHORT "}", "{\"scale\": 0.18033688}", "factor log2(e)"},
@@ -88,6 +92,54 @@ static rc_result judged_stepwise(rc_stepwise fault, rc_layout_kind layout) {
                   layout);
 }
 
+static void merge_in_bf16(rc_partial *running, const rc_partial *own, int64_t dim) {
+    float weight = 1 / (1 + expf(running->lse - own->lse));
+    rc_partial merged = *running;
+    rc_partial_merge(&merged, own, dim);
+    for (int64_t c = 0; c < dim; c++) {
+        float difference = running->out[c] - own->out[c];
+        rc_dtype_round_floats(RC_BF16, &difference, 1);
+        merged.out[c] = running->out[c] - weight * difference;
+    }
+    *running = merged;
+}
+
+TEST(a_merge_that_rounds_unweighted_blocks_is_a_fault_of_precision) {
+    const rc_stepwise merge = {.merge = merge_in_bf16};
+    const rc_planted fault = {
+        .keys = "{\"lengths\": [2048]}", .run = rc_fault_stepwise, .context = &merge};
+    require_text(judged(fault, RC_CONTIGUOUS).message, "precision: the merge rounds each block");
+}
+
+static void round_rank_2_through_bf16(const rc_run *run, rc_tensors *shards) {
+    for (int64_t row = 0; row < shards[2].rows; row++) {
+        float values[RC_MAX_HEAD_DIM];
+        void *stored = rc_tensor_at(run->c, &shards[2], RC_DK, row, 1);
+        rc_dtype_convert(values, RC_FP32, stored, RC_FP16, run->c->head_dim);
+        rc_dtype_round_floats(RC_BF16, values, run->c->head_dim);
+        rc_dtype_convert(stored, RC_FP16, values, RC_FP32, run->c->head_dim);
+    }
+}
+
+TEST(a_small_fault_in_one_head_of_one_rank_is_placed) {
+    const rc_planted fault = {.keys = SHORT ", \"dtype\": \"fp16\"}",
+                              .damage = round_rank_2_through_bf16};
+    const rc_result result = judged(fault, RC_ZIGZAG);
+    require_text(result.message, "on rank 2, in head 1");
+    require_text(result.message, "dk was rounded through bf16");
+}
+
+static void count_dsinks_twice(const rc_run *run, rc_tensors *shards) {
+    (void)run;
+    shards[3].dsinks[1] *= 2;
+}
+
+TEST(a_wrong_share_of_dsinks_fails) {
+    const rc_planted fault = {.keys = SHORT ", \"sinks\": true}", .damage = count_dsinks_twice};
+    require_text(judged(fault, RC_ZIGZAG).message,
+                 "dsinks, summed over the ranks, is wrong in 1 of 2 heads");
+}
+
 TEST(a_lost_step_is_named_by_its_keys) {
     for (rc_layout_kind layout = 0; layout < RC_LAYOUTS; layout++) {
         rc_result result = judged_stepwise((rc_stepwise){.edit = skip_step_2}, layout);
@@ -111,6 +163,9 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_ring_that_runs_another_case_is_told_which),
         cmocka_unit_test(another_layout_is_named_with_or_without_padding),
+        cmocka_unit_test(a_merge_that_rounds_unweighted_blocks_is_a_fault_of_precision),
+        cmocka_unit_test(a_small_fault_in_one_head_of_one_rank_is_placed),
+        cmocka_unit_test(a_wrong_share_of_dsinks_fails),
         cmocka_unit_test(a_lost_step_is_named_by_its_keys),
         cmocka_unit_test(a_fault_that_no_hypothesis_covers_is_given_no_false_cause),
     };

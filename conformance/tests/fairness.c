@@ -15,6 +15,19 @@ typedef struct {
     double row, rms, bias; /* the nearest to each limit */
 } record;
 
+/* Shards by one of the known layouts, which the judge is not told. */
+static rc_verdict answer_in_own_layout(const rc_subject *self, const rc_run *run, rc_answer *answer,
+                                       rc_error *why) {
+    const rc_implementation *ring = self->context;
+    rc_plan *plan = rc_pool_alloc(run->pool, 1, sizeof *plan);
+    rc_case own = *run->c;
+    own.layout = own.seed % RC_LAYOUTS;
+    own.padded_lengths = NULL;
+    require(plan && rc_plan_make(&own, run->pool, plan, why) == RC_OK, "out of memory");
+    *answer = (rc_answer){rc_inputs_of_run(run, &plan->layout, true), &plan->layout};
+    return rc_verdict_of(ring->run(ring, plan, answer->results, why));
+}
+
 /* Goes on after an alarm, so that one run lists them all. A NULL style is the CPU ring. */
 static void try_case(record *r, const rc_case *c, rc_rules rules, const rounding_style *style) {
     rc_implementation ring = rc_implementation_ring(&rc_backend_cpu);
@@ -22,7 +35,10 @@ static void try_case(record *r, const rc_case *c, rc_rules rules, const rounding
     ring.context = style;
     rc_trials trials = {.rules = rules};
     rc_result result;
-    rc_trials_run(&trials, c, &ring, &result);
+    if (c->layout == RC_OWN)
+        rc_trials_judge(&trials, c, &(rc_subject){answer_in_own_layout, &ring}, &result);
+    else
+        rc_trials_run(&trials, c, &ring, &result);
     rc_trials_free(&trials);
     r->cases++;
     if (result.verdict != RC_VERDICT_PASS) {
@@ -36,9 +52,9 @@ static void try_case(record *r, const rc_case *c, rc_rules rules, const rounding
         r->alarms++;
     }
     r->row = fmax(r->row, rc_result_margin(&result));
-    for (const rc_figures *f = result.figures + RC_OUT; f < result.figures + RC_TENSORS; f++) {
-        r->rms = fmax(r->rms, f->rms / f->rms_bound);
-        r->bias = fmax(r->bias, fabs(f->bias) / f->bias_bound);
+    for (const rc_figures *f = result.figures + RC_OUT; f < result.figures + RC_ALL_TENSORS; f++) {
+        r->rms = fmax(r->rms, f->means.rms / f->means.rms_bound);
+        r->bias = fmax(r->bias, fabs(f->means.bias) / f->means.bias_bound);
     }
 }
 
@@ -49,9 +65,9 @@ static void require_no_alarm(const record *r) {
 }
 
 /* Widens the heads and sharpens the scores of some cases. */
-static rc_case varied_case(test_random *random, int64_t longest, int64_t lengths[MOST_SEQUENCES]) {
+static rc_case varied_case(test_random *random, int64_t longest, case_lists *lists) {
     static const double gains[] = {1, 1, 1, 0, -1, 0.1, 3, 8, 100};
-    rc_case c = random_case(random, longest, lengths);
+    rc_case c = random_wide_case(random, longest, lists);
     if (random_between(random, 0, 7) == 0)
         c.head_dim = random_between(random, 17, RC_MAX_HEAD_DIM);
     c.scale = gains[random_between(random, 0, RC_COUNT(gains) - 1)] / sqrt((double)c.head_dim);
@@ -59,7 +75,10 @@ static rc_case varied_case(test_random *random, int64_t longest, int64_t lengths
     if (random_between(random, 0, 7) == 0)
         c.scale =
             (1 + (double)random_between(random, -100, 100) * 1e-4) / (c.seed % 2 ? 4 : 4 * M_LOG2E);
-    lengths[0] += rc_case_tokens(&c) == 0 ? rc_max(c.s2_group, 1) : 0;
+    if (rc_case_tokens(&c) == 0) {
+        lists->lengths[0] = rc_max(c.s2_group, 1);
+        c.padded_lengths = NULL;
+    }
     return c;
 }
 
@@ -67,9 +86,9 @@ static rc_case varied_case(test_random *random, int64_t longest, int64_t lengths
 static void require_random_cases_pass(int64_t cases, int64_t longest, const rc_rules *rules) {
     record r = {0};
     for (int64_t seed = 0; seed < cases * multiplier; seed++) {
-        int64_t lengths[MOST_SEQUENCES];
+        case_lists lists;
         test_random random = random_from(seed);
-        rc_case c = varied_case(&random, seed % 50 == 0 ? longest : 50, lengths);
+        rc_case c = varied_case(&random, seed % 50 == 0 ? longest : 50, &lists);
         const rounding_style style = random_style(&random, rules ? rules : &strict);
         c.dtype = rules && c.dtype == RC_FP64 ? RC_BF16 : c.dtype;
         try_case(&r, &c, rules ? *rules : strict, rules ? &style : NULL);
@@ -98,7 +117,7 @@ TEST(long_rows_with_16_bit_sums_pass) {
         c.heads = seed % 4 == 3 ? 4 : 1;
         c.kv_heads = 1;
         c.ranks = seed % 6 == 2 ? 1 : 8;
-        c.layout = seed % RC_LAYOUTS;
+        c.layout = seed % 5 == 1 ? RC_OWN : seed % RC_LAYOUTS;
         c.dtype = seed % 5 == 4 ? RC_FP16 : RC_BF16;
         c.causal = seed % 7 != 6;
         c.seed = seed;

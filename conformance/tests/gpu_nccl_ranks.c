@@ -66,7 +66,7 @@ static rc_status run_case(board *b, int index, rc_cluster *cluster, rc_pool *poo
     rc_case c = case_of(b, index);
     rc_plan plan;
     RC_TRY(rc_plan_make(&c, pool, &plan, err));
-    rc_tensors whole = rc_tensors_alloc(&c, rc_case_tokens(&c), c.dtype, pool);
+    rc_tensors whole = rc_tensors_alloc(&c, rc_tensors_whole(&c, c.dtype), pool);
     if (pool->exhausted)
         return RC_OUT_OF_MEMORY(err);
     rc_inputs_fill(&c, &whole);
@@ -194,12 +194,12 @@ static rc_status judge_case(board *b, int index, rc_pool *pool, rc_result *resul
     rc_tensors whole, shards[MOST_RANKS];
     RC_TRY(rc_layout_make(&c, pool, &layout, err));
     RC_TRY(rc_inputs_make(&c, RC_NORMAL, &layout, pool, &whole, err));
-    RC_TRY(rc_truth_make(&c, RC_NORMAL, &(rc_rules){0}, &whole, pool, &truth, err));
+    RC_TRY(rc_truth_make(&c, RC_NORMAL, &(rc_rules){0}, &layout, &whole, pool, &truth, err));
     for (int32_t rank = 0; rank < b->ranks; rank++) {
-        shards[rank] = (rc_tensors){.rows = layout.shards[rank].rows, .dtype = c.dtype};
+        shards[rank] = rc_tensors_of_rank(&layout, rank, c.dtype);
         place_results(b, index, rank, &shards[rank]);
     }
-    const rc_evidence evidence = {&c, &layout, &truth, shards};
+    const rc_evidence evidence = {&c, &c, &layout, &truth, shards};
     rc_report report = {0};
     rc_report_add(&report, &evidence, result->figures, rc_judge(&evidence, result->figures));
     rc_report_write(&report, NULL, result);

@@ -143,7 +143,7 @@ TEST(the_zeros_after_the_last_key_stay_hidden) {
     c.causal = false;
     c.scale = -8;
     require_ok(rc_plan_make(&c, &pool, &plan, &err));
-    rc_tensors t = rc_tensors_alloc(&c, plan.layout.shards[0].rows, c.dtype, &pool);
+    rc_tensors t = rc_tensors_alloc(&c, rc_tensors_of_rank(&plan.layout, 0, c.dtype), &pool);
     require(!pool.exhausted, "out of memory");
     for (rc_tensor input = RC_Q; input < RC_OUT; input++)
         memset(t.data[input], 0x3f, rc_tensor_bytes(&c, &t, input)); /* about 0.75 */
@@ -182,7 +182,7 @@ static void *dk_of(int64_t seed, int threads, rc_pool *pool, size_t *bytes) {
     rc_plan plan;
     rc_case c = small_case(&(int64_t){200}, 1, 1, 2);
     c.heads = 8;
-    rc_tensors t = rc_tensors_alloc(&c, 200, c.dtype, pool);
+    rc_tensors t = rc_tensors_alloc(&c, rc_tensors_whole(&c, c.dtype), pool);
     require(!pool->exhausted, "out of memory");
     rc_inputs_fill(&c, &t);
     c.seed = seed;

@@ -4,7 +4,7 @@
 #include <math.h>
 
 static rc_tensors filled(const rc_case *c, rc_pool *pool) {
-    rc_tensors t = rc_tensors_alloc(c, rc_case_tokens(c), RC_FP64, pool);
+    rc_tensors t = rc_tensors_alloc(c, rc_tensors_whole(c, RC_FP64), pool);
     require(!pool->exhausted, "out of memory");
     rc_inputs_fill(c, &t);
     return t;

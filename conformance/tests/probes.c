@@ -18,32 +18,33 @@ static void require_closed_form_agrees(const rc_case *c, rc_kind kind) {
     rc_truth truth;
     require_ok(rc_layout_make(c, &pool, &layout, &err));
     require_ok(rc_inputs_make(c, kind, &layout, &pool, &whole, &err));
-    require_ok(rc_truth_make(c, kind, &(rc_rules){0}, &whole, &pool, &truth, &err));
-    rc_tensors dense = rc_tensors_alloc(c, whole.rows, RC_FP64, &pool);
+    require_ok(rc_truth_make(c, kind, &(rc_rules){0}, &layout, &whole, &pool, &truth, &err));
+    rc_tensors dense = rc_tensors_alloc(c, whole, &pool);
+    dense.sinks = whole.sinks;
     memcpy(dense.data, whole.data, RC_OUT * sizeof *dense.data);
     require_ok(rc_exact_attention(c, &dense, NULL, &err));
     for (rc_tensor t = RC_OUT; t < RC_TENSORS; t++) {
         const double *a = dense.data[t], *b = truth.exact.data[t];
         for (size_t i = 0; i < rc_tensor_bytes(c, &dense, t) / sizeof *a; i++)
-            require(fabs(a[i] - b[i]) < 1e-12 * (1 + fabs(a[i])),
+            require(a[i] == b[i] || fabs(a[i] - b[i]) < 1e-12 * (1 + fabs(a[i])),
                     "seed %" PRId64 ", %s: %g, not %g", c->seed, rc_tensor_names[t], b[i], a[i]);
     }
     rc_pool_free(&pool);
 }
 
 TEST(the_closed_form_agrees_with_the_reference) {
-    for (int64_t seed = 0; seed < 300; seed++) {
-        int64_t lengths[MOST_SEQUENCES];
+    for (int64_t seed = 0; seed < 600; seed++) {
+        case_lists lists;
         test_random random = random_from(seed);
-        const rc_case c = random_case(&random, 70, lengths);
+        const rc_case c = random_wide_case(&random, 70, &lists);
         require_closed_form_agrees(&c, RC_PROBE_OUT + seed % 3);
     }
 }
 
-static int64_t owner_of(const rc_layout *layout, int64_t token) {
+static int64_t owner_of(const rc_shard *shards, int64_t token) {
     for (int64_t rank = 0;; rank++)
-        for (int64_t row = 0; row < layout->shards[rank].rows; row++)
-            if (layout->shards[rank].token[row] == token)
+        for (int64_t row = 0; row < shards[rank].rows; row++)
+            if (shards[rank].token[row] == token)
                 return rank;
 }
 
@@ -54,9 +55,9 @@ static bool pick_pair(test_random *random, const rc_case *c, rc_pool *pool, rc_p
     require_ok(rc_seating_make(c, pool, &seating, &err));
     pair->head = random_between(random, 0, c->heads - 1);
     pair->query = random_between(random, 0, rc_case_tokens(c) - 1);
-    rc_seat seat = rc_seating_find(&seating, pair->head, pair->query);
+    rc_seat seat = rc_seat_of_query(&seating, pair->head, pair->query);
     rc_band keys = rc_seat_keys(seat);
-    pair->key = rc_segment_token(seat.segment, random_between(random, keys.lo, keys.hi - 1));
+    pair->key = rc_segment_key(seat.segment, random_between(random, keys.lo, keys.hi - 1));
     return keys.hi - keys.lo > 4 * c->ranks;
 }
 
@@ -64,9 +65,13 @@ TEST(any_dropped_pair_is_caught_and_named) {
     static const rc_tensor hit[] = {RC_OUT, RC_DQ, RC_DK, RC_DV};
     int tried = 0;
     for (int64_t seed = 0; tried < 120; seed++) {
-        int64_t lengths[MOST_SEQUENCES];
+        case_lists lists;
         test_random random = random_from(seed);
-        rc_case c = random_case(&random, 300, lengths);
+        rc_case c = random_wide_case(&random, 300, &lists);
+        /* What the planted pair does not compute. */
+        c.softcap = 0;
+        c.v_head_dim = 0;
+        c.sinks = false;
         c.head_dim = seed % 5 ? 64 : 80;
         c.scale = 0.11;
         c.dtype = c.dtype == RC_FP64 ? RC_BF16 : c.dtype;
@@ -80,7 +85,8 @@ TEST(any_dropped_pair_is_caught_and_named) {
             rc_error err;
             require_ok(rc_layout_make(&c, &pool, &layout, &err));
             rc_planted_judge(&(rc_planted){.run = rc_fault_pair, .context = &pair}, &c, &result);
-            int64_t rank = owner_of(&layout, pair.query), source = owner_of(&layout, pair.key);
+            int64_t rank = owner_of(layout.shards, pair.query),
+                    source = owner_of(layout.key_shards, pair.key);
             rc_error_set(&err,
                          "token %" PRId64 " (rank %" PRId64 ") misses key %" PRId64
                          " (rank %" PRId64 ", ring step %" PRId64 ") in head %" PRId64,

@@ -127,6 +127,8 @@ rc_status cluster_takes(const rc_case *c, rc_error *err) {
             err, RC_UNAVAILABLE,
             "the GPU kernels take bf16 or fp16 with head_dim 64 or 128, not %s with %" PRId64,
             rc_dtype_names[c->dtype], c->head_dim);
+    if (c->softcap > 0 || rc_case_v_head_dim(c) != c->head_dim)
+        return RC_FAIL(err, RC_UNAVAILABLE, "the GPU kernels take no softcap and no v_head_dim");
     return RC_OK;
 }
 

@@ -17,15 +17,25 @@ enum {
     PARALLEL_WORK = 1 << 20,
 };
 
-/* A block's operands in `real`, one head after another. q carries the scale. */
+/* One tensor in `real`, one head after another. */
+typedef struct {
+    real *data; /* [heads, rows, dim] */
+    int64_t rows, dim;
+} matrix;
+
+/* Keys or values by columns. */
+typedef struct {
+    real *data; /* [kv_heads, tiles, dim, KEYS] */
+    int64_t tiles, dim;
+} columns;
+
+/* q carries the scale. */
 typedef struct {
     const rc_block *block;
-    int64_t dim, group;
+    int64_t group;
     rc_span kv_heads;
-    int64_t key_tiles;
-    real *q, *dout;                    /* [heads, queries, dim] */
-    real *k, *v;                       /* [kv_heads, keys, dim] */
-    real *k_transposed, *v_transposed; /* [kv_heads, key_tiles, dim, KEYS] */
+    matrix q, dout, k, v;
+    columns k_transposed, v_transposed;
     real *thread_memory;
 } operands;
 
@@ -34,16 +44,20 @@ typedef struct {
     int64_t head, first_query, queries, first_key, keys;
 } tile_pair;
 
+static int64_t widest(const rc_block *b) {
+    return rc_max(b->head_dim, b->v_head_dim);
+}
+
 static int64_t thread_elements(const rc_block *b) {
-    return 2 * PAIRS + QUERIES * b->head_dim;
+    return (int64_t)3 * PAIRS + QUERIES * widest(b);
 }
 
 static int64_t query_elements(const rc_block *b) {
-    return rc_round_up(b->heads * b->queries.rows * b->head_dim, 16);
+    return rc_round_up(b->heads * b->queries.rows * widest(b), 16);
 }
 
 static int64_t key_elements(const rc_block *b) {
-    return b->kv_heads * rc_round_up(b->keys.rows, KEYS) * b->head_dim;
+    return b->kv_heads * rc_round_up(b->keys.rows, KEYS) * widest(b);
 }
 
 static size_t scratch_bytes(const rc_block *b) {
@@ -53,21 +67,20 @@ static size_t scratch_bytes(const rc_block *b) {
 
 static operands lay_out(const rc_block *b, real *scratch) {
     int32_t group = b->heads / b->kv_heads;
-    operands o = {
+    int64_t tiles = rc_ceil_div(b->keys.rows, KEYS), per_key = key_elements(b);
+    real *keys = scratch + 2 * query_elements(b);
+    return (operands){
         .block = b,
-        .dim = b->head_dim,
         .group = group,
         .kv_heads = {b->active_heads.lo / group, (b->active_heads.hi - 1) / group + 1},
-        .key_tiles = rc_ceil_div(b->keys.rows, KEYS),
-        .q = scratch,
+        .q = {scratch, b->queries.rows, b->head_dim},
+        .dout = {scratch + query_elements(b), b->queries.rows, b->v_head_dim},
+        .k = {keys, b->keys.rows, b->head_dim},
+        .v = {keys + per_key, b->keys.rows, b->v_head_dim},
+        .k_transposed = {keys + 2 * per_key, tiles, b->head_dim},
+        .v_transposed = {keys + 3 * per_key, tiles, b->v_head_dim},
+        .thread_memory = keys + 4 * per_key,
     };
-    o.dout = o.q + query_elements(b);
-    o.k = o.dout + query_elements(b);
-    o.v = o.k + key_elements(b);
-    o.k_transposed = o.v + key_elements(b);
-    o.v_transposed = o.k_transposed + key_elements(b);
-    o.thread_memory = o.v_transposed + key_elements(b);
-    return o;
 }
 
 static int team_size(const rc_block *b) {
@@ -75,22 +88,29 @@ static int team_size(const rc_block *b) {
     return work < PARALLEL_WORK ? 1 : rc_blas_threads();
 }
 
-static real *query_row(const operands *o, real *tensor, int64_t head, int64_t row) {
-    return tensor + (head * o->block->queries.rows + row) * o->dim;
+static real *row_of(matrix m, int64_t head, int64_t row) {
+    return m.data + (head * m.rows + row) * m.dim;
 }
 
-static real *key_row(const operands *o, real *tensor, int64_t kv_head, int64_t row) {
-    return tensor + (kv_head * o->block->keys.rows + row) * o->dim;
+static rc_operand rows_from(matrix m, int64_t head, int64_t row) {
+    return (rc_operand){row_of(m, head, row), m.dim, false};
 }
 
-static real *key_column(const operands *o, real *tensor, int64_t kv_head, int64_t row) {
-    return tensor + (kv_head * o->key_tiles + row / KEYS) * o->dim * KEYS + row % KEYS;
+static real *column_of(columns m, int64_t kv_head, int64_t row) {
+    return m.data + (kv_head * m.tiles + row / KEYS) * m.dim * KEYS + row % KEYS;
 }
 
-/* `vector` counts the head_dim-long vectors of the tensor. */
-static void widen(const rc_block *b, real *to, const void *tensor, int64_t vector) {
-    const char *from = (const char *)tensor + vector * b->head_dim * rc_dtype_size(b->dtype);
-    rc_dtype_convert(to, REAL_DTYPE, from, b->dtype, b->head_dim);
+/* `vector` counts the dim-long vectors of the tensor. */
+static void widen(const rc_block *b, real *to, const void *tensor, int64_t vector, int64_t dim) {
+    const char *from = (const char *)tensor + vector * dim * rc_dtype_size(b->dtype);
+    rc_dtype_convert(to, REAL_DTYPE, from, b->dtype, dim);
+}
+
+static void transpose(matrix from, columns to, int64_t head, int64_t row) {
+    const real *values = row_of(from, head, row);
+    real *column = column_of(to, head, row);
+    for (int64_t c = 0; c < from.dim; c++)
+        column[c * KEYS] = values[c];
 }
 
 static void widen_operands(const operands *o, bool backward) {
@@ -98,38 +118,37 @@ static void widen_operands(const operands *o, bool backward) {
 #pragma omp for nowait
     for (int64_t row = 0; row < b->queries.rows; row++)
         for (int64_t head = b->active_heads.lo; head < b->active_heads.hi; head++) {
-            real *q = query_row(o, o->q, head, row);
-            widen(b, q, b->q, row * b->heads + head);
-            for (int64_t c = 0; c < o->dim; c++)
+            real *q = row_of(o->q, head, row);
+            widen(b, q, b->q, row * b->heads + head, o->q.dim);
+            for (int64_t c = 0; c < o->q.dim; c++)
                 q[c] *= (real)b->scale;
             if (backward)
-                widen(b, query_row(o, o->dout, head, row), b->dout, row * b->heads + head);
+                widen(b, row_of(o->dout, head, row), b->dout, row * b->heads + head, o->dout.dim);
         }
 #pragma omp for collapse(2)
     for (int64_t head = o->kv_heads.lo; head < o->kv_heads.hi; head++)
         for (int64_t row = 0; row < b->keys.rows; row++) {
-            real *k = key_row(o, o->k, head, row), *v = key_row(o, o->v, head, row);
-            widen(b, k, b->k, row * b->kv_heads + head);
-            widen(b, v, b->v, row * b->kv_heads + head);
-            real *k_column = key_column(o, o->k_transposed, head, row);
-            real *v_column = key_column(o, o->v_transposed, head, row);
-            for (int64_t c = 0; c < o->dim; c++)
-                k_column[c * KEYS] = k[c];
-            for (int64_t c = 0; backward && c < o->dim; c++)
-                v_column[c * KEYS] = v[c];
+            widen(b, row_of(o->k, head, row), b->k, row * b->kv_heads + head, o->k.dim);
+            widen(b, row_of(o->v, head, row), b->v, row * b->kv_heads + head, o->v.dim);
+            transpose(o->k, o->k_transposed, head, row);
+            if (backward)
+                transpose(o->v, o->v_transposed, head, row);
         }
 }
 
-/* result[queries, keys] = rows . columns, for q with k or for dout with v. */
-static void pair_products(const operands *o, tile_pair t, real *rows, real *columns, real *result) {
-    REAL_PRODUCT((rc_product){
-        t.queries, t.keys, o->dim, .a = {query_row(o, rows, t.head, t.first_query), o->dim, false},
-        .b = {key_column(o, columns, t.head / o->group, t.first_key), KEYS, false}, .c = result,
-        .c_stride = t.keys});
+/* result[queries, keys] = rows . keys, for q with k or for dout with v. */
+static void pair_products(const operands *o, tile_pair t, matrix rows, columns keys, real *result) {
+    REAL_PRODUCT((rc_product){t.queries, t.keys, rows.dim,
+                              .a = rows_from(rows, t.head, t.first_query),
+                              .b = {column_of(keys, t.head / o->group, t.first_key), KEYS, false},
+                              .c = result, .c_stride = t.keys});
 }
 
-static void masked_scores(const operands *o, tile_pair t, real *scores) {
+/* Under a softcap, also sets its slope. */
+static void masked_scores(const operands *o, tile_pair t, real *scores, real *slope) {
     pair_products(o, t, o->q, o->k_transposed, scores);
+    if (o->block->softcap > 0)
+        REAL_CAP(scores, slope, (real)o->block->softcap, t.queries * t.keys);
     for (int64_t i = 0; i < t.queries; i++) {
         rc_span span = o->block->queries.spans[t.first_query + i];
         for (int64_t j = 0; j < rc_min(span.lo - t.first_key, t.keys); j++)
@@ -181,15 +200,15 @@ RC_VECTORISED static void update_softmax(softmax *s, real *scores, tile_pair t, 
  */
 static void resume_softmax(const rc_block *b, const rc_tile *tile, tile_pair t, softmax *s) {
     const real *lse = (real *)b->lse + t.head * b->queries.rows + t.first_query;
-    size_t row_bytes = b->head_dim * sizeof(real);
+    size_t row_bytes = b->v_head_dim * sizeof(real);
     for (int64_t i = 0; i < t.queries; i++) {
         int64_t vector = (t.first_query + i) * b->heads + t.head;
         s->max[i] = tile->flags & RC_TILE_FIRST ? -INFINITY : lse[i];
         s->total[i] = s->max[i] == -INFINITY ? 0 : 1;
         if (tile->flags & RC_TILE_FIRST)
-            memset(s->out + i * b->head_dim, 0, row_bytes);
+            memset(s->out + i * b->v_head_dim, 0, row_bytes);
         else
-            memcpy(s->out + i * b->head_dim, (char *)b->out_sum + vector * row_bytes, row_bytes);
+            memcpy(s->out + i * b->v_head_dim, (char *)b->out_sum + vector * row_bytes, row_bytes);
     }
 }
 
@@ -199,29 +218,28 @@ static void store_softmax(const rc_block *b, const rc_tile *tile, tile_pair t, s
     char *result = tile->flags & RC_TILE_LAST ? b->out : b->out_sum;
     for (int64_t i = 0; i < t.queries; i++) {
         int64_t vector = (t.first_query + i) * b->heads + t.head;
-        real *out = s->out + i * b->head_dim, total = s->total[i] == 0 ? 1 : s->total[i];
-        for (int64_t c = 0; c < b->head_dim; c++)
+        real *out = s->out + i * b->v_head_dim, total = s->total[i] == 0 ? 1 : s->total[i];
+        for (int64_t c = 0; c < b->v_head_dim; c++)
             out[c] /= total;
         lse[i] = (real)(s->max[i] + log((double)total));
-        rc_dtype_convert(result + vector * b->head_dim * rc_dtype_size(dtype), dtype, out,
-                         REAL_DTYPE, b->head_dim);
+        rc_dtype_convert(result + vector * b->v_head_dim * rc_dtype_size(dtype), dtype, out,
+                         REAL_DTYPE, b->v_head_dim);
     }
 }
 
 static void forward_tile(const operands *o, const rc_tile *tile, int64_t head, real *memory) {
     const rc_block *b = o->block;
     tile_pair t = {head, tile->first, rc_min(QUERIES, b->queries.rows - tile->first), 0, 0};
-    real *weights = memory;
-    softmax s = {.out = memory + PAIRS};
+    real *weights = memory, *slope = weights + PAIRS;
+    softmax s = {.out = slope + PAIRS};
     resume_softmax(b, tile, t, &s);
     for (t.first_key = tile->any.lo; t.first_key < tile->any.hi; t.first_key += t.keys) {
         t.keys = rc_min(KEYS - t.first_key % KEYS, tile->any.hi - t.first_key);
-        masked_scores(o, t, weights);
-        update_softmax(&s, weights, t, o->dim);
-        REAL_PRODUCT(
-            (rc_product){t.queries, o->dim, t.keys, .a = {weights, t.keys, false},
-                         .b = {key_row(o, o->v, head / o->group, t.first_key), o->dim, false},
-                         .c = s.out, .c_stride = o->dim, .accumulate = true});
+        masked_scores(o, t, weights, slope);
+        update_softmax(&s, weights, t, o->v.dim);
+        REAL_PRODUCT((rc_product){t.queries, o->v.dim, t.keys, .a = {weights, t.keys, false},
+                                  .b = rows_from(o->v, head / o->group, t.first_key), .c = s.out,
+                                  .c_stride = o->v.dim, .accumulate = true});
     }
     store_softmax(b, tile, t, &s);
 }
@@ -261,22 +279,24 @@ RC_VECTORISED static void score_gradients(const rc_block *b, tile_pair t, real *
 
 static void backward_pair(const operands *o, tile_pair t, real *memory) {
     const rc_block *b = o->block;
-    int64_t dim = o->dim, kv_head = t.head / o->group;
-    int64_t key_offset = (t.first_key * b->kv_heads + kv_head) * dim;
-    real *p = memory, *ds = memory + PAIRS;
-    masked_scores(o, t, p);
+    int64_t dim = o->k.dim, v_dim = o->v.dim, kv_head = t.head / o->group;
+    int64_t key_vector = t.first_key * b->kv_heads + kv_head;
+    real *p = memory, *ds = p + PAIRS, *slope = ds + PAIRS;
+    masked_scores(o, t, p, slope);
     pair_products(o, t, o->dout, o->v_transposed, ds);
     score_gradients(b, t, p, ds);
-    REAL_PRODUCT((rc_product){t.keys, dim, t.queries, .a = {p, t.keys, true},
-                              .b = {query_row(o, o->dout, t.head, t.first_query), dim, false},
-                              .c = (real *)b->dv_sum + key_offset, .c_stride = b->kv_heads * dim,
-                              .accumulate = true});
+    for (int64_t i = 0; b->softcap > 0 && i < t.queries * t.keys; i++)
+        ds[i] *= slope[i];
+    REAL_PRODUCT((rc_product){t.keys, v_dim, t.queries, .a = {p, t.keys, true},
+                              .b = rows_from(o->dout, t.head, t.first_query),
+                              .c = (real *)b->dv_sum + key_vector * v_dim,
+                              .c_stride = b->kv_heads * v_dim, .accumulate = true});
     REAL_PRODUCT((rc_product){t.keys, dim, t.queries, .a = {ds, t.keys, true},
-                              .b = {query_row(o, o->q, t.head, t.first_query), dim, false},
-                              .c = (real *)b->dk_sum + key_offset, .c_stride = b->kv_heads * dim,
-                              .accumulate = true});
+                              .b = rows_from(o->q, t.head, t.first_query),
+                              .c = (real *)b->dk_sum + key_vector * dim,
+                              .c_stride = b->kv_heads * dim, .accumulate = true});
     REAL_PRODUCT((rc_product){t.queries, dim, t.keys, .a = {ds, t.keys, false},
-                              .b = {key_row(o, o->k, kv_head, t.first_key), dim, false},
+                              .b = rows_from(o->k, kv_head, t.first_key),
                               .c = (real *)b->dq_sum + (t.first_query * b->heads + t.head) * dim,
                               .c_stride = b->heads * dim, .accumulate = true});
 }
@@ -307,14 +327,14 @@ static void backward_team(void *context) {
     const operands *o = context;
     const rc_block *b = o->block;
     real *memory = o->thread_memory + omp_get_thread_num() * thread_elements(b);
-    int64_t hands = rc_min(HANDS, o->key_tiles);
+    int64_t hands = rc_min(HANDS, o->k_transposed.tiles);
     widen_operands(o, true);
 #pragma omp for collapse(2)
     for (int64_t head = o->kv_heads.lo; head < o->kv_heads.hi; head++)
         for (int64_t row = 0; row < b->keys.rows; row++) {
             /* dq = scale dS k. The scores use k_transposed, and take their scale from q. */
-            real *k = key_row(o, o->k, head, row);
-            for (int64_t c = 0; c < o->dim; c++)
+            real *k = row_of(o->k, head, row);
+            for (int64_t c = 0; c < o->k.dim; c++)
                 k[c] *= (real)b->scale;
         }
     for (int64_t round = 0; round < hands; round++) {
@@ -337,10 +357,10 @@ static void begin_backward(const rc_block *b) {
 #pragma omp parallel for if (vectors * b->head_dim > PARALLEL_WORK / 16)
     for (int64_t vector = 0; vector < vectors; vector++) {
         real out[RC_MAX_HEAD_DIM], dout[RC_MAX_HEAD_DIM], delta = 0;
-        widen(b, out, b->out, vector);
-        widen(b, dout, b->dout, vector);
+        widen(b, out, b->out, vector, b->v_head_dim);
+        widen(b, dout, b->dout, vector, b->v_head_dim);
 #pragma omp simd reduction(+ : delta)
-        for (int64_t c = 0; c < b->head_dim; c++)
+        for (int64_t c = 0; c < b->v_head_dim; c++)
             delta += out[c] * dout[c];
         ((real *)b->delta)[vector % b->heads * b->queries.rows + vector / b->heads] = delta;
         memset((real *)b->dq_sum + vector * b->head_dim, 0, b->head_dim * sizeof(real));

@@ -4,6 +4,7 @@
 #include "reference/exact/panel.h"
 #include "reference/integer.h"
 
+#include <math.h>
 #include <omp.h>
 #include <stdlib.h>
 
@@ -14,13 +15,20 @@ enum {
     MOST_SOLO_ELEMENTS = 1 << 20,
 };
 
+/* A segment, and those of its queries that are wanted. */
+typedef struct {
+    rc_segment segment;
+    int64_t queries;
+    const int64_t *query_indices;
+} task;
+
 /* The plain heads, or the shifted heads of S2. A strand runs on one thread or on all of them,
  * with the same arithmetic either way. */
 typedef struct {
     rc_strand common; /* the fields that all strands share */
     int64_t first_head, end_head;
     int64_t first_kv_head, kv_heads;
-    rc_segment *segments; /* longest first */
+    task *segments; /* longest first */
     int64_t segment_count;
     int64_t shared_strands; /* the first few, which all threads run together */
     int64_t solo_run;       /* how many of the others a thread takes at a time */
@@ -32,12 +40,15 @@ typedef struct {
 static rc_strand strand_at(const half *h, int64_t index, rc_strand_keys keys) {
     rc_strand s = h->common;
     int64_t group = s.c->heads / s.c->kv_heads;
-    s.segment = h->segments[index / h->kv_heads];
+    const task *t = &h->segments[index / h->kv_heads];
+    s.segment = t->segment;
+    s.queries = t->queries;
+    s.query_indices = t->query_indices;
     s.kv_head = h->first_kv_head + index % h->kv_heads;
     s.first_head = rc_max(s.kv_head * group, h->first_head);
     s.heads = rc_min((s.kv_head + 1) * group, h->end_head) - s.first_head;
     s.keys = keys;
-    s.panels = rc_ceil_div(s.segment.length, RC_PANEL_QUERIES) * s.heads;
+    s.panels = rc_ceil_div(s.queries, RC_PANEL_QUERIES) * s.heads;
     s.key_tiles = rc_ceil_div(s.segment.length, RC_TILE_KEYS);
     return s;
 }
@@ -83,19 +94,18 @@ static void run_team(void *context) {
 }
 
 static int longest_first(const void *left, const void *right) {
-    const rc_segment *a = left, *b = right;
-    return (int)(a->length != b->length ? b->length - a->length : a->first_token - b->first_token);
+    const rc_segment *a = &((const task *)left)->segment, *b = &((const task *)right)->segment;
+    return (int)(a->length != b->length ? b->length - a->length : a->first_key - b->first_key);
 }
 
 /* Of one product, over all the half's heads. */
-static double work_of(const half *h, const rc_segment *s) {
-    int64_t band = rc_min(s->left + s->right + 1, s->length);
-    return (double)(s->length * band) *
+static double work_of(const half *h, const task *t) {
+    return (double)(t->queries * rc_segment_most_keys(&t->segment)) *
            (double)((h->end_head - h->first_head) * h->common.c->head_dim);
 }
 
-static bool fits_solo(const half *h, const rc_segment *s) {
-    return s->length * h->common.c->head_dim <= MOST_SOLO_ELEMENTS;
+static bool fits_solo(const half *h, const task *t) {
+    return t->segment.length * h->common.c->head_dim <= MOST_SOLO_ELEMENTS;
 }
 
 /* Sharing moves dk and dv between cores, which costs up to a fifth. So a strand is shared only if
@@ -121,19 +131,18 @@ static rc_status run_strands(half *h, rc_pool *pool, rc_error *err) {
     int threads = work < PARALLEL_WORK ? 1 : rc_blas_threads();
     h->shared_strands = count_shared(h, work, threads);
     int64_t first_solo = h->shared_strands / h->kv_heads;
-    rc_segment longest_solo =
-        first_solo < h->segment_count ? h->segments[first_solo] : (rc_segment){0};
+    task longest_solo = first_solo < h->segment_count ? h->segments[first_solo] : (task){0};
     /* Neighbouring heads are neighbours in memory, but no run may be much of a thread's share. */
     double runs = work / (16.0 * threads) / (work_of(h, &longest_solo) / (double)h->kv_heads + 1);
     h->solo_run = rc_clamp((int64_t)runs, 1, 16);
 
     h->shared_keys =
-        rc_strand_keys_alloc(c, h->shared_strands > 0 ? h->segments[0].length : 0, pool);
+        rc_strand_keys_alloc(c, h->shared_strands > 0 ? h->segments[0].segment.length : 0, pool);
     rc_strand largest = strand_at(h, 0, h->shared_keys);
     h->solo_keys = rc_pool_alloc(pool, threads, sizeof *h->solo_keys);
     h->memory = rc_pool_alloc(pool, threads, sizeof *h->memory);
     for (int thread = 0; thread < threads && h->solo_keys && h->memory; thread++) {
-        h->solo_keys[thread] = rc_strand_keys_alloc(c, longest_solo.length, pool);
+        h->solo_keys[thread] = rc_strand_keys_alloc(c, longest_solo.segment.length, pool);
         h->memory[thread] =
             rc_pool_alloc(pool, rc_panels_memory(&largest, RC_MAX_BUNDLE), sizeof(double));
     }
@@ -143,15 +152,32 @@ static rc_status run_strands(half *h, rc_pool *pool, rc_error *err) {
     return RC_OK;
 }
 
-static rc_status run_half(half *h, bool shifted, rc_pool *pool, rc_error *err) {
+static rc_status list_tasks(half *h, bool shifted, const bool *chosen, rc_pool *pool,
+                            rc_error *err) {
+    rc_segment *segments = rc_pool_alloc(pool, h->segment_count, sizeof *segments);
+    int64_t *indices = rc_pool_alloc(pool, chosen ? h->common.t->rows : 0, sizeof *indices);
+    h->segments = rc_pool_alloc(pool, h->segment_count, sizeof *h->segments);
+    if (pool->exhausted)
+        return RC_OUT_OF_MEMORY(err);
+    rc_segment_list(h->common.c, shifted, segments);
+    for (int64_t i = 0; i < h->segment_count; i++) {
+        const rc_segment *s = &segments[i];
+        task *t = &h->segments[i];
+        *t = (task){*s, chosen ? 0 : s->queries.hi - s->queries.lo, chosen ? indices : NULL};
+        for (int64_t index = s->queries.lo; chosen && index < s->queries.hi; index++)
+            if (chosen[rc_segment_query(s, index)])
+                indices[t->queries++] = index;
+        indices += chosen ? t->queries : 0;
+    }
+    return RC_OK;
+}
+
+static rc_status run_half(half *h, bool shifted, const bool *chosen, rc_pool *pool, rc_error *err) {
     const rc_case *c = h->common.c;
     h->segment_count = rc_segment_list(c, shifted, NULL);
     if (h->segment_count == 0 || h->first_head == h->end_head)
         return RC_OK;
-    h->segments = rc_pool_alloc(pool, h->segment_count, sizeof *h->segments);
-    if (!h->segments)
-        return RC_OUT_OF_MEMORY(err);
-    rc_segment_list(c, shifted, h->segments);
+    RC_TRY(list_tasks(h, shifted, chosen, pool, err));
     qsort(h->segments, h->segment_count, sizeof *h->segments, longest_first);
     int64_t group = c->heads / c->kv_heads;
     h->first_kv_head = h->first_head / group;
@@ -159,21 +185,47 @@ static rc_status run_half(half *h, bool shifted, rc_pool *pool, rc_error *err) {
     return run_strands(h, pool, err);
 }
 
-double rc_exact_bytes(const rc_case *c, int64_t rows) {
-    return 1.5 * rc_tensors_bytes(c, rows, RC_FP64);
+double rc_exact_bytes(const rc_case *c, rc_tensors shape) {
+    shape.dtype = RC_FP64;
+    return 1.5 * rc_tensors_bytes(c, shape);
+}
+
+/* A sink is a key whose value is 0, so its dS is -P delta. */
+void rc_exact_dsinks(const rc_case *c, const rc_tensors *t, const bool *chosen) {
+    for (int64_t head = 0; t->sinks && t->data[RC_DOUT] && head < c->heads; head++) {
+        long double sum = 0;
+        for (int64_t token = 0; token < t->rows; token++) {
+            if (chosen && !chosen[token])
+                continue;
+            const double *out = rc_tensor_at(c, t, RC_OUT, token, head),
+                         *dout = rc_tensor_at(c, t, RC_DOUT, token, head);
+            double delta = 0;
+            for (int64_t channel = 0; channel < rc_case_v_head_dim(c); channel++)
+                delta += out[channel] * dout[channel];
+            sum -= exp(t->sinks[head] - *(double *)rc_tensor_at(c, t, RC_LSE, token, head)) * delta;
+        }
+        t->dsinks[head] = (double)sum;
+    }
 }
 
 rc_status rc_exact_attention(const rc_case *c, const rc_tensors *t,
                              const rc_exact_observer *observer, rc_error *err) {
-    const int64_t borders[] = {0, c->s2_group > 0 ? c->heads / 2 : c->heads, c->heads};
+    return rc_exact_attention_of(c, t, NULL, observer, err);
+}
+
+rc_status rc_exact_attention_of(const rc_case *c, const rc_tensors *t, const bool *chosen,
+                                const rc_exact_observer *observer, rc_error *err) {
+    const int64_t borders[] = {0, rc_case_plain_heads(c), c->heads};
     rc_status status = RC_OK;
     for (int shifted = 0; shifted < 2 && status == RC_OK; shifted++) {
         half h = {.common = {.c = c, .t = t, .observer = observer},
                   .first_head = borders[shifted],
                   .end_head = borders[shifted + 1]};
         rc_pool pool = {0};
-        status = run_half(&h, shifted, &pool, err);
+        status = run_half(&h, shifted, chosen, &pool, err);
         rc_pool_free(&pool);
     }
+    if (status == RC_OK)
+        rc_exact_dsinks(c, t, chosen);
     return status;
 }

@@ -13,8 +13,9 @@ typedef struct {
     int64_t queries, keys; /* queries <= RC_EXACT_MAX_QUERIES */
     const int64_t *query_tokens, *key_tokens;
     int64_t stride;
-    const double *p;  /* [keys, stride]: the softmax weights */
-    const double *ds; /* [keys, stride]: the gradients of the scaled scores */
+    const double *p; /* [keys, stride]: the softmax weights */
+    const double
+        *ds; /* [keys, stride]: the gradients of the scores, as they are after any softcap */
 } rc_exact_tile;
 
 /* Sees the terms that the reference sums. A query's out and lse are final before any call on it,
@@ -27,13 +28,21 @@ typedef struct {
     void *context;
 } rc_exact_observer;
 
-/* About how much memory `rows` rows need: the tensors, and half as much again for a copy of the
- * keys. */
-double rc_exact_bytes(const rc_case *c, int64_t rows);
+/* About how much memory it needs: fp64 tensors of this shape, and half as much again for a copy of
+ * the keys. */
+double rc_exact_bytes(const rc_case *c, rc_tensors shape);
 
 /* Fills in the results of `t`, which is fp64 and has one row per token. Without dout it does the
  * forward only. The layout keys and the dtype of the case play no part. `observer` may be NULL. */
 rc_status rc_exact_attention(const rc_case *c, const rc_tensors *t,
                              const rc_exact_observer *observer, rc_error *err);
+
+/* The same for the `chosen` query tokens alone, at the cost of those rows. The other rows of out,
+ * lse and dq are left as they are, and the gradients are as if their dout were 0. */
+rc_status rc_exact_attention_of(const rc_case *c, const rc_tensors *t, const bool *chosen,
+                                const rc_exact_observer *observer, rc_error *err);
+
+/* Sets dsinks, if there are sinks, from the other results. */
+void rc_exact_dsinks(const rc_case *c, const rc_tensors *t, const bool *chosen);
 
 #endif

@@ -21,18 +21,19 @@ static const int64_t tile_elements = (int64_t)RC_PANEL_QUERIES * RC_TILE_KEYS;
  * product has a transposed B. */
 typedef struct {
     const rc_strand *strand;
-    int64_t index, dim, pitch, head;
-    int64_t first, queries;
+    int64_t index, dim, v_dim, pitch, head;
+    int64_t queries;
     int64_t width; /* `queries` and some idle ones, whose q and dout are 0 */
     int64_t first_key, end_key;
-    int64_t tokens[RC_PANEL_QUERIES];
+    rc_band unmasked; /* keys that every query sees */
+    int64_t tokens[RC_PANEL_QUERIES], lo[RC_PANEL_QUERIES], hi[RC_PANEL_QUERIES];
     double max[RC_PANEL_QUERIES], total[RC_PANEL_QUERIES], delta[RC_PANEL_QUERIES];
 
     double *q, *q_transposed; /* times the scale */
     double *dout, *dout_transposed;
     double *sum; /* out in the forward, dq in the backward */
     double *cache;
-    double *p, *ds; /* one tile each, shared by the bundle */
+    double *p, *ds, *slope; /* one tile each, shared by the bundle */
 } panel;
 
 typedef struct {
@@ -41,8 +42,9 @@ typedef struct {
     double *max; /* of the scores up to this tile, which p is relative to; NULL if not cached */
 } tile;
 
+/* The backward needs a softcap's slope, and so the scores themselves. */
 static int64_t cached_tiles(const rc_strand *s) {
-    return rc_min(s->key_tiles, CACHED_KEYS / RC_TILE_KEYS);
+    return s->c->softcap > 0 ? 0 : rc_min(s->key_tiles, CACHED_KEYS / RC_TILE_KEYS);
 }
 
 static int64_t panel_memory(const rc_strand *s) {
@@ -50,7 +52,7 @@ static int64_t panel_memory(const rc_strand *s) {
 }
 
 int64_t rc_panels_memory(const rc_strand *s, int64_t count) {
-    return 2 * tile_elements + count * panel_memory(s);
+    return 3 * tile_elements + count * panel_memory(s);
 }
 
 static void place_panel(panel *p, const rc_strand *s, int64_t index, int64_t slot, double *memory) {
@@ -60,16 +62,24 @@ static void place_panel(panel *p, const rc_strand *s, int64_t index, int64_t slo
     p->dim = s->c->head_dim;
     p->pitch = rc_strand_pitch(s->c);
     p->head = s->first_head + index % s->heads;
-    p->first = (s->panels - 1 - index) / s->heads * RC_PANEL_QUERIES;
-    p->queries = rc_min(RC_PANEL_QUERIES, segment->length - p->first);
+    p->v_dim = rc_case_v_head_dim(s->c);
+    int64_t first = (s->panels - 1 - index) / s->heads * RC_PANEL_QUERIES;
+    p->queries = rc_min(RC_PANEL_QUERIES, s->queries - first);
     p->width = rc_round_up(p->queries, LANES);
-    p->first_key = rc_max(p->first - segment->left, 0);
-    p->end_key = rc_min(p->first + p->queries + segment->right, segment->length);
-    for (int64_t i = 0; i < p->queries; i++)
-        p->tokens[i] = rc_segment_token(segment, p->first + i);
+    for (int64_t i = 0; i < p->width; i++) {
+        int64_t query = rc_strand_query(s, first + rc_min(i, p->queries - 1));
+        rc_band keys = rc_segment_keys(segment, query);
+        p->tokens[i] = rc_segment_query(segment, query);
+        p->lo[i] = keys.lo;
+        p->hi[i] = keys.hi;
+    }
+    p->first_key = p->lo[0];
+    p->end_key = p->hi[p->queries - 1];
+    p->unmasked = (rc_band){p->lo[p->queries - 1], p->hi[0]};
 
     p->p = memory;
     p->ds = memory + tile_elements;
+    p->slope = memory + 2 * tile_elements;
     double **matrices[] = {&p->q,   &p->q_transposed, &p->dout, &p->dout_transposed,
                            &p->sum, &p->cache};
     for (int i = 0; i < RC_COUNT(matrices); i++)
@@ -90,7 +100,7 @@ static tile tile_at(const panel *p, int64_t index) {
 
 RC_VECTORISED static void load_queries(const panel *p, rc_tensor tensor, double factor,
                                        double *rows, double *transposed) {
-    int64_t dim = p->dim, pitch = p->pitch, width = p->width;
+    int64_t dim = rc_tensor_channels(p->strand->c, tensor), pitch = p->pitch, width = p->width;
     for (int64_t i = 0; i < p->queries; i++) {
         const double *from = rc_strand_read(p->strand, tensor, p->tokens[i], p->head);
         for (int64_t c = 0; c < dim; c++)
@@ -104,25 +114,26 @@ RC_VECTORISED static void load_queries(const panel *p, rc_tensor tensor, double 
 }
 
 /* result[keys, width] = key_rows . query_columns: the scores, or dP. */
-static void pair_products(const panel *p, tile t, const double *key_rows,
+static void pair_products(const panel *p, tile t, int64_t dim, const double *key_rows,
                           const double *query_columns, double *result) {
-    rc_blas_product_f64((rc_product){
-        t.keys, p->width, p->dim, .a = {key_rows + t.first * p->pitch, p->pitch, false},
-        .b = {query_columns, p->width, false}, .c = result, .c_stride = p->width});
+    rc_blas_product_f64(
+        (rc_product){t.keys, p->width, dim, .a = {key_rows + t.first * p->pitch, p->pitch, false},
+                     .b = {query_columns, p->width, false}, .c = result, .c_stride = p->width});
 }
 
 /* The panel's sum gains weights' . key_rows: P V, or dS K. */
-static void sum_over_keys(const panel *p, tile t, const double *weights, const double *key_rows) {
-    rc_blas_product_f64((rc_product){p->queries, p->dim, t.keys, .a = {weights, p->width, true},
+static void sum_over_keys(const panel *p, tile t, int64_t dim, const double *weights,
+                          const double *key_rows) {
+    rc_blas_product_f64((rc_product){p->queries, dim, t.keys, .a = {weights, p->width, true},
                                      .b = {key_rows + t.first * p->pitch, p->pitch, false},
                                      .c = p->sum, .c_stride = p->pitch,
                                      .accumulate = t.first != p->first_key});
 }
 
 /* key_sums gains weights . query_rows: dv, or dk. */
-static void sum_over_queries(const panel *p, tile t, const double *weights,
+static void sum_over_queries(const panel *p, tile t, int64_t dim, const double *weights,
                              const double *query_rows, double *key_sums) {
-    rc_blas_product_f64((rc_product){t.keys, p->dim, p->queries, .a = {weights, p->width, false},
+    rc_blas_product_f64((rc_product){t.keys, dim, p->queries, .a = {weights, p->width, false},
                                      .b = {query_rows, p->pitch, false},
                                      .c = key_sums + t.first * p->pitch, .c_stride = p->pitch,
                                      .accumulate = true});
@@ -130,14 +141,15 @@ static void sum_over_queries(const panel *p, tile t, const double *weights,
 
 /* Leaves the scores in p->p. */
 RC_VECTORISED static void masked_scores(const panel *p, tile t) {
-    const rc_segment *band = &p->strand->segment;
-    pair_products(p, t, p->strand->keys.k, p->q_transposed, p->p);
-    for (int64_t j = 0; j < t.keys; j++) {
-        int64_t lo = t.first + j - band->right - p->first, hi = t.first + j + band->left - p->first;
-        double *row = p->p + j * p->width;
-        if (lo > 0 || hi < p->queries - 1)
-            for (int64_t i = 0, width = p->width; i < width; i++)
-                row[i] = i < lo || i > hi ? -INFINITY : row[i];
+    pair_products(p, t, p->dim, p->strand->keys.k, p->q_transposed, p->p);
+    if (p->strand->c->softcap > 0)
+        rc_vector_cap_f64(p->p, p->slope, p->strand->c->softcap, t.keys * p->width);
+    for (int64_t key = t.first; key < t.first + t.keys; key++) {
+        double *row = p->p + (key - t.first) * p->width;
+        if (key < p->unmasked.lo || key >= p->unmasked.hi)
+#pragma omp simd
+            for (int64_t i = 0; i < p->width; i++)
+                row[i] = (key < p->lo[i]) | (key >= p->hi[i]) ? -INFINITY : row[i];
     }
 }
 
@@ -154,7 +166,7 @@ RC_VECTORISED static void exponentiate(const panel *p, tile t) {
 
 /* Turns scores into weights, and brings the sums so far to the new maximum. */
 RC_VECTORISED static void update_softmax(panel *p, tile t) {
-    int64_t width = p->width, dim = p->dim, pitch = p->pitch;
+    int64_t width = p->width, dim = p->v_dim, pitch = p->pitch;
     const double *scores = p->p;
     double decay[RC_PANEL_QUERIES];
     memcpy(decay, p->max, width * sizeof(double));
@@ -181,17 +193,20 @@ RC_VECTORISED static void update_softmax(panel *p, tile t) {
 
 static void begin_forward(panel *p) {
     load_queries(p, RC_Q, p->strand->c->scale, p->q, p->q_transposed);
+    const double *sinks = p->strand->t->sinks;
     for (int64_t i = 0; i < p->width; i++) {
         /* Finite, so that a query which has seen nothing yet does not subtract -inf from -inf. */
-        p->max[i] = -DBL_MAX;
-        p->total[i] = 0;
+        p->max[i] = sinks ? sinks[p->head] : -DBL_MAX;
+        p->total[i] = sinks ? 1 : 0;
     }
+    if (p->first_key >= p->end_key)
+        memset(p->sum, 0, p->queries * p->pitch * sizeof(double));
 }
 
 static void forward_tile(panel *p, tile t) {
     masked_scores(p, t);
     update_softmax(p, t);
-    sum_over_keys(p, t, t.p, p->strand->keys.v);
+    sum_over_keys(p, t, p->v_dim, t.p, p->strand->keys.v);
     if (t.max)
         memcpy(t.max, p->max, p->width * sizeof(double));
 }
@@ -200,7 +215,7 @@ static void forward_tile(panel *p, tile t) {
 RC_VECTORISED static void write_sum(const panel *p, int64_t query, rc_tensor tensor,
                                     double factor) {
     double *sum = p->sum + query * p->pitch;
-    for (int64_t c = 0, dim = p->dim; c < dim; c++)
+    for (int64_t c = 0, dim = rc_tensor_channels(p->strand->c, tensor); c < dim; c++)
         sum[c] *= factor;
     rc_strand_write(p->strand, tensor, p->tokens[query], p->head, sum);
 }
@@ -208,7 +223,7 @@ RC_VECTORISED static void write_sum(const panel *p, int64_t query, rc_tensor ten
 static void end_forward(const panel *p) {
     for (int64_t i = 0; i < p->queries; i++) {
         double lse = p->max[i] + log(p->total[i]);
-        write_sum(p, i, RC_OUT, 1 / p->total[i]);
+        write_sum(p, i, RC_OUT, p->total[i] > 0 ? 1 / p->total[i] : 0);
         rc_strand_write(p->strand, RC_LSE, p->tokens[i], p->head, &lse);
     }
 }
@@ -225,7 +240,7 @@ RC_VECTORISED static void final_weights(const panel *p, tile t) {
         factor[i] = t.max[i] - p->max[i];
     rc_vector_exp_f64(factor, factor, width);
     for (int64_t i = 0; i < width; i++)
-        factor[i] = i < p->queries ? factor[i] / p->total[i] : 0;
+        factor[i] = i < p->queries && p->total[i] > 0 ? factor[i] / p->total[i] : 0;
     for (int64_t j = 0; j < t.keys; j++)
 #pragma omp simd
         for (int64_t i = 0; i < width; i++)
@@ -247,7 +262,7 @@ static void show_weights(panel *p, tile t) {
 RC_VECTORISED static void begin_backward(panel *p) {
     load_queries(p, RC_DOUT, 1, p->dout, p->dout_transposed);
     memset(p->delta, 0, p->width * sizeof(double));
-    for (int64_t i = 0, dim = p->dim, pitch = p->pitch; i < p->queries; i++) {
+    for (int64_t i = 0, dim = p->v_dim, pitch = p->pitch; i < p->queries; i++) {
         double delta = 0;
 #pragma omp simd reduction(+ : delta)
         for (int64_t c = 0; c < dim; c++)
@@ -260,7 +275,7 @@ RC_VECTORISED static void begin_backward(panel *p) {
 RC_VECTORISED static void score_gradients(const panel *p, tile t) {
     int64_t width = p->width;
     double *ds = p->ds, *weights = p->p;
-    pair_products(p, t, p->strand->keys.v, p->dout_transposed, ds);
+    pair_products(p, t, p->v_dim, p->strand->keys.v, p->dout_transposed, ds);
     for (int64_t j = 0; j < t.keys; j++)
 #pragma omp simd
         for (int64_t i = 0; i < width; i++)
@@ -271,12 +286,15 @@ static void backward_tile(panel *p, tile t) {
     const rc_strand_keys *keys = &p->strand->keys;
     final_weights(p, t);
     score_gradients(p, t);
-    sum_over_keys(p, t, p->ds, keys->k);
+    double *ds = p->strand->c->softcap > 0 ? p->slope : p->ds;
+    for (int64_t i = 0; ds != p->ds && i < t.keys * p->width; i++)
+        ds[i] *= p->ds[i];
+    sum_over_keys(p, t, p->dim, ds, keys->k);
 
     while (atomic_load_explicit(&keys->turns[t.index], memory_order_acquire) != p->index)
         sched_yield();
-    sum_over_queries(p, t, p->p, p->dout, keys->dv);
-    sum_over_queries(p, t, p->ds, p->q, keys->dk);
+    sum_over_queries(p, t, p->v_dim, p->p, p->dout, keys->dv);
+    sum_over_queries(p, t, p->dim, ds, p->q, keys->dk);
     if (p->strand->observer)
         show(p, t, p->strand->observer->gradients);
     atomic_store_explicit(&keys->turns[t.index], p->index + 1, memory_order_release);

@@ -15,9 +15,10 @@ enum { LINE = 8 }; /* doubles in a cache line */
 
 const double *rc_strand_read(const rc_strand *s, rc_tensor tensor, int64_t token, int64_t head) {
     const double *row = rc_tensor_at(s->c, s->t, tensor, token, head);
+    int64_t dim = rc_tensor_channels(s->c, tensor);
     if (head + 1 < rc_tensor_heads(s->c, tensor))
-        for (int64_t c = 0; c < s->c->head_dim; c += LINE)
-            __builtin_prefetch(row + s->c->head_dim + c, 0, 2);
+        for (int64_t c = 0; c < dim; c += LINE)
+            __builtin_prefetch(row + dim + c, 0, 2);
     return row;
 }
 
@@ -46,22 +47,33 @@ rc_strand_keys rc_strand_keys_alloc(const rc_case *c, int64_t length, rc_pool *p
     return keys;
 }
 
+/* How many of the strand's runs of queries start at a query whose keys begin before `end`. */
+static int64_t runs_before(const rc_strand *s, int64_t end) {
+    int64_t lo = 0;
+    for (int64_t hi = s->panels / s->heads; lo < hi;) {
+        int64_t middle = (lo + hi) / 2;
+        if (rc_segment_keys(&s->segment, rc_strand_query(s, middle * RC_PANEL_QUERIES)).lo < end)
+            lo = middle + 1;
+        else
+            hi = middle;
+    }
+    return lo;
+}
+
 void rc_strand_load(const rc_strand *s, int64_t key_tile) {
     const rc_strand_keys *keys = &s->keys;
-    int64_t dim = s->c->head_dim, pitch = rc_strand_pitch(s->c), first = key_tile * RC_TILE_KEYS;
+    int64_t pitch = rc_strand_pitch(s->c), first = key_tile * RC_TILE_KEYS;
     int64_t end = rc_min(first + RC_TILE_KEYS, s->segment.length);
-    size_t row_bytes = dim * sizeof(double);
     for (int64_t j = first; j < end; j++) {
-        keys->tokens[j] = rc_segment_token(&s->segment, j);
+        keys->tokens[j] = rc_segment_key(&s->segment, j);
         memcpy(keys->k + j * pitch, rc_strand_read(s, RC_K, keys->tokens[j], s->kv_head),
-               row_bytes);
+               s->c->head_dim * sizeof(double));
         memcpy(keys->v + j * pitch, rc_strand_read(s, RC_V, keys->tokens[j], s->kv_head),
-               row_bytes);
+               rc_case_v_head_dim(s->c) * sizeof(double));
     }
     memset(keys->dk + first * pitch, 0, (end - first) * pitch * sizeof(double));
     memset(keys->dv + first * pitch, 0, (end - first) * pitch * sizeof(double));
-    int64_t last_query = rc_min(end - 1 + s->segment.left, s->segment.length - 1);
-    atomic_init(&keys->turns[key_tile], s->panels - (last_query / RC_PANEL_QUERIES + 1) * s->heads);
+    atomic_init(&keys->turns[key_tile], s->panels - runs_before(s, end) * s->heads);
 }
 
 void rc_strand_store(const rc_strand *s, int64_t key_tile) {
@@ -70,12 +82,12 @@ void rc_strand_store(const rc_strand *s, int64_t key_tile) {
     /* The plain heads of a split KV head have run already. */
     bool adds = s->first_head != s->kv_head * (s->c->heads / s->c->kv_heads);
     const rc_strand_keys *keys = &s->keys;
-    int64_t dim = s->c->head_dim, pitch = rc_strand_pitch(s->c), first = key_tile * RC_TILE_KEYS;
+    int64_t pitch = rc_strand_pitch(s->c), first = key_tile * RC_TILE_KEYS;
     for (int64_t j = first; j < rc_min(first + RC_TILE_KEYS, s->segment.length); j++) {
         for (rc_tensor tensor = RC_DK; tensor <= RC_DV; tensor++) {
             double *sum = (tensor == RC_DK ? keys->dk : keys->dv) + j * pitch;
             const double *earlier = rc_tensor_at(s->c, s->t, tensor, keys->tokens[j], s->kv_head);
-            for (int64_t c = 0; adds && c < dim; c++)
+            for (int64_t c = 0; adds && c < rc_tensor_channels(s->c, tensor); c++)
                 sum[c] += earlier[c];
             rc_strand_write(s, tensor, keys->tokens[j], s->kv_head, sum);
         }

@@ -26,15 +26,21 @@ typedef struct {
     const rc_tensors *t;
     const rc_exact_observer *observer;
     rc_segment segment;
+    int64_t queries;
+    const int64_t *query_indices; /* ascending; NULL for all of the segment's */
     int64_t kv_head, first_head, heads;
     rc_strand_keys keys;
     int64_t panels, key_tiles;
 } rc_strand;
 
-/* The distance between our own rows of head_dim: an odd number of cache lines, so that a column of
- * them spreads over all the cache's sets. */
+static inline int64_t rc_strand_query(const rc_strand *s, int64_t number) {
+    return s->query_indices ? s->query_indices[number] : s->segment.queries.lo + number;
+}
+
+/* The distance between our own rows of either head size: an odd number of cache lines, so that a
+ * column of them spreads over all the cache's sets. */
 static inline int64_t rc_strand_pitch(const rc_case *c) {
-    return ((c->head_dim + 7) / 8 | 1) * 8;
+    return ((rc_max(c->head_dim, rc_case_v_head_dim(c)) + 7) / 8 | 1) * 8;
 }
 
 /* Serves any strand of up to `length` tokens. Test the pool before using it. */

@@ -22,7 +22,7 @@ enum {
 typedef struct {
     int32_t first; /* a multiple of the tile's size; the last tile may be short */
     int32_t flags; /* on query tiles only */
-    rc_span any;   /* covers every row's span; empty only in a query tile that never sees a key */
+    rc_span any;   /* covers every row's span; empty only in a query tile of the first block */
     rc_span all;   /* inside every row's span, so needing no mask; may be empty */
 } rc_tile;
 
@@ -37,9 +37,10 @@ typedef struct {
 /* Shapes are those of tensors.h. Tensors named _sum, lse and delta have the wide type. */
 typedef struct {
     rc_dtype dtype;
-    int32_t heads, kv_heads, head_dim;
+    int32_t heads, kv_heads, head_dim, v_head_dim;
     rc_span active_heads; /* the query heads that this table masks; leave the others alone */
     double scale;         /* may be 0 or negative */
+    double softcap;       /* 0 is none */
     rc_side queries, keys;
     const void *q, *k, *v;
 

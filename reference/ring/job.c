@@ -9,17 +9,37 @@ struct rc_job {
     rc_ring ring;
 };
 
+/* The gaps between a view's rows are never written. */
+static rc_status upload_view(rc_rank *rank, const rc_tensors *shard, rc_tensor t, rc_error *err) {
+    const rc_case *c = &rank->plan->c;
+    int64_t rows = rc_tensor_rows(shard, t);
+    size_t row_bytes = rc_tensor_bytes(c, shard, t) / rows,
+           stride = c->row_stride * rc_dtype_size(c->dtype);
+    RC_TRY(
+        rank->device->alloc(rank->device, (rows - 1) * stride + row_bytes, &rank->views[t], err));
+    for (int64_t row = 0; row < rows; row++)
+        RC_TRY(rank->device->copy(rank->device, (char *)rank->views[t] + row * stride,
+                                  rc_tensor_at(c, shard, t, row, 0), row_bytes, RC_TO_DEVICE, err));
+    return RC_OK;
+}
+
 static rc_status upload(rc_rank *rank, const rc_tensors *shard, rc_error *err) {
+    const rc_case *c = &rank->plan->c;
     rc_device *device = rank->device;
-    rank->tensors = (rc_tensors){.rows = shard->rows, .dtype = shard->dtype};
-    for (rc_tensor t = 0; t < RC_TENSORS && shard->rows > 0; t++) {
-        size_t bytes = rc_tensor_bytes(&rank->plan->c, shard, t);
+    rank->tensors =
+        (rc_tensors){.rows = shard->rows, .key_rows = shard->key_rows, .dtype = shard->dtype};
+    for (rc_tensor t = 0; t < RC_TENSORS; t++) {
+        size_t bytes = rc_tensor_bytes(c, shard, t);
+        if (bytes == 0)
+            continue;
         RC_TRY(device->alloc(device, bytes, &rank->tensors.data[t], err));
-        if (t < RC_OUT)
+        if (t < RC_DOUT && c->row_stride > 0)
+            RC_TRY(upload_view(rank, shard, t, err));
+        else if (t < RC_OUT)
             RC_TRY(device->copy(device, rank->tensors.data[t], shard->data[t], bytes, RC_TO_DEVICE,
                                 err));
     }
-    return RC_OK;
+    return c->sinks ? rc_rank_set_sinks(rank, shard->sinks, err) : RC_OK;
 }
 
 static rc_status set_up(rc_job *job, const rc_plan *const *plans, rc_error *err) {
@@ -60,9 +80,13 @@ rc_status rc_job_fetch(rc_job *job, rc_error *err) {
     for (int32_t i = 0; i < job->ring.transport->local_ranks; i++) {
         const rc_rank *rank = &job->ring.ranks[i];
         const rc_tensors *shard = &job->shards[i];
-        for (rc_tensor t = RC_OUT; t < RC_TENSORS && shard->rows > 0; t++)
-            RC_TRY(rank->device->copy(rank->device, shard->data[t], rank->tensors.data[t],
-                                      rc_tensor_bytes(&rank->plan->c, shard, t), RC_TO_HOST, err));
+        for (rc_tensor t = RC_OUT; t < RC_TENSORS; t++)
+            if (rc_tensor_rows(shard, t) > 0)
+                RC_TRY(rank->device->copy(rank->device, shard->data[t], rank->tensors.data[t],
+                                          rc_tensor_bytes(&rank->plan->c, shard, t), RC_TO_HOST,
+                                          err));
+        if (rank->plan->c.sinks)
+            RC_TRY(rc_rank_get_dsinks(rank, shard->sinks, shard->dsinks, err));
     }
     return RC_OK;
 }

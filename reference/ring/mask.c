@@ -23,34 +23,40 @@ static int list_tables(const rc_case *c, table_kind kinds[RC_MAX_TABLES]) {
 }
 
 static rc_span heads_of(const rc_case *c, table_kind kind) {
-    int32_t plain = (int32_t)(c->s2_group > 0 ? c->heads / 2 : c->heads);
+    int32_t plain = (int32_t)rc_case_plain_heads(c);
     return kind == PLAIN ? (rc_span){0, plain} : (rc_span){plain, (int32_t)c->heads};
 }
 
 /* The part of `group` that causality and the window leave to a query at `pos`. */
-static interval within_reach(const rc_case *c, int64_t pos, interval group) {
+static interval within_reach(const rc_case *c, int64_t pos, int64_t prefix, interval group) {
     const int64_t far = (int64_t)4 * RC_MAX_ROWS;
     int64_t left = c->window[0] < 0 ? far : rc_min(c->window[0], far);
-    int64_t right = c->causal ? 0 : c->window[1] < 0 ? far : rc_min(c->window[1], far);
-    return (interval){rc_clamp(pos - left, group.lo, group.hi),
-                      rc_clamp(pos + right + 1, group.lo, group.hi)};
+    int64_t end = pos + 1 + (c->window[1] < 0 ? far : rc_min(c->window[1], far));
+    end = c->causal ? rc_min(end, rc_max(pos + 1, prefix)) : end;
+    return (interval){rc_clamp(pos - left, group.lo, group.hi), rc_clamp(end, group.lo, group.hi)};
 }
 
-/* The positions that a query at `pos` sees. Rolling puts the first half-group right after the last,
- * as if its positions were `length` higher. */
-static interval seen_by(const rc_case *c, table_kind kind, int64_t pos, int64_t length) {
-    int64_t size = c->s2_group, half = size / 2;
+/* The keys that a sequence's nth query sees. Its position is that of the key that it is aligned
+ * with. Rolling puts the first half-group right after the last, as if its positions were `length`
+ * higher. */
+static interval seen_by(const rc_case *c, table_kind kind, int64_t sequence, int64_t query) {
+    int64_t size = c->s2_group, half = size / 2, length = rc_case_kv_length(c, sequence);
+    int64_t pos = query + length - c->lengths[sequence];
+    int64_t prefix = c->prefix_lengths ? c->prefix_lengths[sequence] : 0;
+    if (size == 0)
+        return within_reach(c, pos, prefix, (interval){0, length});
+    if (pos < 0)
+        return (interval){0, 0};
     if (kind == WRAP_TO_END)
-        return pos < half ? within_reach(c, pos + length, (interval){length - half, length})
+        return pos < half ? within_reach(c, pos + length, 0, (interval){length - half, length})
                           : (interval){length, length};
     if (kind == WRAP_TO_START)
-        return pos >= length - half ? within_reach(c, pos - length, (interval){0, half})
+        return pos >= length - half ? within_reach(c, pos - length, 0, (interval){0, half})
                                     : (interval){0, 0};
-    if (size == 0)
-        return within_reach(c, pos, (interval){0, length});
     int64_t first_cut = kind == SHIFTED ? half : size;
     int64_t next_cut = first_cut + (pos - first_cut + size) / size * size;
-    return within_reach(c, pos, (interval){rc_max(next_cut - size, 0), rc_min(next_cut, length)});
+    return within_reach(c, pos, prefix,
+                        (interval){rc_max(next_cut - size, 0), rc_min(next_cut, length)});
 }
 
 static void localise(const rc_mask_table *table, const rc_shard *queries, const rc_shard *keys,
@@ -83,9 +89,9 @@ rc_status rc_mask_make(const rc_case *c, rc_pool *pool, rc_mask *mask, rc_error 
         if (!spans)
             return RC_OUT_OF_MEMORY(err);
         mask->tables[t] = (rc_mask_table){heads_of(c, kinds[t]), spans};
-        for (int64_t s = 0, start = 0; s < c->sequences; start += c->lengths[s++])
+        for (int64_t s = 0, start = 0; s < c->sequences; start += rc_case_kv_length(c, s++))
             for (int64_t pos = 0; pos < c->lengths[s]; pos++) {
-                interval seen = seen_by(c, kinds[t], pos, c->lengths[s]);
+                interval seen = seen_by(c, kinds[t], s, pos);
                 *spans++ = (rc_span){(int32_t)(start + seen.lo), (int32_t)(start + seen.hi)};
             }
     }
@@ -111,7 +117,7 @@ double rc_mask_pairs(const rc_case *c) {
         int64_t pairs = 0;
         for (int64_t s = 0; s < c->sequences; s++)
             for (int64_t pos = 0; pos < c->lengths[s]; pos++) {
-                interval seen = seen_by(c, kinds[t], pos, c->lengths[s]);
+                interval seen = seen_by(c, kinds[t], s, pos);
                 pairs += seen.hi - seen.lo;
             }
         rc_span heads = heads_of(c, kinds[t]);

@@ -11,7 +11,7 @@ enum { RC_MAX_TABLES = 4 };
 
 typedef struct {
     rc_span heads;  /* two tables have the same heads, or none in common */
-    rc_span *spans; /* [tokens], in tokens */
+    rc_span *spans; /* [query tokens], in key tokens */
 } rc_mask_table;
 
 typedef struct {

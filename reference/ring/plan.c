@@ -7,7 +7,7 @@ int32_t rc_plan_source(const rc_plan *plan, int32_t rank, int32_t step) {
 }
 
 static bool seen_at(const rc_plan *plan, int32_t owner, int32_t step, rc_span *spans) {
-    const rc_shard *keys = &plan->layout.shards[owner];
+    const rc_shard *keys = &plan->layout.key_shards[owner];
     const rc_shard *queries = &plan->layout.shards[(owner + step) % plan->c.ranks];
     for (int t = 0; t < plan->mask.count; t++) {
         plan->mask.localise(&plan->mask.tables[t], queries, keys, spans);
@@ -19,7 +19,7 @@ static bool seen_at(const rc_plan *plan, int32_t owner, int32_t step, rc_span *s
 }
 
 static rc_route route_of(const rc_plan *plan, int32_t owner, rc_span *spans) {
-    int32_t last = plan->layout.shards[owner].rows > 0 ? (int32_t)plan->c.ranks - 1 : 0;
+    int32_t last = plan->layout.key_shards[owner].rows > 0 ? (int32_t)plan->c.ranks - 1 : 0;
     while (last > 0 && !seen_at(plan, owner, last, spans))
         last--;
     int32_t first = last > 0;

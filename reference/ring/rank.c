@@ -6,21 +6,26 @@
 typedef struct {
     int32_t owner;
     rc_route route;
-    int64_t elements; /* of k, and of each of v, dk and dv */
-    size_t bytes;     /* of k */
-    size_t sum_bytes; /* of dk's sum */
-    bool present;     /* k and v are here */
-    bool summed;      /* dk and dv are here too */
+    int64_t k_elements, v_elements; /* and of dk and dv */
+    size_t k_bytes, v_bytes;
+    size_t dk_bytes, sum_bytes; /* of dk's sum, and of that and dv's */
+    bool present;               /* k and v are here */
+    bool summed;                /* dk and dv are here too */
 } visit;
 
 static visit visit_at(const rc_rank *rank, int32_t step) {
     const rc_case *c = &rank->plan->c;
     visit v = {.owner = rc_plan_source(rank->plan, rank->index, step)};
     v.route = rank->plan->routes[v.owner];
-    v.elements = rank->plan->layout.shards[v.owner].rows * c->kv_heads * c->head_dim;
-    v.bytes = v.elements * rc_dtype_size(c->dtype);
-    v.sum_bytes = v.elements * rc_dtype_size(rc_dtype_wide(c->dtype));
-    v.present = v.elements > 0 && step <= v.route.last;
+    int64_t vectors = rank->plan->layout.key_shards[v.owner].rows * c->kv_heads;
+    size_t size = rc_dtype_size(c->dtype), wide = rc_dtype_size(rc_dtype_wide(c->dtype));
+    v.k_elements = vectors * c->head_dim;
+    v.v_elements = vectors * rc_case_v_head_dim(c);
+    v.k_bytes = v.k_elements * size;
+    v.v_bytes = v.v_elements * size;
+    v.dk_bytes = v.k_elements * wide;
+    v.sum_bytes = (v.k_elements + v.v_elements) * wide;
+    v.present = vectors > 0 && step <= v.route.last;
     v.summed = v.present && (step == 0 || step >= v.route.first);
     return v;
 }
@@ -49,31 +54,33 @@ static rc_status allocate_workspace(rc_rank *rank, rc_error *err) {
     const rc_case *c = &rank->plan->c;
     size_t per_row = own_rows(rank) * c->heads * rc_dtype_size(rc_dtype_wide(c->dtype));
     visit own = visit_at(rank, 0);
-    size_t keys[2] = {0}, passing[2] = {0}, arriving = 0;
+    visit keys[2] = {0};
+    size_t passing[2] = {0}, arriving = 0;
     for (int32_t step = 1; step < rank->plan->steps; step++) {
         visit v = visit_at(rank, step);
-        if (v.present && v.bytes > keys[step % 2])
-            keys[step % 2] = v.bytes;
-        if (v.summed && 2 * v.sum_bytes > passing[step % 2])
-            passing[step % 2] = 2 * v.sum_bytes;
-        if (has_earlier_share(v, step) && 2 * v.sum_bytes > arriving)
-            arriving = 2 * v.sum_bytes;
+        if (v.present && v.k_bytes > keys[step % 2].k_bytes)
+            keys[step % 2] = v;
+        if (v.summed && v.sum_bytes > passing[step % 2])
+            passing[step % 2] = v.sum_bytes;
+        if (has_earlier_share(v, step) && v.sum_bytes > arriving)
+            arriving = v.sum_bytes;
     }
     const struct {
         void **memory;
         size_t bytes;
     } buffers[] = {
-        {&rank->k[0], keys[0]},
-        {&rank->k[1], keys[1]},
-        {&rank->v[0], keys[0]},
-        {&rank->v[1], keys[1]},
-        {&rank->query_sum, per_row * c->head_dim},
+        {&rank->k[0], keys[0].k_bytes},
+        {&rank->k[1], keys[1].k_bytes},
+        {&rank->v[0], keys[0].v_bytes},
+        {&rank->v[1], keys[1].v_bytes},
+        {&rank->query_sum, per_row * rc_max(c->head_dim, rc_case_v_head_dim(c))},
+        {&rank->sink_lse, c->sinks ? per_row : 0},
         {&rank->delta, per_row},
-        {&rank->own_sums, 2 * own.sum_bytes},
+        {&rank->own_sums, own.sum_bytes},
         {&rank->passing[0], passing[0]},
         {&rank->passing[1], passing[1]},
         {&rank->arriving, arriving},
-        {&rank->returned, own.route.last > 0 ? 2 * own.sum_bytes : 0},
+        {&rank->returned, own.route.last > 0 ? own.sum_bytes : 0},
     };
     for (int i = 0; i < RC_COUNT(buffers); i++)
         if (buffers[i].bytes > 0)
@@ -94,12 +101,14 @@ int rc_rank_messages(const rc_rank *rank, rc_pass pass, int32_t step, rc_message
     visit held = visit_at(rank, step), coming = visit_at(rank, step + 1);
     int count = 0;
     if (step < held.route.last) {
-        messages[count++] = (rc_message){true, self, next, k_at(rank, step), held.bytes};
-        messages[count++] = (rc_message){true, self, next, v_at(rank, step), held.bytes};
+        messages[count++] = (rc_message){true, self, next, k_at(rank, step), held.k_bytes};
+        messages[count++] = (rc_message){true, self, next, v_at(rank, step), held.v_bytes};
     }
     if (coming.present) {
-        messages[count++] = (rc_message){false, self, previous, k_at(rank, step + 1), coming.bytes};
-        messages[count++] = (rc_message){false, self, previous, v_at(rank, step + 1), coming.bytes};
+        messages[count++] =
+            (rc_message){false, self, previous, k_at(rank, step + 1), coming.k_bytes};
+        messages[count++] =
+            (rc_message){false, self, previous, v_at(rank, step + 1), coming.v_bytes};
     }
     if (pass == RC_FORWARD || step < 2)
         return count;
@@ -107,14 +116,13 @@ int rc_rank_messages(const rc_rank *rank, rc_pass pass, int32_t step, rc_message
     visit done = visit_at(rank, step - 1), own = visit_at(rank, 0);
     if (done.summed) {
         int32_t to = step - 1 == done.route.last ? done.owner : next;
-        messages[count++] =
-            (rc_message){true, self, to, sums_at(rank, step - 1), 2 * done.sum_bytes};
+        messages[count++] = (rc_message){true, self, to, sums_at(rank, step - 1), done.sum_bytes};
     }
     if (has_earlier_share(held, step))
-        messages[count++] = (rc_message){false, self, previous, rank->arriving, 2 * held.sum_bytes};
+        messages[count++] = (rc_message){false, self, previous, rank->arriving, held.sum_bytes};
     if (step - 1 == own.route.last) {
         int32_t from = (self + own.route.last) % ranks;
-        messages[count++] = (rc_message){false, self, from, rank->returned, 2 * own.sum_bytes};
+        messages[count++] = (rc_message){false, self, from, rank->returned, own.sum_bytes};
     }
     return count;
 }
@@ -128,8 +136,10 @@ static rc_block query_block(const rc_rank *rank) {
         .heads = (int32_t)c->heads,
         .kv_heads = (int32_t)c->kv_heads,
         .head_dim = (int32_t)c->head_dim,
+        .v_head_dim = (int32_t)rc_case_v_head_dim(c),
         .active_heads = {0, (int32_t)c->heads},
         .scale = c->scale,
+        .softcap = c->softcap,
         .queries.rows = own_rows(rank),
         .q = data[RC_Q],
         .out = data[RC_OUT],
@@ -141,10 +151,35 @@ static rc_block query_block(const rc_rank *rank) {
     };
 }
 
+static rc_status pack_views(const rc_rank *rank, rc_error *err) {
+    const rc_case *c = &rank->plan->c;
+    size_t size = rc_dtype_size(c->dtype);
+    for (rc_tensor t = RC_Q; t < RC_DOUT; t++)
+        for (int64_t row = 0; row < rc_tensor_rows(&rank->tensors, t); row++)
+            RC_TRY(rank->device->copy(rank->device, rc_tensor_at(c, &rank->tensors, t, row, 0),
+                                      (char *)rank->views[t] + row * c->row_stride * size,
+                                      rc_tensor_heads(c, t) * rc_tensor_channels(c, t) * size,
+                                      RC_WITHIN_DEVICE, err));
+    return RC_OK;
+}
+
+static rc_status start_from_sinks(const rc_rank *rank, rc_error *err) {
+    const rc_case *c = &rank->plan->c;
+    size_t lse_bytes = rc_tensor_bytes(c, &rank->tensors, RC_LSE);
+    RC_TRY(
+        rank->device->zero(rank->device, rank->query_sum, lse_bytes * rc_case_v_head_dim(c), err));
+    return rank->device->copy(rank->device, rank->tensors.data[RC_LSE], rank->sink_lse, lse_bytes,
+                              RC_WITHIN_DEVICE, err);
+}
+
 rc_status rc_rank_begin(rc_rank *rank, rc_pass pass, rc_error *err) {
     rank->next_block = 0;
-    if (pass == RC_FORWARD || own_rows(rank) == 0)
+    if (pass == RC_FORWARD && rank->plan->c.row_stride > 0)
+        RC_TRY(pack_views(rank, err));
+    if (own_rows(rank) == 0)
         return RC_OK;
+    if (pass == RC_FORWARD)
+        return rank->sink_lse ? start_from_sinks(rank, err) : RC_OK;
     rc_block block = query_block(rank);
     return rank->device->begin_backward(rank->device, &block, err);
 }
@@ -157,8 +192,8 @@ rc_status rc_rank_compute(rc_rank *rank, rc_pass pass, int32_t step, rc_error *e
     block.v = v_at(rank, step);
     if (pass == RC_BACKWARD && held.summed) {
         block.dk_sum = sums_at(rank, step);
-        block.dv_sum = (char *)block.dk_sum + held.sum_bytes;
-        RC_TRY(device->zero(device, block.dk_sum, 2 * held.sum_bytes, err));
+        block.dv_sum = (char *)block.dk_sum + held.dk_bytes;
+        RC_TRY(device->zero(device, block.dk_sum, held.sum_bytes, err));
     }
     for (; rank->next_block < rank->schedule.count; rank->next_block++) {
         const rc_scheduled_block *scheduled = &rank->schedule.blocks[rank->next_block];
@@ -181,24 +216,24 @@ rc_status rc_rank_absorb(const rc_rank *rank, int32_t step, rc_error *err) {
         return RC_OK;
     void *sums = sums_at(rank, step);
     rc_addition addition = {sums, rc_dtype_wide(rank->plan->c.dtype), sums, rank->arriving,
-                            2 * held.elements};
+                            held.k_elements + held.v_elements};
     return rank->device->add(rank->device, &addition, err);
 }
 
 rc_status rc_rank_round_gradients(const rc_rank *rank, rc_error *err) {
     const rc_case *c = &rank->plan->c;
     visit own = visit_at(rank, 0);
-    if (!own.present)
-        return RC_OK;
     void *const *data = rank->tensors.data;
+    rc_addition dq = {data[RC_DQ], c->dtype, rank->query_sum, NULL,
+                      own_rows(rank) * c->heads * c->head_dim};
+    if (dq.count > 0)
+        RC_TRY(rank->device->add(rank->device, &dq, err));
+    if (!rank->own_sums)
+        return RC_OK;
     const char *own_dk = rank->own_sums, *returned_dk = rank->returned;
-    const char *returned_dv = returned_dk ? returned_dk + own.sum_bytes : NULL;
-    const rc_addition additions[] = {
-        {data[RC_DQ], c->dtype, rank->query_sum, NULL, own_rows(rank) * c->heads * c->head_dim},
-        {data[RC_DK], c->dtype, own_dk, returned_dk, own.elements},
-        {data[RC_DV], c->dtype, own_dk + own.sum_bytes, returned_dv, own.elements},
-    };
-    for (int i = 0; i < RC_COUNT(additions); i++)
-        RC_TRY(rank->device->add(rank->device, &additions[i], err));
-    return RC_OK;
+    const char *returned_dv = returned_dk ? returned_dk + own.dk_bytes : NULL;
+    rc_addition dk = {data[RC_DK], c->dtype, own_dk, returned_dk, own.k_elements};
+    rc_addition dv = {data[RC_DV], c->dtype, own_dk + own.dk_bytes, returned_dv, own.v_elements};
+    RC_TRY(rank->device->add(rank->device, &dk, err));
+    return rank->device->add(rank->device, &dv, err);
 }

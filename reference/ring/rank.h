@@ -21,12 +21,18 @@ typedef struct {
     rc_device *device;
     rc_tensors tensors; /* the caller sets these */
 
+    /* If the case has a row_stride, the caller's q, k and v. Each forward packs them into
+     * `tensors`, so that kernels and transfers see only dense rows. */
+    void *views[RC_DOUT];
+
     rc_schedule schedule;
     int64_t next_block;
 
     void *k[2], *v[2]; /* by the step's parity */
     void *query_sum;   /* out_sum in the forward, dq_sum in the backward */
     void *delta;
+    void *sink_lse; /* [heads, rows]: each head's sink, which acts as an earlier block whose out is
+                       0 */
     /* Each holds dk, then dv. */
     void *own_sums;   /* this rank's queries against its own keys */
     void *passing[2]; /* of visiting keys, by the step's parity */
@@ -37,6 +43,13 @@ typedef struct {
 /* Builds the schedule and allocates the workspace, so that no step has to. Borrows the plan. */
 rc_status rc_rank_make(const rc_plan *plan, int32_t index, rc_device *device, rc_pool *pool,
                        rc_rank *rank, rc_error *err);
+
+/* Before the first pass, and whenever the sinks, which are on the host, have changed. */
+rc_status rc_rank_set_sinks(const rc_rank *rank, const double *sinks, rc_error *err);
+
+/* After a backward that has finished: writes this rank's share to the host. */
+rc_status rc_rank_get_dsinks(const rc_rank *rank, const double *sinks, double *dsinks,
+                             rc_error *err);
 
 rc_status rc_rank_begin(rc_rank *rank, rc_pass pass, rc_error *err);
 

@@ -39,8 +39,8 @@ static int heaviest_first(const void *left, const void *right) {
 }
 
 /* The side has no tiles if the pool runs out. */
-static rc_side side_of(const rc_span *spans, int64_t rows, int32_t size, int32_t flags,
-                       rc_pool *pool) {
+static rc_side side_of(const rc_span *spans, int64_t rows, int32_t size, bool every_tile,
+                       int32_t flags, rc_pool *pool) {
     rc_tile *tiles = rc_pool_alloc(pool, rc_ceil_div(rows, size), sizeof *tiles);
     rc_side side = {.rows = rows, .spans = spans, .tiles = tiles};
     if (!tiles)
@@ -48,7 +48,7 @@ static rc_side side_of(const rc_span *spans, int64_t rows, int32_t size, int32_t
     for (int64_t first = 0; first < rows; first += size) {
         rc_tile tile = tile_of(spans, first, rc_min(first + size, rows) - 1);
         tile.flags = flags;
-        if (!is_empty(tile.any) || flags & RC_TILE_FIRST)
+        if (!is_empty(tile.any) || every_tile)
             tiles[side.tile_count++] = tile;
     }
     qsort(tiles, side.tile_count, sizeof *tiles, heaviest_first);
@@ -65,7 +65,8 @@ static int leading_table(const rc_mask *mask, rc_span heads) {
 
 static rc_status add_block(draft *d, int32_t step, int table, rc_error *err) {
     const rc_mask *mask = &d->plan->mask;
-    const rc_shard *keys = &d->plan->layout.shards[rc_plan_source(d->plan, d->queries->rank, step)];
+    const rc_shard *keys =
+        &d->plan->layout.key_shards[rc_plan_source(d->plan, d->queries->rank, step)];
     int64_t rows = d->queries->rows;
     rc_span heads = mask->tables[table].heads;
     bool first = step == 0 && table == leading_table(mask, heads);
@@ -82,9 +83,9 @@ static rc_status add_block(draft *d, int32_t step, int table, rc_error *err) {
     d->schedule.blocks[d->schedule.count++] = (rc_scheduled_block){
         .step = step,
         .heads = heads,
-        .queries =
-            side_of(of_query, rows, d->tiling.queries, first ? RC_TILE_FIRST : 0, &d->scratch),
-        .keys = side_of(of_key, keys->rows, d->tiling.keys, 0, &d->scratch),
+        .queries = side_of(of_query, rows, d->tiling.queries, first,
+                           first && !d->plan->c.sinks ? RC_TILE_FIRST : 0, &d->scratch),
+        .keys = side_of(of_key, keys->rows, d->tiling.keys, false, 0, &d->scratch),
     };
     return d->scratch.exhausted ? RC_OUT_OF_MEMORY(err) : RC_OK;
 }

@@ -14,9 +14,10 @@ static int64_t elements(const rc_case *c, const rc_tensors *t, rc_tensor tensor)
 
 /* The same inputs, with room for other results. */
 static rc_tensors sibling_of(const rc_case *c, const rc_tensors *t, rc_pool *pool) {
-    rc_tensors sibling = rc_tensors_alloc(c, t->rows, RC_FP64, pool);
+    rc_tensors sibling = rc_tensors_alloc(c, *t, pool);
     require(!pool->exhausted, "out of memory");
     memcpy(sibling.data, t->data, RC_OUT * sizeof(void *));
+    sibling.sinks = t->sinks;
     return sibling;
 }
 
@@ -25,10 +26,12 @@ static void require_close(const rc_case *c, const rc_tensors *got, const rc_tens
     for (rc_tensor tensor = RC_OUT; tensor < RC_TENSORS; tensor++) {
         const double *a = got->data[tensor], *b = expected->data[tensor];
         for (int64_t i = 0; i < elements(c, got, tensor); i++)
-            require(fabs(a[i] - b[i]) <= tolerance,
+            require(a[i] == b[i] || fabs(a[i] - b[i]) <= tolerance,
                     "seed %" PRId64 ": %s[%" PRId64 "] is %.17g, not %.17g", c->seed,
                     rc_tensor_names[tensor], i, a[i], b[i]);
     }
+    for (int64_t head = 0; c->sinks && head < c->heads; head++)
+        assert_true(fabs(got->dsinks[head] - expected->dsinks[head]) <= tolerance);
 }
 
 static void require_twin(const rc_case *c, double tolerance) {
@@ -51,11 +54,11 @@ static rc_case one_head(const int64_t *length, int64_t head_dim) {
 }
 
 TEST(matches_the_twin_under_every_mask) {
-    for (int64_t seed = 0; seed < 160; seed++) {
-        int64_t lengths[MOST_SEQUENCES];
+    for (int64_t seed = 0; seed < 320; seed++) {
+        case_lists lists;
         test_random random = random_from(seed);
-        rc_case c = random_case(&random, seed < 150 ? 40 : 280, lengths);
-        c.head_dim = seed < 150 ? c.head_dim : 2;
+        rc_case c = random_wide_case(&random, seed < 306 ? 40 : 280, &lists);
+        c.head_dim = seed < 306 ? c.head_dim : 2;
         require_twin(&c, 1e-13);
     }
 }
@@ -92,24 +95,25 @@ static double loss_of(const rc_case *c, const rc_tensors *t) {
 
 TEST(gradients_match_finite_differences) {
     const double step = 1e-5;
-    for (int64_t seed = 0; seed < 40; seed++) {
-        int64_t lengths[MOST_SEQUENCES];
+    for (int64_t seed = 0; seed < 80; seed++) {
+        case_lists lists;
         rc_pool pool = {0};
         rc_error err;
         test_random random = random_from(seed);
-        rc_case c = random_case(&random, 30, lengths);
+        rc_case c = random_wide_case(&random, 30, &lists);
         rc_tensors t = random_tensors(&random, &c, &pool);
         require_ok(rc_exact_attention(&c, &t, NULL, &err));
-        for (int trial = 0; trial < 12 && t.rows > 0; trial++) {
+        for (int trial = 0; trial < 12 && t.rows * t.key_rows > 0; trial++) {
             rc_tensor input = RC_Q + trial % 3;
-            int64_t i = random_between(&random, 0, elements(&c, &t, input) - 1);
-            double *x = (double *)t.data[input] + i, kept = *x;
+            bool sink = c.sinks && trial == 0;
+            int64_t i = random_between(&random, 0, (sink ? c.heads : elements(&c, &t, input)) - 1);
+            double *x = (sink ? t.sinks : (double *)t.data[input]) + i, kept = *x;
             *x = kept + step;
             double above = loss_of(&c, &t);
             *x = kept - step;
             double slope = (above - loss_of(&c, &t)) / (2 * step);
             *x = kept;
-            double gradient = ((double *)t.data[RC_DQ + input])[i];
+            double gradient = (sink ? t.dsinks : (double *)t.data[RC_DQ + input])[i];
             require(fabs(slope - gradient) < 1e-6, "seed %" PRId64 ": %g, not %g", seed, gradient,
                     slope);
         }
@@ -117,14 +121,44 @@ TEST(gradients_match_finite_differences) {
     }
 }
 
-TEST(results_do_not_depend_on_the_threads) {
-    int threads = omp_get_max_threads();
-    for (int64_t seed = 0; seed < 12; seed++) {
-        int64_t lengths[MOST_SEQUENCES];
+TEST(chosen_rows_are_those_of_the_whole_with_no_other_dout) {
+    for (int64_t seed = 0; seed < 60; seed++) {
+        case_lists lists;
         rc_pool pool = {0};
         rc_error err;
         test_random random = random_from(seed);
-        rc_case c = random_case(&random, 1500, lengths);
+        rc_case c = random_wide_case(&random, 700, &lists);
+        rc_tensors whole = random_tensors(&random, &c, &pool), part = sibling_of(&c, &whole, &pool);
+        bool *chosen = rc_pool_alloc(&pool, whole.rows, sizeof *chosen);
+        for (int64_t token = 0; token < whole.rows; token++) {
+            chosen[token] = random_between(&random, 0, 1 + seed % 9) == 0;
+            if (!chosen[token])
+                memset(rc_tensor_at(&c, &whole, RC_DOUT, token, 0), 0,
+                       c.heads * rc_case_v_head_dim(&c) * sizeof(double));
+        }
+        require_ok(rc_exact_attention(&c, &whole, NULL, &err));
+        for (rc_tensor t = RC_OUT; t < RC_TENSORS; t++)
+            for (int64_t row = 0; row < rc_tensor_rows(&whole, t); row++)
+                for (int64_t head = 0; head < rc_tensor_heads(&c, t); head++)
+                    for (int64_t i = 0; i < rc_tensor_channels(&c, t); i++)
+                        ((double *)rc_tensor_at(&c, &part, t, row, head))[i] =
+                            t >= RC_DK || chosen[row]
+                                ? NAN
+                                : ((double *)rc_tensor_at(&c, &whole, t, row, head))[i];
+        require_ok(rc_exact_attention_of(&c, &part, chosen, NULL, &err));
+        require_close(&c, &part, &whole, 1e-13);
+        rc_pool_free(&pool);
+    }
+}
+
+TEST(results_do_not_depend_on_the_threads) {
+    int threads = omp_get_max_threads();
+    for (int64_t seed = 0; seed < 12; seed++) {
+        case_lists lists;
+        rc_pool pool = {0};
+        rc_error err;
+        test_random random = random_from(seed);
+        rc_case c = random_wide_case(&random, 1500, &lists);
         rc_tensors alone = random_tensors(&random, &c, &pool),
                    together = sibling_of(&c, &alone, &pool);
         omp_set_num_threads(1);
@@ -176,6 +210,7 @@ int main(void) {
         cmocka_unit_test(matches_the_twin_at_every_size_of_head),
         cmocka_unit_test(matches_the_twin_with_scores_in_the_thousands),
         cmocka_unit_test(gradients_match_finite_differences),
+        cmocka_unit_test(chosen_rows_are_those_of_the_whole_with_no_other_dout),
         cmocka_unit_test(results_do_not_depend_on_the_threads),
         cmocka_unit_test(rows_longer_than_the_cache_of_weights_are_right),
     };

@@ -46,6 +46,24 @@ TEST(small_layouts_are_as_specified) {
     require_layout(packed, false, "0 1 2 |3 4 -1 |");
 }
 
+TEST(ulysses_and_stated_padding_are_as_specified) {
+    const int64_t seven[] = {7}, two[] = {1, 4}, padded[] = {4, 6};
+    rc_case c = laid_out(seven, 1, 4, RC_ZIGZAG, RC_PAD);
+    c.ulysses = 2;
+    require_layout(c, false, "0 1 |6 -1 |2 3 |4 5 |");
+    c.layout = RC_STRIPED;
+    require_layout(c, false, "0 2 |4 6 |1 3 |5 -1 |");
+    c = laid_out(seven, 1, 6, RC_CONTIGUOUS, RC_SPLIT);
+    c.ulysses = 3;
+    require_layout(c, false, "0 1 |2 |3 |4 |5 |6 |");
+    c = laid_out(two, 2, 2, RC_CONTIGUOUS, RC_PAD);
+    c.padded_lengths = padded;
+    require_layout(c, false, "0 -1 1 2 3 |-1 -1 4 -1 -1 |");
+    c.padded_lengths = NULL;
+    c.pad_to_multiple_of = 3;
+    require_layout(c, false, "0 -1 -1 1 2 3 |-1 -1 -1 4 -1 -1 |");
+}
+
 TEST(the_reported_lengths_give_the_reported_shards) {
     const int64_t zigzag[] = {2999}, colossal[] = {1775}, megatron[] = {50341};
     require_layout(laid_out(zigzag, 1, 4, RC_CONTIGUOUS, RC_CHUNK), true, "750 |750 |750 |749 |");
@@ -77,10 +95,11 @@ static void check_shard(const rc_case *c, const rc_shard *shard, int *holders) {
 
 TEST(every_layout_is_a_partition) {
     for (int64_t seed = 0; seed < 5000; seed++) {
-        int64_t lengths[MOST_SEQUENCES], rows = 0;
+        case_lists lists;
+        int64_t rows = 0;
         test_random random = random_from(seed);
-        rc_case c = random_case(&random, 70, lengths);
-        c.ranks = seed % 10 == 0 ? random_between(&random, 9, 200) : c.ranks;
+        rc_case c = random_wide_case(&random, 70, &lists);
+        c.ranks *= seed % 10 == 0 && !c.padded_lengths ? random_between(&random, 2, 30) : 1;
         rc_pool pool = {0};
         rc_error err;
         rc_layout layout;
@@ -89,7 +108,9 @@ TEST(every_layout_is_a_partition) {
         for (int64_t rank = 0; rank < c.ranks; rank++) {
             check_shard(&c, &layout.shards[rank], holders);
             rows += layout.shards[rank].rows;
-            assert_true(c.uneven != RC_PAD || layout.shards[rank].rows == layout.shards[0].rows);
+            assert_true(c.uneven != RC_PAD || c.layout == RC_OWN ||
+                        (c.padded_lengths && c.ulysses > 1) ||
+                        layout.shards[rank].rows == layout.shards[0].rows);
         }
         assert_int_equal(rows, rc_case_rows(&c));
         for (int64_t token = 0; token < rc_case_tokens(&c); token++)
@@ -101,6 +122,7 @@ TEST(every_layout_is_a_partition) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(small_layouts_are_as_specified),
+        cmocka_unit_test(ulysses_and_stated_padding_are_as_specified),
         cmocka_unit_test(the_reported_lengths_give_the_reported_shards),
         cmocka_unit_test(every_layout_is_a_partition),
     };

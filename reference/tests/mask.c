@@ -5,7 +5,7 @@
 
 #include <inttypes.h>
 
-enum { MOST_ROWS = 256 };
+enum { MOST_ROWS = 512 };
 
 static bool holds(rc_span span, int64_t index) {
     return span.lo <= index && index < span.hi;
@@ -51,9 +51,10 @@ static int64_t check_block(const rc_plan *plan, const rc_shard *queries, const r
 
 TEST(intervals_and_routes_agree_with_the_predicate) {
     for (int64_t seed = 0; seed < 2000; seed++) {
-        int64_t lengths[MOST_SEQUENCES], pairs = 0;
+        case_lists lists;
+        int64_t pairs = 0;
         test_random random = random_from(seed);
-        rc_case c = random_case(&random, 32, lengths);
+        rc_case c = random_wide_case(&random, 32, &lists);
         c.seed = seed;
         rc_pool pool = {0};
         rc_error err;
@@ -63,8 +64,8 @@ TEST(intervals_and_routes_agree_with_the_predicate) {
             rc_route needed = {0, 0};
             for (int32_t step = 0; step < c.ranks; step++) {
                 const rc_shard *shards = plan.layout.shards;
-                int64_t seen =
-                    check_block(&plan, &shards[(owner + step) % c.ranks], &shards[owner]);
+                int64_t seen = check_block(&plan, &shards[(owner + step) % c.ranks],
+                                           &plan.layout.key_shards[owner]);
                 needed = seen > 0 ? (rc_route){needed.first ? needed.first : step, step} : needed;
                 pairs += seen;
             }
@@ -93,6 +94,16 @@ TEST(the_predicate_cuts_and_rolls_as_specified) {
     assert_true(sees(&c, 0, 5, 3) && !sees(&c, 0, 5, 2) && !sees(&c, 0, 5, 6));
     c.causal = false;
     assert_true(sees(&c, 0, 5, 6) && !sees(&c, 0, 5, 7));
+
+    const int64_t more = 10, fewer = 5, prefix = 3;
+    c = rc_case_default(&length, 1);
+    c.kv_lengths = &more;
+    assert_true(sees(&c, 0, 0, 2) && !sees(&c, 0, 0, 3) && sees(&c, 0, 7, 9));
+    c.kv_lengths = &fewer;
+    assert_true(!sees(&c, 0, 2, 0) && sees(&c, 0, 3, 0) && !sees(&c, 0, 3, 1));
+    c.kv_lengths = NULL;
+    c.prefix_lengths = &prefix;
+    assert_true(sees(&c, 0, 0, 2) && !sees(&c, 0, 2, 3) && sees(&c, 0, 3, 3) && !sees(&c, 0, 3, 4));
 }
 
 int main(void) {

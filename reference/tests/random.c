@@ -46,13 +46,52 @@ rc_case random_case(test_random *random, int64_t longest, int64_t lengths[MOST_S
     return c;
 }
 
+static void widen_mask(test_random *random, rc_case *c, int64_t longest, case_lists *lists) {
+    for (int64_t s = 0; s < c->sequences; s++) {
+        int64_t keys = random_between(random, 0, one_in(random, 4) ? 3 : longest);
+        lists->kv_lengths[s] = c->s2_wrap ? rc_round_up(keys, c->s2_group) : keys;
+        lists->prefix_lengths[s] = random_between(random, 0, longest);
+    }
+    c->kv_lengths = one_in(random, 2) ? lists->kv_lengths : NULL;
+    c->prefix_lengths = one_in(random, 3) && !c->s2_wrap ? lists->prefix_lengths : NULL;
+}
+
+static void widen_layout(test_random *random, rc_case *c, case_lists *lists) {
+    int64_t parts = random_between(random, 2, 4);
+    c->ulysses = c->ranks % parts == 0 ? parts : 1;
+    c->pad_to_multiple_of = one_in(random, 4) ? random_between(random, 2, 6) : 1;
+    for (int64_t s = 0; s < c->sequences; s++)
+        lists->padded_lengths[s] =
+            rc_round_up(c->lengths[s] + random_between(random, 0, 20), rc_case_pieces(c));
+    c->padded_lengths = one_in(random, 4) ? lists->padded_lengths : NULL;
+    c->layout = one_in(random, 6) ? RC_OWN : c->layout;
+}
+
+rc_case random_wide_case(test_random *random, int64_t longest, case_lists *lists) {
+    static const double caps[] = {0.3, 1, 5, 50};
+    rc_case c = random_case(random, longest, lists->lengths);
+    if (one_in(random, 2))
+        return c;
+    widen_mask(random, &c, longest, lists);
+    widen_layout(random, &c, lists);
+    c.v_head_dim = one_in(random, 3) ? random_between(random, 1, 20) : 0;
+    c.softcap = one_in(random, 3) ? caps[random_between(random, 0, RC_COUNT(caps) - 1)] : 0;
+    c.sinks = one_in(random, 3);
+    c.row_stride = one_in(random, 8) ? c.heads * RC_MAX_HEAD_DIM + random_between(random, 0, 9) : 0;
+    rc_error err;
+    require_ok(rc_case_check(&c, &err));
+    return c;
+}
+
 rc_tensors random_tensors(test_random *random, const rc_case *c, rc_pool *pool) {
-    rc_tensors t = rc_tensors_alloc(c, rc_case_tokens(c), RC_FP64, pool);
+    rc_tensors t = rc_tensors_alloc(c, rc_tensors_whole(c, RC_FP64), pool);
     require(!pool->exhausted, "out of memory");
     for (rc_tensor tensor = 0; tensor < RC_TENSORS; tensor++) {
         double *values = t.data[tensor];
         for (size_t i = 0; i < rc_tensor_bytes(c, &t, tensor) / sizeof *values; i++)
             values[i] = tensor < RC_OUT ? (2 * erand48(random->state) - 1) * sqrt(3) : NAN;
     }
+    for (int64_t head = 0; c->sinks && head < c->heads; head++)
+        t.sinks[head] = 4 * erand48(random->state) - 1;
     return t;
 }

@@ -18,6 +18,14 @@ enum { MOST_SEQUENCES = 4 };
 /* A valid case of any mask, layout and dtype, which keeps its lengths in `lengths`. */
 rc_case random_case(test_random *random, int64_t longest, int64_t lengths[MOST_SEQUENCES]);
 
+typedef struct {
+    int64_t lengths[MOST_SEQUENCES], kv_lengths[MOST_SEQUENCES];
+    int64_t padded_lengths[MOST_SEQUENCES], prefix_lengths[MOST_SEQUENCES];
+} case_lists;
+
+/* The same, but half of them also have some of the rarer keys. */
+rc_case random_wide_case(test_random *random, int64_t longest, case_lists *lists);
+
 /* Unsharded fp64 tensors, whose inputs have variance 1. */
 rc_tensors random_tensors(test_random *random, const rc_case *c, rc_pool *pool);
 

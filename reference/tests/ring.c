@@ -26,16 +26,20 @@ static void set_up(rig *r, rc_case c) {
     r->whole = random_tensors(&random, &c, &r->pool);
     r->shards = rc_pool_alloc(&r->pool, c.ranks, sizeof *r->shards);
     for (int64_t rank = 0; rank < c.ranks; rank++) {
-        const rc_shard *rows = &r->plan.layout.shards[rank];
-        r->shards[rank] = rc_tensors_alloc(&c, rows->rows, RC_FP64, &r->pool);
-        for (rc_tensor t = RC_Q; t < RC_OUT; t++)
+        r->shards[rank] =
+            rc_tensors_alloc(&c, rc_tensors_of_rank(&r->plan.layout, rank, RC_FP64), &r->pool);
+        r->shards[rank].sinks = r->whole.sinks;
+        for (rc_tensor t = RC_Q; t < RC_OUT; t++) {
+            const rc_shard *rows = rc_tensor_shard(&r->plan.layout, t, rank);
             for (int64_t row = 0; row < rows->rows; row++) {
                 double *to = rc_tensor_at(&c, &r->shards[rank], t, row, 0);
-                int64_t token = rows->token[row], count = rc_tensor_heads(&c, t) * c.head_dim;
+                int64_t token = rows->token[row],
+                        count = rc_tensor_heads(&c, t) * rc_tensor_channels(&c, t);
                 for (int64_t i = 0; i < count; i++)
                     to[i] =
                         token == RC_PADDING ? 7 : ((double *)r->whole.data[t])[token * count + i];
             }
+        }
     }
     require_ok(rc_backend_cpu.open(&c, &r->cluster, &err));
 }
@@ -47,14 +51,14 @@ static void tear_down(rig *r) {
 
 static void check_row(const rig *r, int64_t rank, int64_t row, rc_tensor t, int64_t head) {
     const rc_case *c = &r->plan.c;
-    int64_t token = r->plan.layout.shards[rank].token[row];
+    int64_t token = rc_tensor_shard(&r->plan.layout, t, rank)->token[row];
     const double *got = rc_tensor_at(c, &r->shards[rank], t, row, head);
     for (int64_t i = 0; i < rc_tensor_channels(c, t); i++) {
-        double of_padding = t == RC_LSE ? -INFINITY : 0;
-        bool right =
-            token == RC_PADDING
-                ? got[i] == of_padding
-                : fabs(got[i] - ((double *)rc_tensor_at(c, &r->whole, t, token, head))[i]) < 1e-12;
+        double of_padding = t != RC_LSE ? 0 : c->sinks ? r->whole.sinks[head] : -INFINITY;
+        double expected = token == RC_PADDING
+                              ? of_padding
+                              : ((double *)rc_tensor_at(c, &r->whole, t, token, head))[i];
+        bool right = got[i] == expected || (token != RC_PADDING && fabs(got[i] - expected) < 1e-12);
         require(right, "seed %" PRId64 ": %s of token %" PRId64 " on rank %" PRId64 " is %g",
                 c->seed, rc_tensor_names[t], token, rank, got[i]);
     }
@@ -64,10 +68,16 @@ static void check_results(const rig *r) {
     rc_error err;
     require_ok(rc_exact_attention(&r->plan.c, &r->whole, NULL, &err));
     for (int64_t rank = 0; rank < r->plan.c.ranks; rank++)
-        for (int64_t row = 0; row < r->shards[rank].rows; row++)
-            for (rc_tensor t = RC_OUT; t < RC_TENSORS; t++)
+        for (rc_tensor t = RC_OUT; t < RC_TENSORS; t++)
+            for (int64_t row = 0; row < rc_tensor_rows(&r->shards[rank], t); row++)
                 for (int64_t head = 0; head < rc_tensor_heads(&r->plan.c, t); head++)
                     check_row(r, rank, row, t, head);
+    for (int64_t head = 0; r->plan.c.sinks && head < r->plan.c.heads; head++) {
+        double sum = 0;
+        for (int64_t rank = 0; rank < r->plan.c.ranks; rank++)
+            sum += r->shards[rank].dsinks[head];
+        assert_true(fabs(sum - r->whole.dsinks[head]) < 1e-11);
+    }
 }
 
 static void require_agreement(rc_case c) {
@@ -97,10 +107,10 @@ TEST(every_small_length_works_on_every_layout) {
 
 TEST(agrees_with_the_reference_under_every_mask) {
     for (int64_t seed = 0; seed < 1560; seed++) {
-        int64_t lengths[MOST_SEQUENCES];
+        case_lists lists;
         test_random random = random_from(seed);
-        rc_case c = random_case(&random, seed < 1500 ? 60 : 900, lengths);
-        c.ranks = seed % 50 == 1 ? random_between(&random, 9, 100) : c.ranks;
+        rc_case c = random_wide_case(&random, seed < 1500 ? 60 : 900, &lists);
+        c.ranks *= seed % 50 == 1 && !c.padded_lengths ? random_between(&random, 2, 14) : 1;
         c.seed = seed;
         require_agreement(c);
     }
@@ -117,7 +127,7 @@ TEST(a_job_gives_the_same_bits_again_on_other_threads) {
     set_up(&r, c);
     int threads = omp_get_max_threads();
     require_ok(rc_job_create_shared(r.cluster, &r.plan, r.shards, &job, &err));
-    rc_tensors first = rc_tensors_alloc(&c, r.shards[1].rows, RC_FP64, &r.pool);
+    rc_tensors first = rc_tensors_alloc(&c, r.shards[1], &r.pool);
     for (int pass = 0; pass < 2; pass++) {
         omp_set_num_threads(pass == 0 ? 1 : 5);
         require_ok(rc_job_run(job, &err));
@@ -176,9 +186,9 @@ static int64_t sends_of_late_run(rc_case c) {
 
 TEST(no_block_touches_a_buffer_in_flight) {
     for (int64_t seed = 0; seed < 200; seed++) {
-        int64_t lengths[MOST_SEQUENCES];
+        case_lists lists;
         test_random random = random_from(seed);
-        sends_of_late_run(random_case(&random, 60, lengths));
+        sends_of_late_run(random_wide_case(&random, 60, &lists));
     }
 }
 

@@ -9,11 +9,13 @@ static inline bool sees(const rc_case *c, int64_t head, int64_t query, int64_t k
     int64_t sequence = 0, i = query, j = key;
     for (; i >= c->lengths[sequence]; sequence++) {
         i -= c->lengths[sequence];
-        j -= c->lengths[sequence];
+        j -= rc_case_kv_length(c, sequence);
     }
-    int64_t length = c->lengths[sequence], group = c->s2_group;
-    if (j < 0 || j >= length)
+    int64_t length = rc_case_kv_length(c, sequence), group = c->s2_group;
+    i += length - c->lengths[sequence];
+    if (j < 0 || j >= length || (group > 0 && i < 0))
         return false;
+    bool causal = c->causal && !(c->prefix_lengths && j < c->prefix_lengths[sequence]);
     if (group > 0) {
         int64_t shift = head >= c->heads / 2 ? group / 2 : 0;
         i = c->s2_wrap ? (i - shift + length) % length : i - shift + group;
@@ -21,7 +23,7 @@ static inline bool sees(const rc_case *c, int64_t head, int64_t query, int64_t k
         if (i / group != j / group)
             return false;
     }
-    return (!c->causal || j <= i) && (c->window[0] < 0 || i - j <= c->window[0]) &&
+    return (!causal || j <= i) && (c->window[0] < 0 || i - j <= c->window[0]) &&
            (c->window[1] < 0 || j - i <= c->window[1]);
 }
 

@@ -3,6 +3,7 @@
 #include "reference/tests/check.h"
 #include "reference/tests/sees.h"
 
+#include <math.h>
 #include <mpfr.h>
 
 enum { BITS = 128 };
@@ -41,57 +42,79 @@ static void dot(mpfr_ptr sum, const double *a, const double *b, int64_t dim) {
     }
 }
 
+/* score = softcap tanh(score / softcap), and its derivative. */
+static void cap(mpfr_ptr score, mpfr_ptr slope, double softcap) {
+    mpfr_set_d(slope, 1, MPFR_RNDN);
+    if (softcap == 0)
+        return;
+    mpfr_div_d(score, score, softcap, MPFR_RNDN);
+    mpfr_sech(slope, score, MPFR_RNDN);
+    mpfr_sqr(slope, slope, MPFR_RNDN);
+    mpfr_tanh(score, score, MPFR_RNDN);
+    mpfr_mul_d(score, score, softcap, MPFR_RNDN);
+}
+
 /* One query of one head. MPFR's exponents are wide enough for exp of any score. */
 static void attend(const rc_case *c, const rc_tensors *t, int64_t i, int64_t head, mpfr_ptr *sums,
-                   mpfr_ptr p, mpfr_ptr dp) {
-    int64_t dim = c->head_dim, kv_head = head / (c->heads / c->kv_heads);
-    int64_t at_query = (i * c->heads + head) * dim;
-    const double *q = (double *)t->data[RC_Q] + at_query,
-                 *dout = (double *)t->data[RC_DOUT] + at_query;
+                   mpfr_ptr p, mpfr_ptr dp, mpfr_ptr slope) {
+    int64_t dim = c->head_dim, v_dim = rc_case_v_head_dim(c);
+    int64_t query = i * c->heads + head, kv_head = head / (c->heads / c->kv_heads);
+    const double *q = (double *)t->data[RC_Q] + query * dim,
+                 *dout = (double *)t->data[RC_DOUT] + query * v_dim;
     const double *k = t->data[RC_K], *v = t->data[RC_V];
+    MPFR_DECL_INIT(sink, BITS);
     MPFR_DECL_INIT(total, BITS);
     MPFR_DECL_INIT(delta, BITS);
     MPFR_DECL_INIT(ds, BITS);
-    mpfr_set_zero(total, 1);
+    mpfr_set_d(sink, c->sinks ? t->sinks[head] : -INFINITY, MPFR_RNDN);
+    mpfr_exp(sink, sink, MPFR_RNDN);
+    mpfr_set(total, sink, MPFR_RNDN);
     mpfr_set_zero(delta, 1);
-    for (int64_t j = 0, at_key = kv_head * dim; j < t->rows; j++, at_key += c->kv_heads * dim)
+    for (int64_t j = 0, key = kv_head; j < t->key_rows; j++, key += c->kv_heads)
         if (sees(c, head, i, j)) {
-            dot(p + j, q, k + at_key, dim);
+            dot(p + j, q, k + key * dim, dim);
             mpfr_mul_d(p + j, p + j, c->scale, MPFR_RNDN);
+            cap(p + j, slope + j, c->softcap);
             mpfr_exp(p + j, p + j, MPFR_RNDN);
             mpfr_add(total, total, p + j, MPFR_RNDN);
-            dot(dp + j, dout, v + at_key, dim);
+            dot(dp + j, dout, v + key * v_dim, v_dim);
             mpfr_fma(delta, p + j, dp + j, delta, MPFR_RNDN);
         }
     mpfr_div(delta, delta, total, MPFR_RNDN);
     mpfr_log(sums[RC_LSE] + head * t->rows + i, total, MPFR_RNDN);
-    for (int64_t j = 0, at_key = kv_head * dim; j < t->rows; j++, at_key += c->kv_heads * dim)
+    mpfr_div(sink, sink, total, MPFR_RNDN);
+    mpfr_mul(sink, sink, delta, MPFR_RNDN);
+    mpfr_sub(sums[RC_DSINKS] + head, sums[RC_DSINKS] + head, sink, MPFR_RNDN);
+    for (int64_t j = 0, key = kv_head; j < t->key_rows; j++, key += c->kv_heads)
         if (sees(c, head, i, j)) {
             mpfr_div(p + j, p + j, total, MPFR_RNDN);
             mpfr_sub(ds, dp + j, delta, MPFR_RNDN);
             mpfr_mul(ds, ds, p + j, MPFR_RNDN);
+            mpfr_mul(ds, ds, slope + j, MPFR_RNDN);
             mpfr_mul_d(ds, ds, c->scale, MPFR_RNDN);
-            add_scaled(sums[RC_OUT] + at_query, p + j, v + at_key, dim);
-            add_scaled(sums[RC_DQ] + at_query, ds, k + at_key, dim);
-            add_scaled(sums[RC_DK] + at_key, ds, q, dim);
-            add_scaled(sums[RC_DV] + at_key, p + j, dout, dim);
+            add_scaled(sums[RC_OUT] + query * v_dim, p + j, v + key * v_dim, v_dim);
+            add_scaled(sums[RC_DQ] + query * dim, ds, k + key * dim, dim);
+            add_scaled(sums[RC_DK] + key * dim, ds, q, dim);
+            add_scaled(sums[RC_DV] + key * v_dim, p + j, dout, v_dim);
         }
 }
 
 void twin_attention(const rc_case *c, const rc_tensors *t) {
-    int64_t most = t->rows * c->heads * c->head_dim;
-    mpfr_ptr sums[RC_TENSORS], p = zeros(t->rows), dp = zeros(t->rows);
+    int64_t counts[RC_ALL_TENSORS] = {[RC_DSINKS] = c->heads}, keys = t->key_rows;
+    mpfr_ptr sums[RC_ALL_TENSORS], per_key = zeros(3 * keys);
     for (rc_tensor tensor = RC_OUT; tensor < RC_TENSORS; tensor++)
-        sums[tensor] = zeros(most);
+        counts[tensor] = (int64_t)(rc_tensor_bytes(c, t, tensor) / sizeof(double));
+    for (rc_tensor tensor = RC_OUT; tensor < RC_ALL_TENSORS; tensor++)
+        sums[tensor] = zeros(counts[tensor]);
     for (int64_t head = 0; head < c->heads; head++)
         for (int64_t i = 0; i < t->rows; i++)
-            attend(c, t, i, head, sums, p, dp);
-    for (rc_tensor tensor = RC_OUT; tensor < RC_TENSORS; tensor++) {
-        for (size_t i = 0; i < rc_tensor_bytes(c, t, tensor) / sizeof(double); i++)
-            ((double *)t->data[tensor])[i] = mpfr_get_d(sums[tensor] + i, MPFR_RNDN);
-        release(sums[tensor], most);
+            attend(c, t, i, head, sums, per_key, per_key + keys, per_key + 2 * keys);
+    for (rc_tensor tensor = RC_OUT; tensor < RC_ALL_TENSORS; tensor++) {
+        double *to = tensor == RC_DSINKS ? t->dsinks : t->data[tensor];
+        for (int64_t i = 0; to && i < counts[tensor]; i++)
+            to[i] = mpfr_get_d(sums[tensor] + i, MPFR_RNDN);
+        release(sums[tensor], counts[tensor]);
     }
-    release(p, t->rows);
-    release(dp, t->rows);
+    release(per_key, 3 * keys);
     mpfr_free_cache();
 }

@@ -7,7 +7,6 @@
 
 /* On one rank with no padding: 5 rows, in sequences of 3 and 2. */
 static const int64_t lengths[] = {3, 2};
-static const rc_shard rows = {.rows = 5};
 enum { ROWS = 5, MOST_ELEMENTS = 64 };
 
 static rc_case small_case(int64_t heads) {
@@ -30,7 +29,9 @@ static rc_status read_back(const char *folder, const rc_case *c, rc_dtype out_ty
     const void *values[] = {stored, lse_values};
     RC_TRY(rc_safetensors_write(rc_path_of_rank(folder, RC_FILE_OUT, 0).text, tensors, values,
                                 lse_values ? 2 : 1, err));
-    return rc_shard_read_results(folder, c, &rows, true, pool, results, err);
+    rc_layout layout;
+    RC_TRY(rc_layout_make(c, pool, &layout, err));
+    return rc_shard_read_results(folder, c, &layout, 0, true, pool, results, err);
 }
 
 /* `values` holds 10 x head + row at each row's place. `problem` is NULL if the shape is good. */

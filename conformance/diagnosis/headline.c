@@ -1,0 +1,155 @@
+#include "conformance/diagnosis/headline.h"
+
+#include "conformance/kinds/probe.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+static void say_values(rc_words *words, const rc_place *p) {
+    rc_say(words, ", on %s inputs", rc_kind_names[p->kind]);
+    rc_say_line(words, "");
+    rc_say(words, "got %.6g, expected %.6g; the row's error is %.3g, allowed %.3g", p->got,
+           p->expected, p->error, p->bound);
+}
+
+static void say_place(rc_words *words, const rc_case *c, rc_tensor tensor, const rc_place *p) {
+    const rc_case side = rc_tensor_is_per_key(tensor) ? rc_case_of_keys(c) : *c;
+    rc_say_line(words, p->token == RC_PADDING ? "first" : "worst");
+    if (p->token == RC_PADDING)
+        rc_say(words, "padding (");
+    else
+        rc_say(words, "token %" PRId64 " (sequence %" PRId64 "; ", p->token,
+               rc_case_sequence_of(&side, p->token));
+    rc_say(words, "rank %" PRId64 ", row %" PRId64 "), head %" PRId64 ", dim %" PRId64, p->rank,
+           p->row, rc_head_number(c, tensor, p->head), p->channel);
+    say_values(words, p);
+}
+
+/* "rank 2", "ranks 0..3, 7" or "all ranks". The marks are `count` of `all`, from `offset` on. */
+static void say_set(rc_words *words, const char *noun, const bool *marked, int64_t count,
+                    int64_t offset, int64_t all) {
+    enum { MOST_RUNS = 6 };
+    int64_t total = 0;
+    for (int64_t i = 0; i < count; i++)
+        total += marked[i];
+    if (total == all && all > 1) {
+        rc_say(words, "all %ss", noun);
+        return;
+    }
+    rc_say(words, "%s%s", noun, total > 1 ? "s" : "");
+    for (int64_t i = 0, runs = 0; i < count && runs <= MOST_RUNS; i++) {
+        if (!marked[i])
+            continue;
+        int64_t first = i;
+        while (i + 1 < count && marked[i + 1])
+            i++;
+        rc_say(words, runs > 0 ? ", " : " ");
+        if (runs++ == MOST_RUNS)
+            rc_say(words, "and more");
+        else if (i > first)
+            rc_say(words, "%" PRId64 "..%" PRId64, first + offset, i + offset);
+        else
+            rc_say(words, "%" PRId64, first + offset);
+    }
+}
+
+static void say_scope(rc_words *words, const rc_sample *s) {
+    const rc_case *c = s->evidence->c;
+    rc_say(words, " on ");
+    say_set(words, "rank", s->ranks, c->ranks, 0, c->ranks);
+    rc_say(words, ", in ");
+    say_set(words, "head", s->heads, rc_tensor_heads(c, s->tensor), rc_head_number(c, s->tensor, 0),
+            rc_tensor_heads(s->evidence->whole_case, s->tensor));
+}
+
+void rc_headline_say(rc_words *words, const rc_sample *s, const rc_figures *f) {
+    const rc_case *c = s->evidence->c;
+    const rc_means *m = &f->means;
+    bool by_rows = !rc_fails_by_means(f),
+         off = !(m->rms <= m->rms_bound && fabs(m->bias) <= m->bias_bound);
+    rc_say(words, "%s ", rc_tensor_names[s->tensor]);
+    if (by_rows)
+        rc_say(words,
+               "is wrong in %" PRId64 " of %" PRId64
+               " rows (tokens x heads), within tokens %" PRId64 "..%" PRId64 ",",
+               f->wrong_rows, f->rows, f->first_wrong_token, f->last_wrong_token);
+    else
+        rc_say(words, off ? "is off as a whole" : "has lost precision");
+    if (by_rows || m->rank != RC_ALL || m->head != RC_ALL)
+        say_scope(words, s);
+    if (!by_rows && off)
+        rc_say(words, ": RMS error %.2f (allowed %.2f), bias %.2f (allowed %.2f)", m->rms,
+               m->rms_bound, m->bias, m->bias_bound);
+    if (s->ranks[f->worst.rank] && s->heads[f->worst.head])
+        say_place(words, c, s->tensor, &f->worst);
+    if (c->earlier_heads + c->later_heads > 0) {
+        rc_say_line(words, "");
+        rc_say(
+            words,
+            "a case this large is judged a few heads at a time, and these are the first to fail");
+    }
+}
+
+/* Lost precision touches most rows, and by no more than rounding to bf16 many times would. */
+static bool looks_like_precision(const rc_figures *f) {
+    const rc_means *m = &f->means;
+    double worst = RC_ROW_LIMIT * f->worst.error / f->worst.bound;
+    bool spread_out = m->rms > m->rms_bound && worst < m->rms * fmin(30, sqrt((double)m->rows) / 2);
+    return spread_out && m->relative_error < 8 * rc_dtype_roundoff(RC_BF16);
+}
+
+void rc_headline_guess(rc_words *words, const rc_figures *f) {
+    const rc_means *m = &f->means;
+    rc_say_line(words, "likely");
+    if (!isfinite(f->worst.error))
+        rc_say(words, "logic: a value is not finite, or was never written");
+    else if (fabs(m->bias) > m->bias_bound && fabs(m->bias) > m->rms * 0.7)
+        rc_say(words, "logic: on average the result is %.9g times the truth", m->slope);
+    else if (looks_like_precision(f))
+        rc_say(words, "precision: small errors in most rows, as from a narrower type");
+    else if (rc_kind_is_probe(f->worst.kind) && f->worst.error < 2.4 * f->worst.bound)
+        rc_say(words, "precision: less than one pair, as from rounding partial sums over other "
+                      "blocks than the ranks'");
+    else
+        rc_say(words, "logic: rounding does not explain errors of this size and spread");
+}
+
+static void say_dsinks(rc_words *words, const rc_evidence *e, const rc_figures *f) {
+    rc_say(words, "dsinks, summed over the ranks, is wrong in %" PRId64 " of %" PRId64 " heads",
+           f->wrong_rows, f->rows);
+    rc_say_line(words, "worst");
+    rc_say(words, "head %" PRId64, rc_head_number(e->c, RC_DSINKS, f->worst.head));
+    say_values(words, &f->worst);
+}
+
+bool rc_headline_plain(rc_words *words, const rc_evidence *e, rc_tensor tensor,
+                       const rc_figures *f) {
+    const char *name = rc_tensor_names[tensor];
+    if (tensor == RC_DSINKS) {
+        say_dsinks(words, e, f);
+        return true;
+    }
+    for (int64_t rank = 0; tensor != RC_LSE && rank < e->layout->ranks; rank++) {
+        int64_t rows = rc_tensor_shard(e->layout, tensor, rank)->rows;
+        int64_t given =
+            e->results[rank].data[tensor] ? rc_tensor_rows(&e->results[rank], tensor) : 0;
+        if (rows > 0 && given != rows) {
+            rc_say(words,
+                   "%s has the wrong shape: rank %" PRId64 " gave %" PRId64
+                   " rows, and holds %" PRId64,
+                   name, rank, given, rows);
+            return true;
+        }
+    }
+    int64_t rows = rc_tensor_rows(&e->truth->exact, tensor) * rc_tensor_heads(e->c, tensor);
+    if (tensor != RC_LSE && f->rows != rows) {
+        rc_say(words, "%s has %" PRId64 " rows (tokens x heads), not %" PRId64, name, f->rows,
+               rows);
+        return true;
+    }
+    if (f->wrong_rows > 0 || f->dirty_rows == 0)
+        return false;
+    rc_say(words, "%s is not 0 in %" PRId64 " padding rows", name, f->dirty_rows);
+    say_place(words, e->c, tensor, &f->first_dirty);
+    return true;
+}

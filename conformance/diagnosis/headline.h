@@ -1,0 +1,17 @@
+/* What failed and where, from the figures alone. */
+#ifndef RC_DIAGNOSIS_HEADLINE_H
+#define RC_DIAGNOSIS_HEADLINE_H
+
+#include "conformance/diagnosis/sample.h"
+#include "conformance/diagnosis/words.h"
+
+/* Describes a failure that has no wrong row to examine, or else returns false. */
+bool rc_headline_plain(rc_words *words, const rc_evidence *e, rc_tensor tensor,
+                       const rc_figures *f);
+
+void rc_headline_say(rc_words *words, const rc_sample *sample, const rc_figures *f);
+
+/* Precision or logic, for when no cause is found. */
+void rc_headline_guess(rc_words *words, const rc_figures *f);
+
+#endif
