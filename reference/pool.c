@@ -33,7 +33,16 @@ void *rc_pool_alloc(rc_pool *pool, int64_t count, size_t size) {
 
 void *rc_pool_zeros(rc_pool *pool, int64_t count, size_t size) {
     void *memory = rc_pool_alloc(pool, count, size);
-    return memory ? memset(memory, 0, count * size) : NULL;
+    size_t bytes = count * size;
+    if (!memory || bytes < (size_t)16 * HUGE_PAGE)
+        return memory ? memset(memory, 0, bytes) : NULL;
+    /* Pages that are handed back read as 0, and cost nothing until they are written. */
+    size_t before = HUGE_PAGE - CACHE_LINE, pages = (bytes - before) / HUGE_PAGE * HUGE_PAGE;
+    char *first = (char *)memory + before;
+    if (madvise(first, pages, MADV_DONTNEED) != 0)
+        memset(first, 0, pages);
+    memset(first + pages, 0, bytes - before - pages);
+    return memset(memory, 0, before);
 }
 
 void rc_pool_free(rc_pool *pool) {

@@ -77,6 +77,8 @@ void rc_headline_say(rc_words *words, const rc_sample *s, const rc_figures *f) {
         rc_say(words, off ? "is off as a whole" : "has lost precision");
     if (by_rows || m->rank != RC_ALL || m->head != RC_ALL)
         say_scope(words, s);
+    if (by_rows && s->evidence->truth->sampled && !rc_tensor_is_per_key(s->tensor))
+        rc_say(words, "; only a sample of the rows was checked");
     if (!by_rows && off)
         rc_say(words, ": RMS error %.2f (allowed %.2f), bias %.2f (allowed %.2f)", m->rms,
                m->rms_bound, m->bias, m->bias_bound);

@@ -5,8 +5,9 @@
 
 #include <math.h>
 
-/* In pairs times channels, over all heads. On two cores the reference does 1e10 a second. */
-static const double most_exact_work = 1e11, sampled_work = 1e10;
+/* In pairs times channels, over all heads. On two cores the reference does 1e10 a second. A pair's
+ * exp and bookkeeping cost about as much as 16 channels. */
+static const double most_exact_work = 1.2e11, sampled_work = 2e9, work_of_a_pair = 16;
 
 enum { FEWEST_ROWS = 192, MOST_EDGES = 192 };
 
@@ -14,7 +15,8 @@ static double work_of(const rc_case *c) {
     rc_case all = *c;
     all.heads += c->earlier_heads + c->later_heads;
     all.earlier_heads = all.later_heads = 0;
-    return rc_mask_pairs(&all) * (double)(c->head_dim + rc_case_v_head_dim(c)) / 2;
+    return rc_mask_pairs(&all) *
+           ((double)(c->head_dim + rc_case_v_head_dim(c)) / 2 + work_of_a_pair);
 }
 
 bool rc_sampling_applies(const rc_case *c) {

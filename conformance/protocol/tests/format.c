@@ -2,6 +2,7 @@
  * only while both stay as they are here. Once a release is out, other inputs or kinds need a new
  * format number, with these kept for the old one. */
 #include "conformance/files/document.h"
+#include "conformance/kinds/sampling.h"
 #include "conformance/protocol/case_file.h"
 #include "conformance/protocol/tests/scratch.h"
 #include "reference/integer.h"
@@ -35,7 +36,26 @@ TEST(format_1_keeps_its_folders_and_inputs) {
     }
 }
 
+TEST(format_1_keeps_its_samples) {
+    int64_t length = 50341, sum = 0;
+    rc_case c = rc_case_default(&length, 1);
+    c.heads = c.kv_heads = 1;
+    assert_false(rc_sampling_applies(&c));
+    length = 60000;
+    assert_true(rc_sampling_applies(&c));
+    rc_pool pool = {0};
+    rc_error err;
+    rc_layout layout;
+    require_ok(rc_layout_make(&c, &pool, &layout, &err));
+    const bool *chosen = rc_sampling_choose(&c, &layout, &pool);
+    for (int64_t token = 0; token < length; token++)
+        sum += chosen[token] * token;
+    assert_int_equal(sum, 23660027);
+    rc_pool_free(&pool);
+}
+
 int main(void) {
-    const struct CMUnitTest tests[] = {TEST_IN_SCRATCH(format_1_keeps_its_folders_and_inputs)};
+    const struct CMUnitTest tests[] = {TEST_IN_SCRATCH(format_1_keeps_its_folders_and_inputs),
+                                       cmocka_unit_test(format_1_keeps_its_samples)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
