@@ -16,8 +16,10 @@ add_library(rc_conformance STATIC
   kinds/probe.c kinds/sampling.c kinds/scores.c noise/dense.c noise/probe.c
   files/case_json.c files/document.c files/expected.c files/junit.c files/output.c
   files/result_json.c files/safetensors.c files/sequences.c files/text.c files/user_tensors.c
-  faults/forwarding.c faults/pair.c faults/peer_rules.c faults/plain.c faults/planted.c
-  faults/seams.c faults/stepwise.c repro/lse.c repro/replay.c repro/repro.c repro/s2.c
+  faults/catalogue.c faults/forwarding.c faults/limits.c faults/masks.c faults/merges.c faults/pair.c
+  faults/peer_rules.c faults/plain.c faults/planted.c faults/results.c faults/rig.c faults/seams.c
+  faults/sharding.c faults/sparse.c faults/stepwise.c faults/traits.c faults/transfers.c
+  repro/field_report.c repro/known.c repro/lse.c repro/replay.c repro/repro.c repro/s2.c
   repro/split.c repro/zigzag.c)
 target_link_libraries(rc_conformance PUBLIC rc_reference dep::jansson PRIVATE dep::random123 dep::xml2)
 
@@ -27,6 +29,9 @@ if(BUILD_TESTING)
   endforeach()
   ringcheck_test(conformance tests/fairness.c SOURCES tests/rounding_ring.c LIBRARIES rc_test_random)
   ringcheck_test(conformance tests/suite.c LIBRARIES rc_gpu)
+  ringcheck_test(conformance tests/catalogue.c)
+  target_compile_definitions(test_conformance_catalogue
+    PRIVATE RC_REPORTS_PAGE="${PROJECT_SOURCE_DIR}/docs/reports.md")
 endif()
 
 include(tests/gpu.cmake OPTIONAL)

@@ -8,7 +8,7 @@ set_target_properties(ringcheck PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BI
 
 if(BUILD_TESTING)
   foreach(group selection case_files usage reference bench faults fixtures small_reports s2_report
-                long_report)
+                long_report catalogue own_reports)
     add_test(NAME tools.${group}
              COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/tests/cli.sh $<TARGET_FILE:ringcheck> ${group})
   endforeach()

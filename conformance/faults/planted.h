@@ -2,19 +2,20 @@
 #ifndef RC_FAULTS_PLANTED_H
 #define RC_FAULTS_PLANTED_H
 
-#include "conformance/faults/seams.h"
+#include "conformance/faults/results.h"
 
 typedef struct {
     const char *name;
     const char *keys; /* of its case, as JSON, where they differ from 3000 tokens and 2 heads */
     rc_fault *run;    /* NULL is the right ring */
     const void *context;
-    void (*damage)(const rc_run *run, rc_tensors *shards); /* of the results; may be NULL */
+    rc_damage *damage; /* may be NULL */
     bool forward_only;
 } rc_planted;
 
-/* At the plan: the ring runs a case that differs by the JSON keys that are the context. */
-rc_fault rc_fault_other_case;
+/* The `run` and `context` of an rc_plan_change, and of an rc_stepwise. */
+#define RC_AT_PLAN(change) .run = rc_fault_changed_plan, .context = &(change)
+#define RC_AT_MERGE(stepwise) .run = rc_fault_stepwise, .context = &(stepwise)
 
 /* Ends with an entry that has no name. */
 extern const rc_planted rc_planted_faults[];

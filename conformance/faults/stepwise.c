@@ -1,31 +1,13 @@
 #include "conformance/faults/stepwise.h"
 
-#include "conformance/faults/forwarding.h"
+#include "conformance/faults/rig.h"
 #include "reference/integer.h"
-#include "reference/ring/in_process.h"
-#include "reference/ring/job.h"
 
 #include <math.h>
 #include <string.h>
 
-/* A block does not say which step it is of, but each step ends in a wait. */
-typedef struct {
-    rc_in_process outer; /* a copy of the cluster's own, with another `wait` */
-    int32_t step;
-} counting_transport;
-
-typedef struct {
-    rc_forwarding_device outer;
-    const rc_stepwise *fault;
-    const rc_plan *plan;
-    counting_transport *transport;
-    int32_t rank;
-} stepwise_device;
-
-static rc_status count_step(rc_transport *transport, rc_error *err) {
-    (void)err;
-    ((counting_transport *)transport)->step++;
-    return RC_OK;
+static const rc_stepwise *fault_of(const rc_rigged_device *d) {
+    return d->rig->context;
 }
 
 void rc_partial_mix(rc_partial *running, float kept, const rc_partial *own, float added,
@@ -40,19 +22,18 @@ void rc_partial_merge(rc_partial *running, const rc_partial *own, int64_t dim) {
     running->lse = lse;
 }
 
-static rc_step step_of(const stepwise_device *d, const rc_block *block) {
-    const rc_shard *shards = d->plan->layout.shards;
-    return (rc_step){
-        block, &shards[d->rank],
-        &d->plan->layout.key_shards[rc_plan_source(d->plan, d->rank, d->transport->step)],
-        d->fault->context};
+static rc_step step_of(const rc_rigged_device *d, const rc_block *block, const rc_block *alone) {
+    const rc_plan *plan = d->rig->plan;
+    return (rc_step){block, alone, &plan->layout.shards[d->rank],
+                     &plan->layout.key_shards[rc_plan_source(plan, d->rank, d->rig->step)],
+                     fault_of(d)->context};
 }
 
 /* The kernel finds a head's keys by division, so moving the tensors gives it another head's. */
-static rc_status call_kernel(const stepwise_device *d, const rc_block *block, bool backward,
+static rc_status call_kernel(const rc_rigged_device *d, const rc_block *block, bool backward,
                              rc_error *err) {
     rc_device *inner = d->outer.inner;
-    if (!d->fault->kv_heads_by_modulo)
+    if (!fault_of(d)->kv_heads_by_modulo)
         return (backward ? inner->backward : inner->forward)(inner, block, err);
     for (int32_t head = block->active_heads.lo; head < block->active_heads.hi; head++) {
         int64_t moved =
@@ -70,7 +51,7 @@ static rc_status call_kernel(const stepwise_device *d, const rc_block *block, bo
 }
 
 /* The forward of this block by itself, left in out_sum and lse of `alone`. */
-static rc_status run_alone(const stepwise_device *d, const rc_block *block, rc_pool *pool,
+static rc_status run_alone(const rc_rigged_device *d, const rc_block *block, rc_pool *pool,
                            rc_block *alone, rc_error *err) {
     int64_t vectors = block->queries.rows * block->heads;
     rc_tile *tiles = rc_pool_alloc(pool, block->queries.tile_count, sizeof *tiles);
@@ -94,16 +75,17 @@ static rc_partial partial_at(const rc_block *b, int64_t row, int64_t head) {
     return p;
 }
 
-static void merge_row(const stepwise_device *d, const rc_step *step, const rc_block *alone,
-                      int32_t flags, int64_t row, int64_t head) {
+static void merge_row(const rc_rigged_device *d, const rc_step *step, int32_t flags, int64_t row,
+                      int64_t head) {
     const rc_block *b = step->block;
-    rc_partial own = partial_at(alone, row, head), running = partial_at(b, row, head);
-    if (d->fault->edit)
-        d->fault->edit(step, row, head, &own);
-    if (flags & RC_TILE_FIRST || running.lse == -INFINITY)
+    rc_partial own = partial_at(step->alone, row, head), running = partial_at(b, row, head);
+    if (fault_of(d)->edit)
+        fault_of(d)->edit(step, row, head, &own);
+    bool guarded = !fault_of(d)->merges_empty_rows;
+    if (flags & RC_TILE_FIRST || (guarded && running.lse == -INFINITY))
         running = own;
-    else if (own.lse != -INFINITY)
-        (d->fault->merge ? d->fault->merge : rc_partial_merge)(&running, &own, b->head_dim);
+    else if (!guarded || own.lse != -INFINITY)
+        (fault_of(d)->merge ? fault_of(d)->merge : rc_partial_merge)(&running, &own, b->head_dim);
     rc_dtype dtype = flags & RC_TILE_LAST ? b->dtype : RC_FP32;
     char *to = flags & RC_TILE_LAST ? b->out : b->out_sum;
     rc_dtype_convert(to + (row * b->heads + head) * b->head_dim * rc_dtype_size(dtype), dtype,
@@ -112,30 +94,25 @@ static void merge_row(const stepwise_device *d, const rc_step *step, const rc_bl
 }
 
 static rc_status forward(rc_device *device, const rc_block *block, rc_error *err) {
-    const stepwise_device *d = (stepwise_device *)device;
-    const rc_step step = step_of(d, block);
-    int64_t tile_rows = device->tiling(device, &d->plan->c).queries;
+    const rc_rigged_device *d = rc_rigged(device);
+    int64_t tile_rows = device->tiling(device, &d->rig->plan->c).queries;
     rc_pool pool = {0};
     rc_block alone;
+    const rc_step step = step_of(d, block, &alone);
     rc_status status = run_alone(d, block, &pool, &alone, err);
     for (int64_t i = 0; status == RC_OK && i < block->queries.tile_count; i++) {
         const rc_tile *tile = &block->queries.tiles[i];
         for (int64_t row = tile->first; row < rc_min(tile->first + tile_rows, block->queries.rows);
              row++)
             for (int64_t head = block->active_heads.lo; head < block->active_heads.hi; head++)
-                merge_row(d, &step, &alone, tile->flags, row, head);
+                merge_row(d, &step, tile->flags, row, head);
     }
     rc_pool_free(&pool);
     return status;
 }
 
-static rc_status begin_backward(rc_device *device, const rc_block *block, rc_error *err) {
-    const stepwise_device *d = (stepwise_device *)device;
-    d->transport->step = 0;
-    return d->outer.inner->begin_backward(d->outer.inner, block, err);
-}
-
-static rc_status take_delta_from_block(const stepwise_device *d, const rc_block *b, rc_error *err) {
+static rc_status take_delta_from_block(const rc_rigged_device *d, const rc_block *b,
+                                       rc_error *err) {
     rc_pool pool = {0};
     rc_block alone;
     rc_status status = run_alone(d, b, &pool, &alone, err);
@@ -153,44 +130,18 @@ static rc_status take_delta_from_block(const stepwise_device *d, const rc_block 
 }
 
 static rc_status backward(rc_device *device, const rc_block *block, rc_error *err) {
-    const stepwise_device *d = (stepwise_device *)device;
-    const rc_step step = step_of(d, block);
-    if (d->fault->delta_per_block)
+    const rc_rigged_device *d = rc_rigged(device);
+    const rc_step step = step_of(d, block, NULL);
+    if (fault_of(d)->delta_per_block)
         RC_TRY(take_delta_from_block(d, block, err));
     RC_TRY(call_kernel(d, block, true, err));
-    if (d->fault->after_backward)
-        d->fault->after_backward(&step);
+    if (fault_of(d)->after_backward)
+        fault_of(d)->after_backward(&step);
     return RC_OK;
-}
-
-static rc_status run_on(rc_cluster *cluster, const rc_stepwise *fault, const rc_plan *plan,
-                        const rc_tensors *shards, rc_pool *pool, rc_error *err) {
-    counting_transport transport = {*(rc_in_process *)cluster->transport, 0};
-    stepwise_device *devices = rc_pool_alloc(pool, plan->c.ranks, sizeof *devices);
-    rc_device **pointers = rc_pool_alloc(pool, plan->c.ranks, sizeof(void *));
-    if (!devices || !pointers)
-        return RC_OUT_OF_MEMORY(err);
-    for (int32_t rank = 0; rank < plan->c.ranks; rank++) {
-        devices[rank] = (stepwise_device){rc_forwarding_device_make(cluster->device(cluster, rank)),
-                                          fault, plan, &transport, rank};
-        pointers[rank] = &devices[rank].outer.device;
-        pointers[rank]->forward = forward;
-        pointers[rank]->begin_backward = begin_backward;
-        pointers[rank]->backward = backward;
-    }
-    transport.outer.transport.wait = count_step;
-    rc_forwarding_cluster faulty = rc_forwarding_cluster_make(cluster, pointers);
-    faulty.cluster.transport = &transport.outer.transport;
-    return rc_job_once(&faulty.cluster, plan, shards, err);
 }
 
 rc_status rc_fault_stepwise(const rc_implementation *self, const rc_plan *plan,
                             const rc_tensors *shards, rc_error *err) {
-    rc_cluster *cluster;
-    RC_TRY(self->backend->open(&plan->c, &cluster, err));
-    rc_pool pool = {0};
-    rc_status status = run_on(cluster, self->context, plan, shards, &pool, err);
-    rc_pool_free(&pool);
-    cluster->close(cluster);
-    return status;
+    static const rc_rigging rigging = {.device = {.forward = forward, .backward = backward}};
+    return rc_rig_run(&rigging, self, plan, shards, err);
 }

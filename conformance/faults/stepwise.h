@@ -14,6 +14,7 @@ typedef struct {
 
 typedef struct {
     const rc_block *block;
+    const rc_block *alone; /* in the forward, its out_sum and lse are this step's own result */
     const rc_shard *queries, *keys;
     const void *context;
 } rc_step;
@@ -23,6 +24,7 @@ typedef struct {
     void (*edit)(const rc_step *step, int64_t row, int64_t head, rc_partial *own);
     void (*merge)(rc_partial *running, const rc_partial *own, int64_t dim); /* both have keys */
     void (*after_backward)(const rc_step *step);
+    bool merges_empty_rows; /* the merge is not spared the partials that have no keys */
     bool delta_per_block;
     bool kv_heads_by_modulo;
     const void *context;

@@ -1,6 +1,8 @@
 /* A packed lse read as a padded one, and ranks that each go by their own cu_seqlens. */
 #include "conformance/repro/replay.h"
 
+#include "conformance/faults/merges.h"
+#include "conformance/faults/transfers.h"
 #include "reference/cpu/backend.h"
 #include "reference/ring/job.h"
 

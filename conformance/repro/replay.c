@@ -1,5 +1,6 @@
 #include "conformance/repro/replay.h"
 
+#include "conformance/faults/sparse.h"
 #include "reference/cpu/backend.h"
 
 #include <inttypes.h>
@@ -34,6 +35,18 @@ void rc_replay_expect(rc_replay *replay, bool holds) {
     }
 }
 
+void rc_replay_verdict(rc_replay *replay, const rc_result *result, rc_verdict wanted) {
+    rc_replay_say(replay, "  %s: ", rc_verdict_names[result->verdict]);
+    if (result->verdict == RC_VERDICT_PASS)
+        fprintf(replay->story, "out, %sdq, dk and dv; the worst row is at %.2f of its bound%s%s",
+                result->figures[RC_LSE].judged ? "lse, " : "", rc_result_margin(result),
+                replay->trials.rules.normal_only ? ", on normal inputs" : "",
+                *result->message ? "\n      " : "");
+    for (const char *letter = result->message; *letter; letter++)
+        fprintf(replay->story, "%c%s", *letter, *letter == '\n' ? "    " : "");
+    rc_replay_expect(replay, result->verdict == wanted);
+}
+
 void rc_replay_judge(rc_replay *replay, const rc_case *c, rc_fault *run, const void *context,
                      rc_verdict wanted) {
     rc_implementation implementation = rc_implementation_ring(&rc_backend_cpu);
@@ -42,13 +55,6 @@ void rc_replay_judge(rc_replay *replay, const rc_case *c, rc_fault *run, const v
     fflush(replay->story);
     replay->trials.rules.normal_only = rc_mask_pairs(c) > most_pairs_for_all_runs;
     rc_result result;
-    rc_trials_run(&replay->trials, c, &implementation, &result);
-    rc_replay_say(replay, "  %s: ", rc_verdict_names[result.verdict]);
-    if (result.verdict == RC_VERDICT_PASS)
-        fprintf(replay->story, "out, lse, dq, dk and dv; the worst row is at %.2f of its bound%s",
-                rc_result_margin(&result),
-                replay->trials.rules.normal_only ? ", on normal inputs" : "");
-    for (const char *letter = result.message; *letter; letter++)
-        fprintf(replay->story, "%c%s", *letter, *letter == '\n' ? "    " : "");
-    rc_replay_expect(replay, result.verdict == wanted);
+    rc_sparse_trials_run(&replay->trials, c, &implementation, &result);
+    rc_replay_verdict(replay, &result, wanted);
 }

@@ -1,21 +1,10 @@
 /* A zigzag ring that halves its shards, on a length that makes one of them odd. */
 #include "conformance/repro/replay.h"
 
-#include <inttypes.h>
+#include "conformance/faults/masks.h"
+#include "conformance/faults/transfers.h"
 
-/* The usual shortcut: a rank's own block is causal, earlier ranks show the first half of their
- * keys, and later ranks are seen by the second half of the queries. */
-static void localise_by_halves(const rc_mask_table *table, const rc_shard *queries,
-                               const rc_shard *keys, rc_span *spans) {
-    (void)table;
-    for (int64_t row = 0; row < queries->rows; row++) {
-        int64_t end = keys->rank == queries->rank  ? row + 1
-                      : keys->rank < queries->rank ? keys->rows / 2
-                      : row >= queries->rows / 2   ? keys->rows
-                                                   : 0;
-        spans[row] = (rc_span){0, (int32_t)end};
-    }
-}
+#include <inttypes.h>
 
 rc_status rc_replay_zigzag(rc_replay *replay, rc_error *err) {
     const rc_plan *plan = &replay->plan;
@@ -49,8 +38,6 @@ rc_status rc_replay_zigzag(rc_replay *replay, rc_error *err) {
 
     rc_replay_say(
         replay, "With the sizes mended but the shards still halved, the result is silently wrong:");
-    rc_mask halved = plan->mask;
-    halved.localise = localise_by_halves;
-    rc_replay_judge(replay, &plan->c, rc_fault_other_mask, &halved, RC_VERDICT_FAIL);
+    rc_replay_judge(replay, &plan->c, rc_fault_changed_plan, &rc_zigzag_by_halves, RC_VERDICT_FAIL);
     return RC_OK;
 }

@@ -1,9 +1,26 @@
 #include "conformance/repro/repro.h"
 #include "conformance/files/result_json.h"
-#include "tools/cli/commands.h"
+#include "conformance/files/text.h"
+#include "tools/cli/results.h"
+#include "tools/cli/terminal.h"
 
 #include <fnmatch.h>
 #include <omp.h>
+#include <string.h>
+
+typedef struct {
+    rc_field_report report;
+    bool reproduced;
+} chosen_report;
+
+typedef struct {
+    chosen_report *each;
+    int count;
+} chosen_reports;
+
+static bool is_path(const char *pattern) {
+    return strchr(pattern, '/') || fnmatch("*.json", pattern, 0) == 0;
+}
 
 static bool is_selected(const rc_selection *selection, const char *name) {
     bool selected = selection->pattern_count == 0;
@@ -13,43 +30,89 @@ static bool is_selected(const rc_selection *selection, const char *name) {
 }
 
 static rc_status check_pattern(const char *pattern, rc_error *err) {
-    rc_error_set(err, "no report \"%.100s\"; the reports are", pattern);
-    for (int i = 0; rc_repro_name(i); i++) {
-        if (fnmatch(pattern, rc_repro_name(i), 0) == 0)
+    rc_nearest nearest = {.word = pattern};
+    rc_error names = {""};
+    for (int i = 0; rc_field_report_name(i); i++) {
+        if (fnmatch(pattern, rc_field_report_name(i), 0) == 0)
             return RC_OK;
-        rc_error_set(err, "%s%s %s", err->message, i > 0 ? "," : "", rc_repro_name(i));
+        rc_nearest_offer(&nearest, rc_field_report_name(i));
+        rc_error_set(&names, "%s%s %s", names.message, i > 0 ? "," : "", rc_field_report_name(i));
     }
-    return RC_INVALID;
+    return RC_FAIL(err, RC_INVALID, "no report \"%.100s\"; the nearest is %s. The reports are%s",
+                   pattern, nearest.best, names.message);
 }
 
-static rc_status replay(const char *name, cli_options *options, cli_outcome *outcome,
-                        rc_error *err) {
+static rc_status add_report(const char *name_or_path, rc_pool *pool, chosen_reports *chosen,
+                            rc_error *err) {
+    rc_field_report *report = &chosen->each[chosen->count++].report;
+    RC_TRY(rc_field_report_read(name_or_path, pool, report, err));
+    return rc_repro_check(report, err);
+}
+
+/* Reads them all first, so that a bad one is refused before the slow ones run. */
+static rc_status choose(cli_options *options, chosen_reports *chosen, rc_error *err) {
+    const rc_selection *selection = &options->selection;
+    int built_in = 0;
+    while (rc_field_report_name(built_in))
+        built_in++;
+    *chosen = (chosen_reports){
+        rc_pool_zeros(&options->pool, built_in + selection->pattern_count, sizeof *chosen->each),
+        0};
+    if (!chosen->each)
+        return RC_OUT_OF_MEMORY(err);
+    for (int i = 0; i < selection->pattern_count; i++) {
+        const char *pattern = selection->patterns[i];
+        RC_TRY(is_path(pattern) ? add_report(pattern, &options->pool, chosen, err)
+                                : check_pattern(pattern, err));
+    }
+    for (int i = 0; i < built_in; i++)
+        if (is_selected(selection, rc_field_report_name(i)))
+            RC_TRY(add_report(rc_field_report_name(i), &options->pool, chosen, err));
+    return RC_OK;
+}
+
+static rc_status replay(chosen_report *chosen, cli_outcome *outcome, rc_error *err) {
+    const rc_field_report *report = &chosen->report;
     double start = omp_get_wtime();
-    rc_repro_outcome replayed;
-    RC_TRY(rc_repro_run(name, stdout, &options->pool, &replayed, err));
+    RC_TRY(rc_repro_run(report, stdout, &chosen->reproduced, err));
     rc_result result;
     rc_result_unjudged(&result, RC_OK,
-                       replayed.reproduced ? "the fault showed, and the right path passed"
-                                           : "the fault did not show, or the right path failed");
-    result.verdict = replayed.reproduced ? RC_VERDICT_PASS : RC_VERDICT_FAIL;
-    outcome->failed |= !replayed.reproduced;
-    printf("\n%s %s: %s\n", replayed.reproduced ? "PASS" : "FAIL", name, result.message);
+                       chosen->reproduced ? "the fault showed, and the right path passed"
+                                          : "the fault did not show, or the right path failed");
+    result.verdict = chosen->reproduced ? RC_VERDICT_PASS : RC_VERDICT_FAIL;
+    outcome->failed |= !chosen->reproduced;
+    printf("\n%s %s: %s\n", chosen->reproduced ? "PASS" : "FAIL", report->name, result.message);
 
-    char rerun[128];
-    snprintf(rerun, sizeof rerun, "ringcheck repro %s", name);
-    const rc_result_label label = {name, "cpu", rerun, &replayed.c, omp_get_wtime() - start};
+    char rerun[1024];
+    snprintf(rerun, sizeof rerun, "ringcheck repro %s", report->name);
+    const rc_result_label label = {report->name, "cpu", rerun, &report->cases.each[0].c,
+                                   omp_get_wtime() - start};
     int failed = json_array_append_new(outcome->items, rc_result_to_json(&label, &result));
     return failed ? RC_OUT_OF_MEMORY(err) : RC_OK;
 }
 
+/* The accounts of many reports fill many screens, so the last screen is their index. */
+static void print_index(const chosen_reports *chosen) {
+    int reproduced = 0;
+    fputs("\n\n", stdout);
+    for (const chosen_report *one = chosen->each; one < chosen->each + chosen->count; one++) {
+        fputs(one->reproduced ? "PASS " : "FAIL ", stdout);
+        cli_print_column(one->report.name, CLI_NAME_WIDTH);
+        puts(one->report.title);
+        reproduced += one->reproduced;
+    }
+    printf("\n%d of %d reports reproduced\n", reproduced, chosen->count);
+}
+
 static rc_status repro(cli_options *options, cli_outcome *outcome, rc_error *err) {
-    for (int i = 0; i < options->selection.pattern_count; i++)
-        RC_TRY(check_pattern(options->selection.patterns[i], err));
-    for (int i = 0; rc_repro_name(i); i++)
-        if (is_selected(&options->selection, rc_repro_name(i))) {
-            fputs(json_array_size(outcome->items) > 0 ? "\n\n" : "", stdout);
-            RC_TRY(replay(rc_repro_name(i), options, outcome, err));
-        }
+    chosen_reports chosen;
+    RC_TRY(choose(options, &chosen, err));
+    for (int i = 0; i < chosen.count; i++) {
+        fputs(i > 0 ? "\n\n" : "", stdout);
+        RC_TRY(replay(&chosen.each[i], outcome, err));
+    }
+    if (chosen.count > 1)
+        print_index(&chosen);
     return RC_OK;
 }
 
@@ -58,8 +121,12 @@ const cli_command cli_repro = {
     .summary = "Replay a field report: the fault, its cause, the right result.",
     .usage = "[REPORT...] [--json FILE]",
     .help =
-        "With no REPORT it replays them all. The exit status is 0 when each fault showed and each\n"
-        "right path passed.\n",
+        "A REPORT is a glob over the reports' names, such as 'lse-*', or the path of a report "
+        "file.\n"
+        "With none it replays them all, and ends with a line on each. docs/reports.md lists them,\n"
+        "and says how to write one. The exit status is 0 when each fault showed and each right "
+        "path\n"
+        "passed.\n",
     .example = "zigzag-2999",
     .takes = TAKES_PATTERNS | TAKES_JSON,
     .json_key = "results",

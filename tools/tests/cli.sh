@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # The command line, as a user meets it. usage: cli.sh RINGCHECK GROUP
 set -euo pipefail
+reports=$(cd "$(dirname "$0")/../../fixtures/reports" && pwd)
 # shellcheck source=tools/tests/helpers.sh
 source "$(dirname "$0")/helpers.sh"
 
@@ -167,6 +168,51 @@ test_small_reports() {
     replays lse-after-unpad '[heads, total] = [4, 910]' '= [4, 4, 514]' 'index 4112 of 3640' \
         'rank 0: 0 257 266 779 907' 'rank 3: 0 256 264 776 904' 'hang: ' 'disagree on the case'
     replays split-1775 '1775 is not a multiple of 2' 'padded to 1776' '888, 887'
+}
+
+# The reports that are named for their kind.
+test_catalogue() {
+    local path kinds=()
+    for path in "$reports"/*.json; do
+        if grep -qF "\"kind\": \"$(basename "$path" .json)\"" "$path"; then
+            kinds+=("$(basename "$path" .json)")
+        fi
+    done
+    expect 0 repro "${kinds[@]}"
+    lacks UNEXPECTED
+    shows "${#kinds[@]} of ${#kinds[@]} reports reproduced" 'hold tokens [0 1 6 pad] [2 3 4 5]' \
+        'crash: rank 1 reads positions 1..1' 'is -2147483648 in 32 bits' 'cannot launch 65536' \
+        '583 tokens cannot be reshaped to [4, 145]' 'hang: rank 0 sends 256 bytes' \
+        'Under --accumulate fp32' 'Cause (inferred' 'No public report' 'pytorch/issues/141429'
+}
+
+# own_report KIND CASES
+own_report() {
+    printf '{"title": "Ours", "kind": "%s", "cause": "As said.", "cases": %s}' "$1" "$2" >ours.json
+}
+
+test_own_reports() {
+    own_report floor-local-length '{"lengths": [11, 6], "ranks": 2}'
+    replays ours.json '17 tokens padded to 20'
+    own_report even-split '[{"lengths": [7], "ranks": 2}, "tiny-unequal-shards"]'
+    replays ours.json '7 is not a multiple of 2' '3 is not a multiple of 2'
+    own_report floor-local-length '"tiny-zigzag"'
+    expect 1 repro ours.json
+    shows UNEXPECTED 'FAIL ours.json'
+    while IFS='|' read -r kind cases message; do
+        own_report "$kind" "$cases"
+        expect 2 repro ours.json
+        shows "$message"
+    done <<'CASES'
+lse-base-e|"tiny-zigzag"|the nearest is lse-base-2
+lse-base-2|"tiny-fp64"|needs a dtype other than fp64
+s2-mask-rows-out-of-order|"tiny-ragged"|needs an s2_group
+lse-base-2|"tiny"|no fixture "tiny"
+lse-base-2|[]|is empty
+lse-base-2|{"lenghts": [4]}|lengths
+lse-base-2|[4]|object
+lse-base-2|"tiny-zigzag", "sorce": ""|sorce
+CASES
 }
 
 test_s2_report() {
