@@ -14,6 +14,8 @@ add_library(rc_conformance STATIC
   diagnosis/masks.c diagnosis/merges.c diagnosis/numbers.c
   diagnosis/pairs.c diagnosis/report.c diagnosis/sample.c diagnosis/what_if.c diagnosis/words.c
   kinds/probe.c kinds/sampling.c kinds/scores.c noise/dense.c noise/probe.c
+  comparison.c files/stored_results.c noise/likeness.c
+  workload/holdings.c workload/pairs.c workload/summary.c workload/workload.c
   files/case_json.c files/document.c files/expected.c files/junit.c files/output.c
   files/result_json.c files/safetensors.c files/sequences.c files/text.c files/user_tensors.c
   faults/catalogue.c faults/forwarding.c faults/limits.c faults/masks.c faults/merges.c faults/pair.c
@@ -24,10 +26,11 @@ add_library(rc_conformance STATIC
 target_link_libraries(rc_conformance PUBLIC rc_reference dep::jansson PRIVATE dep::random123 dep::xml2)
 
 if(BUILD_TESTING)
-  foreach(name case_json diagnosis inputs judge planted probes scale user_tensors)
+  foreach(name case_json diagnosis inputs judge planted probes scale user_tensors workload)
     ringcheck_test(conformance tests/${name}.c LIBRARIES rc_test_random)
   endforeach()
   ringcheck_test(conformance tests/fairness.c SOURCES tests/rounding_ring.c LIBRARIES rc_test_random)
+  ringcheck_test(conformance tests/comparison.c SOURCES tests/rounding_ring.c LIBRARIES rc_test_random)
   ringcheck_test(conformance tests/suite.c LIBRARIES rc_gpu)
   ringcheck_test(conformance tests/catalogue.c)
   target_compile_definitions(test_conformance_catalogue

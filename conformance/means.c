@@ -74,17 +74,18 @@ static int kept_bits(rc_dtype dtype, rc_kind kind, const rc_sums *sums) {
 
 rc_means rc_means_of(const rc_case *c, const rc_truth *truth, rc_tensor tensor, const rc_sums *s) {
     double rows = (double)rc_max(s->rows, 1);
-    bool alike = rows_round_alike(c), weighs = s->signal2 > 0;
+    bool weighs = s->signal2 > 0;
+    double copies = rows_round_alike(c) ? INFINITY : fmax(truth->copies, 1);
     rc_means m = {
         .rank = RC_ALL,
         .head = RC_ALL,
         .rows = s->rows,
         .rms = sqrt(s->squares / rows),
-        .rms_bound = rms_limit + truth->drift + RC_ROW_LIMIT / sqrt(alike ? 1 : rows),
+        .rms_bound = rms_limit + truth->drift + RC_ROW_LIMIT / sqrt(fmax(rows / copies, 1)),
         /* Rows count by their signal, or those that are all noise would hide the rest. */
         .bias = weighs ? s->along / s->signal : 0,
         .bias_bound = bias_limit + truth->drift +
-                      RC_ROW_LIMIT * (alike || !weighs ? 1 : sqrt(s->signal2) / s->signal),
+                      RC_ROW_LIMIT * (weighs ? fmin(sqrt(copies * s->signal2) / s->signal, 1) : 1),
         .slope = 1 + (weighs ? s->along / s->signal2 : 0),
         .relative_error = sqrt(s->squares / s->signal2),
         .kept_bits =

@@ -5,9 +5,19 @@
 #include "reference/case.h"
 
 /* A kind of input. docs/verdicts.md says what each one finds. */
-typedef enum { RC_NORMAL, RC_PEAKED, RC_PROBE_OUT, RC_PROBE_DQ, RC_PROBE_DK, RC_KINDS } rc_kind;
+typedef enum {
+    RC_NORMAL,
+    RC_PEAKED,
+    RC_PROBE_OUT,
+    RC_PROBE_DQ,
+    RC_PROBE_DK,
+    RC_KINDS,
+    RC_GIVEN =
+        RC_KINDS, /* the user's own, of which nothing may be assumed; no case has such a run */
+    RC_ALL_KINDS,
+} rc_kind;
 
-extern const char *const rc_kind_names[RC_KINDS];
+extern const char *const rc_kind_names[RC_ALL_KINDS];
 
 enum { RC_MAX_RUNS = RC_KINDS * RC_MAX_REPEAT };
 

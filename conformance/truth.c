@@ -8,7 +8,7 @@ rc_status rc_truth_make(const rc_case *c, rc_kind kind, const rc_rules *rules,
                         const rc_layout *layout, const rc_tensors *whole, rc_pool *pool,
                         rc_truth *truth, rc_error *err) {
     *truth = (rc_truth){.kind = kind, .exact = *whole};
-    if (!rc_kind_is_probe(kind) && rc_sampling_applies(c))
+    if (!rc_kind_is_probe(kind) && kind != RC_GIVEN && rc_sampling_applies(c))
         truth->sampled = rc_sampling_choose(c, layout, pool);
     for (rc_tensor t = RC_OUT; t < RC_TENSORS; t++) {
         truth->exact.data[t] =

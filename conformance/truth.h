@@ -25,7 +25,8 @@ typedef struct {
      * with a noise so large that only what is not finite fails. */
     const bool *sampled;
 
-    double drift; /* in units of noise: an error that all rows may share */
+    double drift;  /* in units of noise: an error that all rows may share */
+    double copies; /* of given inputs: how many rows round like any one; else 0 */
 
     bool deaf[RC_TENSORS]; /* this is its probe, yet one wrong pair could pass in some row */
     bool blurred;          /* scaling in the input type may change many rows beyond recognition */

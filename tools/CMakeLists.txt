@@ -1,8 +1,9 @@
 add_executable(ringcheck
   cli/backends.c cli/bench.c cli/check.c cli/conclusion.c cli/emit.c cli/faults.c cli/list.c
   cli/main.c cli/narrator.c cli/options.c cli/reference.c cli/repro.c cli/results.c cli/run.c cli/runner.c
-  cli/terminal.c cli/verify.c)
-target_link_libraries(ringcheck PRIVATE rc_protocol rc_gpu)
+  cli/terminal.c cli/verify.c
+  cli/compare.c cli/fuzz.c cli/plan.c cli/supervision.c)
+target_link_libraries(ringcheck PRIVATE rc_fuzz rc_gpu)
 target_compile_definitions(ringcheck PRIVATE RINGCHECK_VERSION="${PROJECT_VERSION}")
 set_target_properties(ringcheck PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 
@@ -11,6 +12,10 @@ if(BUILD_TESTING)
                 long_report catalogue own_reports)
     add_test(NAME tools.${group}
              COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/tests/cli.sh $<TARGET_FILE:ringcheck> ${group})
+  endforeach()
+  foreach(group compare plan fuzz_ring fuzz_runner)
+    add_test(NAME tools.${group}
+             COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/tests/debugging.sh $<TARGET_FILE:ringcheck> ${group})
   endforeach()
   foreach(group own_ring deaths hangs broken_files refusals interrupts emit_and_check gating)
     add_test(NAME tools.${group}

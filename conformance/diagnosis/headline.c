@@ -12,16 +12,24 @@ static void say_values(rc_words *words, const rc_place *p) {
            p->expected, p->error, p->bound);
 }
 
+/* Results that came unsharded, with no word on their layout. */
+static bool has_no_ranks(const rc_case *c, rc_kind kind) {
+    return kind == RC_GIVEN && c->ranks == 1;
+}
+
 static void say_place(rc_words *words, const rc_case *c, rc_tensor tensor, const rc_place *p) {
     const rc_case side = rc_tensor_is_per_key(tensor) ? rc_case_of_keys(c) : *c;
     rc_say_line(words, p->token == RC_PADDING ? "first" : "worst");
     if (p->token == RC_PADDING)
         rc_say(words, "padding (");
     else
-        rc_say(words, "token %" PRId64 " (sequence %" PRId64 "; ", p->token,
+        rc_say(words, "token %" PRId64 " (sequence %" PRId64, p->token,
                rc_case_sequence_of(&side, p->token));
-    rc_say(words, "rank %" PRId64 ", row %" PRId64 "), head %" PRId64 ", dim %" PRId64, p->rank,
-           p->row, rc_head_number(c, tensor, p->head), p->channel);
+    if (!has_no_ranks(c, p->kind))
+        rc_say(words, "%srank %" PRId64 ", row %" PRId64, p->token == RC_PADDING ? "" : "; ",
+               p->rank, p->row);
+    rc_say(words, "), head %" PRId64 ", dim %" PRId64, rc_head_number(c, tensor, p->head),
+           p->channel);
     say_values(words, p);
 }
 
@@ -55,9 +63,12 @@ static void say_set(rc_words *words, const char *noun, const bool *marked, int64
 
 static void say_scope(rc_words *words, const rc_sample *s) {
     const rc_case *c = s->evidence->c;
-    rc_say(words, " on ");
-    say_set(words, "rank", s->ranks, c->ranks, 0, c->ranks);
-    rc_say(words, ", in ");
+    if (!has_no_ranks(c, s->evidence->truth->kind)) {
+        rc_say(words, " on ");
+        say_set(words, "rank", s->ranks, c->ranks, 0, c->ranks);
+        rc_say(words, ",");
+    }
+    rc_say(words, " in ");
     say_set(words, "head", s->heads, rc_tensor_heads(c, s->tensor), rc_head_number(c, s->tensor, 0),
             rc_tensor_heads(s->evidence->whole_case, s->tensor));
 }

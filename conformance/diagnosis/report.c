@@ -26,7 +26,7 @@ static void enter_narrow_type(rc_contest *contest, int bits) {
     rc_say(&contest->cause, "its values have only %d significant bits", bits);
 }
 
-/* Only its own probe tells masks apart in a tensor. */
+/* Its own probe tells masks apart best in a tensor. Given inputs have no probes. */
 static bool is_own_probe(const rc_sample *sample) {
     return sample->evidence->truth->kind == rc_probe_for(sample->tensor);
 }
@@ -38,7 +38,10 @@ static void find_cause(rc_report *report, const rc_sample *sample, const rc_figu
     if (!contest.blocks ||
         (rc_kind_is_probe(sample->evidence->truth->kind) && !is_own_probe(sample)))
         return;
-    (is_own_probe(sample) ? rc_contest_masks : rc_contest_numbers)(&contest);
+    if (is_own_probe(sample) || sample->evidence->truth->kind == RC_GIVEN)
+        rc_contest_masks(&contest);
+    if (!is_own_probe(sample))
+        rc_contest_numbers(&contest);
     if (contest.certainty == RC_NO_CAUSE && f->means.kept_bits > 0)
         enter_narrow_type(&contest, f->means.kept_bits);
     if (contest.certainty == RC_NO_CAUSE && !pairs_read) {
@@ -81,6 +84,7 @@ void rc_report_add(rc_report *report, const rc_evidence *e,
                    const rc_figures figures[RC_ALL_TENSORS], rc_tensor failed) {
     for (rc_tensor t = RC_OUT; t < RC_TENSORS; t++)
         report->deaf[t] |= e->truth->deaf[t];
+    report->given = e->truth->kind == RC_GIVEN;
     report->blurred |= e->truth->kind == RC_PEAKED && e->truth->blurred;
     if (e->truth->sampled && report->sampled_tokens == 0)
         for (int64_t token = 0; token < e->truth->exact.rows; token++)
@@ -132,6 +136,11 @@ static void say_limits(rc_words *words, const rc_report *report, const rc_result
             "%sprobes checked every row; random inputs checked out, lse and dq exactly on %" PRId64
             " sampled tokens, and all of dk and dv for those",
             *words->text ? "; " : "", report->sampled_tokens);
+    if (report->given)
+        rc_say(words,
+               "%severy row was checked, but on these inputs alone, where one wrong pair in a long "
+               "row can hide in the rounding; verify finds those",
+               *words->text ? "; " : "");
     if (report->blurred)
         rc_say(words, "%sat this scale, rounding could hide any finite error under peaked scores",
                *words->text ? "; " : "");

@@ -14,9 +14,10 @@ typedef struct {
     double lse_error; /* as in rc_contest */
 
     int64_t most_wrong_rows;
-    bool examined[RC_KINDS]; /* once each, however many slices and repeats fail */
+    bool examined[RC_ALL_KINDS]; /* once each, however many slices and repeats fail */
 
     int64_t sampled_tokens;
+    bool given; /* the inputs are the user's own */
     bool deaf[RC_ALL_TENSORS];
     bool blurred; /* rounding may hide any error under peaked scores */
 } rc_report;

@@ -21,7 +21,7 @@ typedef struct {
 
 static const char *const layouts[] = {"contiguous", "zigzag", "striped", "own"};
 static const char *const scopes[RC_SCOPES] = {"sequence", "stream"};
-static const char *const unevens[RC_UNEVENS] = {"pad", "split", "chunk"};
+const char *const rc_uneven_names[RC_UNEVENS] = {"pad", "split", "chunk"};
 
 static const case_key keys[] = {
     {"lengths", offsetof(rc_case, lengths), .type = LENGTHS},
@@ -42,7 +42,7 @@ static const case_key keys[] = {
     {"ranks", offsetof(rc_case, ranks), .type = INTEGER},
     {"layout", offsetof(rc_case, layout), layouts, RC_OWN + 1, CHOICE},
     {"scope", offsetof(rc_case, scope), scopes, RC_SCOPES, CHOICE},
-    {"uneven", offsetof(rc_case, uneven), unevens, RC_UNEVENS, CHOICE},
+    {"uneven", offsetof(rc_case, uneven), rc_uneven_names, RC_UNEVENS, CHOICE},
     {"padded_lengths", offsetof(rc_case, padded_lengths), .type = PER_SEQUENCE},
     {"pad_to_multiple_of", offsetof(rc_case, pad_to_multiple_of), .type = INTEGER},
     {"ulysses", offsetof(rc_case, ulysses), .type = INTEGER},
@@ -211,6 +211,10 @@ static bool is_given(const json_t *object, const char *key) {
     return json_object_get(object, key) && !json_is_null(json_object_get(object, key));
 }
 
+static double default_scale(const rc_case *c) {
+    return 1 / sqrt((double)c->head_dim);
+}
+
 /* So that equal cases look equal, and `needs` names only what is in use. */
 static void drop_defaults(rc_case *c) {
     bool other_keys = false, has_prefix = false, more_padding = false;
@@ -245,7 +249,7 @@ rc_status rc_case_from_json(json_t *object, rc_pool *pool, rc_case *c, rc_error 
     if (!is_given(object, "kv_heads"))
         c->kv_heads = c->heads;
     if (!is_given(object, "scale"))
-        c->scale = 1 / sqrt((double)c->head_dim);
+        c->scale = default_scale(c);
     if (is_given(object, "v_head_dim") && c->v_head_dim == 0)
         return RC_FAIL(err, RC_INVALID, "v_head_dim: 0 is out of range; use 1 to %d",
                        RC_MAX_HEAD_DIM);
@@ -291,6 +295,21 @@ json_t *rc_case_to_json(const rc_case *c) {
     json_t *object = json_object();
     for (int i = 0; i < RC_COUNT(keys); i++)
         json_object_set_new(object, keys[i].name, value_to_json(&keys[i], c));
+    return object;
+}
+
+json_t *rc_case_to_brief_json(const rc_case *c) {
+    rc_case plain = rc_case_default(NULL, 0);
+    plain.kv_heads = c->heads;
+    plain.scale = default_scale(c);
+    json_t *object = json_object();
+    for (int i = 0; i < RC_COUNT(keys); i++) {
+        json_t *value = value_to_json(&keys[i], c), *usual = value_to_json(&keys[i], &plain);
+        if (!json_equal(value, usual))
+            json_object_set(object, keys[i].name, value);
+        json_decref(value);
+        json_decref(usual);
+    }
     return object;
 }
 

@@ -7,6 +7,8 @@
 
 #include <jansson.h>
 
+extern const char *const rc_uneven_names[RC_UNEVENS];
+
 /* The name of the nth key of a case, or NULL past the last. */
 const char *rc_case_key(int index);
 
@@ -27,6 +29,9 @@ rc_status rc_case_from_json(json_t *object, rc_pool *pool, rc_case *c, rc_error 
 /* A new object with every key. Those whose default follows from other keys are null if they have
  * it. */
 json_t *rc_case_to_json(const rc_case *c);
+
+/* A new object with only the keys that differ from their defaults. */
+json_t *rc_case_to_brief_json(const rc_case *c);
 
 /* A new array. */
 json_t *rc_integers_to_json(const int64_t *integers, int64_t count);

@@ -60,13 +60,14 @@ static bool add_case(xmlNode *suite, const char *suite_name, const json_t *resul
     standing stands = standing_of(result);
     if (stands == PASSED)
         return done && (!*message || put(add(test, elements[stands]), NULL, "%s", message));
+    const char *rerun = text_of(result, "rerun");
     xmlNode *detail = add(test, elements[stands]);
     const char *label =
         rc_result_change(result) == RC_CHANGE_NONE ? verdict : text_of(result, "change");
     return done &&
            put(detail, "message", "%s: %.*s", label, (int)strcspn(message, "\n"), message) &&
            (stands == SKIPPED || put(detail, "type", "%s", verdict)) &&
-           put(detail, NULL, "%s\n  rerun    %s", message, text_of(result, "rerun"));
+           put(detail, NULL, "%s%s%s", message, *rerun ? "\n  rerun    " : "", rerun);
 }
 
 static bool put_totals(xmlNode *node, const json_t *results) {
@@ -82,8 +83,8 @@ static bool put_totals(xmlNode *node, const json_t *results) {
            put(node, "skipped", "%zu", counts[SKIPPED]) && put(node, "time", "%.3f", seconds);
 }
 
-rc_status rc_junit_write(const char *path, const char *suite, const json_t *results,
-                         rc_error *err) {
+static rc_status write_results(const char *path, const char *suite, const json_t *results,
+                               rc_error *err) {
     xmlDoc *document = xmlNewDoc(BAD_CAST "1.0");
     xmlDocSetRootElement(document, xmlNewDocNode(document, NULL, BAD_CAST "testsuites", NULL));
     xmlNode *root = xmlDocGetRootElement(document), *cases = add(root, "testsuite");
@@ -98,5 +99,19 @@ rc_status rc_junit_write(const char *path, const char *suite, const json_t *resu
     rc_status status = text ? rc_output_write_text(path, (char *)text, err) : RC_OUT_OF_MEMORY(err);
     xmlFree(text);
     xmlFreeDoc(document);
+    return status;
+}
+
+rc_status rc_junit_write(const char *path, const char *suite, const json_t *results,
+                         const char *shortfall, rc_error *err) {
+    json_t *tests = json_copy((json_t *)results);
+    bool whole =
+        tests && (!*shortfall ||
+                  json_array_append_new(
+                      tests, json_pack("{ss ss ss ss}", "name", "enough-cases-judged", "backend",
+                                       "gate", "verdict", rc_verdict_names[RC_VERDICT_FAIL],
+                                       "message", shortfall)) == 0);
+    rc_status status = whole ? write_results(path, suite, tests, err) : RC_OUT_OF_MEMORY(err);
+    json_decref(tests);
     return status;
 }

@@ -21,7 +21,7 @@ typedef struct {
 } rc_probe;
 
 static inline bool rc_kind_is_probe(rc_kind kind) {
-    return kind >= RC_PROBE_OUT;
+    return kind >= RC_PROBE_OUT && kind <= RC_PROBE_DK;
 }
 
 /* The probe that has codes for this result; lse counts as out. */

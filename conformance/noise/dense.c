@@ -1,4 +1,5 @@
 #include "conformance/kinds/scores.h"
+#include "conformance/noise/likeness.h"
 #include "conformance/noise/models.h"
 #include "reference/exact/attention.h"
 #include "reference/vector.h"
@@ -32,10 +33,11 @@ typedef struct {
 } query_row;
 
 typedef struct {
-    double k2, varied_k2, v2;
+    double k2, varied_k2, v2, copies;
     double queries;
     double dk_terms, dv_terms;
     double dk_noise2, dv_noise2; /* from the terms' own errors */
+    double shared_error2; /* of P: scaling k moves its scores alike for queries that lean one way */
 } key_row;
 
 typedef struct {
@@ -43,12 +45,13 @@ typedef struct {
     const rc_rules *rules;
     const rc_tensors *exact;
     int64_t offset_channels;
-    double input2;      /* the squared roundoff of the input type */
-    double scale_error; /* relative, and common to all scores */
-    double wide;        /* the roundoff of scores and running sums */
-    double tiny2;       /* the squared absolute error of a rounding that underflows */
-    query_row *queries; /* [heads, tokens] */
-    key_row *keys;      /* [kv_heads, tokens] */
+    double input2;               /* the squared roundoff of the input type */
+    double scale_error;          /* relative, and common to all scores */
+    double wide;                 /* the roundoff of scores and running sums */
+    double tiny2;                /* the squared absolute error of a rounding that underflows */
+    query_row *queries;          /* [heads, tokens] */
+    key_row *keys;               /* [kv_heads, tokens] */
+    const rc_likeness *likeness; /* NULL for seeded inputs, which have none */
 } model;
 
 static double dot_from(const model *m, rc_tensor left, rc_tensor right, int64_t token, int64_t head,
@@ -87,6 +90,14 @@ static query_row *query_at(const model *m, int64_t token, int64_t head) {
     return &m->queries[head * m->exact->rows + token];
 }
 
+static double query_copies(const model *m, const query_row *row) {
+    return m->likeness ? m->likeness->query_copies[row - m->queries] : 1;
+}
+
+static double delta_copies(const model *m, const query_row *row) {
+    return m->likeness ? m->likeness->delta_copies[row - m->queries] : 1;
+}
+
 static key_row *keys_of(const model *m, int64_t query_head) {
     return &m->keys[query_head / (m->c->heads / m->c->kv_heads) * m->exact->key_rows];
 }
@@ -99,11 +110,11 @@ RC_VECTORISED static void watch_weights(void *context, const rc_exact_tile *tile
     double largest_k2 = 0, largest_varied_k2 = 0, largest_v2 = 0;
     for (int64_t j = 0; j < tile->keys; j++) {
         const key_row *key = &keys[tile->key_tokens[j]];
-        const double *p = tile->p + j * tile->stride, v2 = key->v2, k = sqrt(key->k2);
+        const double *p = tile->p + j * tile->stride, v2 = key->v2 * key->copies, k = sqrt(key->k2);
         double varied_k2 = key->varied_k2;
         largest_k2 = key->k2 > largest_k2 ? key->k2 : largest_k2;
         largest_varied_k2 = varied_k2 > largest_varied_k2 ? varied_k2 : largest_varied_k2;
-        largest_v2 = v2 > largest_v2 ? v2 : largest_v2;
+        largest_v2 = key->v2 > largest_v2 ? key->v2 : largest_v2;
         for (int64_t i = 0; i < tile->queries; i++) {
             out_terms[i] += p[i] * p[i] * v2;
             by_k2[i] += p[i] * p[i] * v2 * varied_k2;
@@ -125,12 +136,25 @@ RC_VECTORISED static void watch_weights(void *context, const rc_exact_tile *tile
     }
 }
 
+/* rc_likeness_exposure of q or dout to the rounding of `rounded`, which is q or out. */
+static double exposure(const model *m, rc_tensor rounded, int64_t token, int64_t head) {
+    if (!m->likeness)
+        return 0;
+    int64_t channels = rc_tensor_channels(m->c, rounded);
+    const double *shares = rounded == RC_Q ? m->likeness->k_shares : m->likeness->v_shares;
+    return rc_likeness_exposure(
+        rc_tensor_at(m->c, m->exact, rounded, token, head),
+        rc_tensor_at(m->c, m->exact, rounded == RC_Q ? RC_Q : RC_DOUT, token, head),
+        shares + head / (m->c->heads / m->c->kv_heads) * channels, channels);
+}
+
 /* Scaling q or k in the input type moves each product in a score by one roundoff. The keys with
  * weight lean toward q, most of all in small heads. */
 static double scaling_error2(const model *m, const query_row *row, int64_t token, int64_t head) {
     double dim = (double)rc_max(m->c->head_dim - m->offset_channels, 1);
-    double error2 = rc_square(m->c->scale) * m->input2 * varied_length2(m, RC_Q, token, head) *
-                    fmin(1, (1 + 16 / dim) / dim);
+    double error2 = rc_square(m->c->scale) * m->input2 *
+                    fmax(varied_length2(m, RC_Q, token, head) * fmin(1, (1 + 16 / dim) / dim),
+                         exposure(m, RC_Q, token, head));
     /* P is not linear in a large error: three times the noise must cover exp(3 error) - 1. */
     double reach = fmin(3.3 * sqrt(error2 * row->largest_varied_k2), 60);
     return reach > 0 ? error2 * rc_square(expm1(reach) / reach) : 0;
@@ -181,7 +205,7 @@ static void settle(const model *m, query_row *row, int64_t token, int64_t head) 
 
     /* delta = dout . out inherits out's error. The dot products in delta and dP add their own. */
     row->delta_noise2 =
-        row->out_noise2 * row->dout2 / dim +
+        row->out_noise2 * fmax(row->dout2 / dim, exposure(m, RC_OUT, token, head)) +
         (m->input2 + row->weight_error2) * rc_square(dot_from(m, RC_OUT, RC_DOUT, token, head, 0)) +
         rc_square(4 * m->wide) * row->dout2 * row->largest_v2;
 }
@@ -204,28 +228,31 @@ RC_VECTORISED static void watch_gradients(void *context, const rc_exact_tile *ti
     double q2[MAX_QUERIES], dout2[MAX_QUERIES], p_error2[MAX_QUERIES], delta_noise2[MAX_QUERIES];
     double scaling2[MAX_QUERIES], keys_seen[MAX_QUERIES], per_octave = m->scale_error * M_LN2;
     double dq_terms[MAX_QUERIES] = {0}, dq_noise2[MAX_QUERIES] = {0};
-    double dk_underflow2 = 0, dv_underflow2 = 0;
+    double dk_underflow2 = 0, dv_underflow2 = 0, scaling2_of_all = 0;
     /* A softcap's slope is at most 1, and moves by at most a score's error over the cap. */
     double through_slope2 = m->c->softcap > 0 ? 1 + 4 / rc_square(m->c->softcap) : 1;
     for (int64_t i = 0; i < tile->queries; i++) {
         query_row *row = query_at(m, tile->query_tokens[i], tile->head);
         if (!row->settled)
             settle(m, row, tile->query_tokens[i], tile->head);
-        q2[i] = scale2 * row->q2;
-        dout2[i] = row->dout2;
+        double copies = query_copies(m, row);
+        q2[i] = scale2 * row->q2 * copies;
+        dout2[i] = row->dout2 * copies;
         p_error2[i] = input2 + row->weight_error2;
         scaling2[i] = row->scaling_error2;
         keys_seen[i] = row->keys;
-        delta_noise2[i] = row->delta_noise2;
+        delta_noise2[i] = row->delta_noise2 * delta_copies(m, row) / copies;
+        scaling2_of_all = fmax(scaling2_of_all, row->scaling_error2);
         dk_underflow2 += ds_underflow2(m) * row->q2;
         dv_underflow2 += tiny2 * row->dout2;
     }
+    scaling2_of_all *= m->likeness ? m->likeness->q_leaning[tile->head] : 0;
 
     key_row *keys = keys_of(m, tile->head);
     for (int64_t j = 0; j < tile->keys; j++) {
         key_row *key = &keys[tile->key_tokens[j]];
         const double *p = tile->p + j * tile->stride, *ds = tile->ds + j * tile->stride;
-        double k2 = scale2 * key->k2, varied_k2 = key->varied_k2;
+        double k2 = scale2 * key->k2 * key->copies, varied_k2 = key->varied_k2;
         double dk_terms = 0, dv_terms = 0, dk_noise2 = 0, dv_noise2 = 0;
 #pragma omp simd reduction(+ : dk_terms, dv_terms, dk_noise2, dv_noise2)
         for (int64_t i = 0; i < tile->queries; i++) {
@@ -245,6 +272,7 @@ RC_VECTORISED static void watch_gradients(void *context, const rc_exact_tile *ti
             dv_noise2 += p2 * error2 * dout2[i];
         }
         key->queries += (double)tile->queries;
+        key->shared_error2 = fmax(key->shared_error2, scaling2_of_all * varied_k2);
         key->dk_terms += dk_terms;
         key->dv_terms += dv_terms;
         key->dk_noise2 += dk_noise2 + dk_underflow2;
@@ -286,10 +314,11 @@ static void write_key_noise(const model *m, rc_truth *truth, int64_t token, int6
     const key_row *key = &m->keys[head * m->exact->key_rows + token];
     double dk2 = length2(m, RC_DK, token, head), dv2 = length2(m, RC_DV, token, head);
     int64_t index = token * m->c->kv_heads + head;
-    truth->noise[RC_DK][index] = sqrt(key->dk_noise2 + scaled_copy_noise2(m, key->dk_terms, dk2) +
-                                      summation_noise2(m, RC_DK, key->queries, key->dk_terms, dk2));
-    truth->noise[RC_DV][index] =
-        sqrt(key->dv_noise2 + summation_noise2(m, RC_DV, key->queries, key->dv_terms, dv2));
+    truth->noise[RC_DK][index] =
+        sqrt(key->dk_noise2 + key->shared_error2 * dk2 + scaled_copy_noise2(m, key->dk_terms, dk2) +
+             summation_noise2(m, RC_DK, key->queries, key->dk_terms, dk2));
+    truth->noise[RC_DV][index] = sqrt(key->dv_noise2 + key->shared_error2 * dv2 +
+                                      summation_noise2(m, RC_DV, key->queries, key->dv_terms, dv2));
 }
 
 /* A sum of P delta over the queries, in which the errors of lse may all have one sign. Each rank
@@ -303,8 +332,10 @@ static double dsinks_noise(const model *m, const rc_truth *truth, int64_t head) 
         double p2 = exp(2 * (m->exact->sinks[head] -
                              *(double *)rc_tensor_at(m->c, m->exact, RC_LSE, token, head)));
         double term2 = p2 * rc_square(dot_from(m, RC_OUT, RC_DOUT, token, head, 0));
+        term2 *= query_copies(m, row);
         terms += term2;
-        noise2 += (p2 + m->tiny2) * row->delta_noise2 + term2 * (m->input2 + row->lse_noise2);
+        noise2 += (p2 + m->tiny2) * delta_copies(m, row) * row->delta_noise2 +
+                  term2 * (m->input2 + row->lse_noise2);
         most_error2 = fmax(most_error2, rc_square(row->wide_error));
     }
     return sqrt(noise2 + most_error2 * result2 +
@@ -340,7 +371,8 @@ static rc_status run_model(model *m, rc_truth *truth, rc_error *err) {
             m->keys[head * keys + token] =
                 (key_row){.k2 = length2(m, RC_K, token, head),
                           .varied_k2 = varied_length2(m, RC_K, token, head),
-                          .v2 = length2(m, RC_V, token, head)};
+                          .v2 = length2(m, RC_V, token, head),
+                          .copies = m->likeness ? m->likeness->key_copies[head * keys + token] : 1};
     const rc_exact_observer observer = {watch_weights, watch_gradients, m};
     rc_tensors wanted = *m->exact;
     wanted.data[RC_DOUT] = m->rules->forward_only ? NULL : wanted.data[RC_DOUT];
@@ -401,11 +433,20 @@ rc_status rc_noise_dense(const rc_case *c, const rc_rules *rules, rc_truth *trut
         .queries = rc_pool_zeros(&scratch, tokens * c->heads, sizeof(query_row)),
         .keys = rc_pool_alloc(&scratch, truth->exact.key_rows * c->kv_heads, sizeof(key_row)),
     };
+    rc_likeness likeness;
+    if (truth->kind == RC_GIVEN) {
+        likeness = rc_likeness_make(c, &truth->exact, &scratch);
+        m.likeness = &likeness;
+    }
     /* A row's noise is 2 to 3 roundoffs of its length, and the row grows like the cube of the scale
      * at most. Under peaked scores, a backward that scales otherwise than the forward is off by
      * more. */
     truth->drift = (truth->kind == RC_PEAKED ? 4 : 1.25) * m.scale_error / sqrt(m.input2);
     rc_status status = scratch.exhausted ? RC_OUT_OF_MEMORY(err) : run_model(&m, truth, err);
+    if (status == RC_OK && m.likeness) {
+        truth->copies = rc_likeness_rows(c, &truth->exact, &scratch);
+        status = scratch.exhausted ? RC_OUT_OF_MEMORY(err) : RC_OK;
+    }
     rc_pool_free(&scratch);
     return status;
 }

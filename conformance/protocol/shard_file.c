@@ -1,11 +1,8 @@
 #include "conformance/protocol/shard_file.h"
 
-#include "conformance/files/safetensors.h"
-
+#include "conformance/files/stored_results.h"
 #include "reference/integer.h"
-#include "reference/packing.h"
 
-#include <inttypes.h>
 #include <string.h>
 
 static rc_stored_tensor stored_form(const rc_case *c, const rc_tensors *shard, rc_tensor tensor) {
@@ -84,53 +81,17 @@ rc_status rc_shard_write_results(const char *run, const rc_case *c, const rc_lay
                                 file.values, file.count, err);
 }
 
-typedef struct {
-    char text[32 * RC_MAX_AXES];
-} shape_text;
-
-static shape_text shape_of(const rc_stored_tensor *t) {
-    shape_text shape = {"["};
-    size_t used = 1;
-    for (int64_t axis = 0; axis < rc_min(t->axes, RC_MAX_AXES); axis++)
-        used += snprintf(shape.text + used, sizeof shape.text - used, "%s%" PRId64,
-                         axis > 0 ? ", " : "", t->shape[axis]);
-    snprintf(shape.text + used, sizeof shape.text - used, t->axes > RC_MAX_AXES ? ", ...]" : "]");
-    return shape;
-}
-
-static rc_status check_type(const rc_stored_tensor *t, rc_error *err) {
-    if (!t->type)
-        return RC_FAIL(err, RC_INVALID, "no tensor \"%s\"%s", t->name,
-                       t->name[0] == 'd' && strcmp(t->name, rc_tensor_names[RC_DOUT]) != 0
-                           ? "; gradients may be missing only under --forward-only"
-                           : "");
-    if (!rc_stored_is_float(t))
-        return RC_FAIL(err, RC_INVALID, "%s has dtype %.20s; use BF16, F16, F32 or F64", t->name,
-                       t->type);
-    return RC_OK;
-}
-
 static rc_status read_rows(const rc_safetensors *file, const rc_case *c, const rc_tensors *shard,
                            rc_tensor tensor, rc_error *err) {
     const rc_stored_tensor wanted = stored_form(c, shard, tensor);
     const rc_stored_tensor found = rc_safetensors_find(file, wanted.name);
-    RC_TRY(check_type(&found, err));
+    RC_TRY(rc_stored_check_type(&found, err));
     if (found.axes != wanted.axes || memcmp(found.shape, wanted.shape, sizeof found.shape) != 0)
         return RC_FAIL(err, RC_INVALID, "%s has shape %s, not %s (rows, %s, %s)", found.name,
-                       shape_of(&found).text, shape_of(&wanted).text,
+                       rc_stored_shape(&found).text, rc_stored_shape(&wanted).text,
                        rc_tensor_heads(c, tensor) == c->heads ? "heads" : "kv_heads",
                        rc_tensor_channels(c, tensor) == c->head_dim ? "head_dim" : "v_head_dim");
     return rc_safetensors_read_as(file, &found, shard->dtype, shard->data[tensor], err);
-}
-
-static rc_status read_per_head(const rc_safetensors *file, const rc_case *c, const char *name,
-                               double *values, rc_error *err) {
-    const rc_stored_tensor found = rc_safetensors_find(file, name);
-    RC_TRY(check_type(&found, err));
-    if (found.axes != 1 || found.elements != c->heads)
-        return RC_FAIL(err, RC_INVALID, "%s has shape %s, not [%" PRId64 "] (heads)", name,
-                       shape_of(&found).text, c->heads);
-    return rc_safetensors_read(file, &found, values, err);
 }
 
 static rc_status name_file(const rc_path *path, rc_status status, rc_error *err) {
@@ -146,62 +107,9 @@ rc_status rc_shard_read_inputs(const char *run, const rc_case *c, int32_t rank,
     for (rc_tensor t = RC_Q; t < RC_OUT && status == RC_OK; t++)
         status = read_rows(&file, c, shard, t, err);
     if (status == RC_OK && c->sinks)
-        status = read_per_head(&file, c, "sinks", shard->sinks, err);
+        status = rc_stored_read_per_head(&file, c, "sinks", shard->sinks, err);
     rc_safetensors_close(&file);
     return name_file(&path, status, err);
-}
-
-/* Every shape of lse is a batch [samples, heads, length]: [heads, rows] is one sample, and
- * [rows, heads] a sample per row. `lengths` has room for the rows, and for the sequences and one.
- */
-static rc_status find_lse_batch(const rc_stored_tensor *lse, const rc_case *c, const rc_shard *rows,
-                                int64_t *lengths, rc_batch *batch, rc_error *err) {
-    const int64_t *shape = lse->shape;
-    bool flat = lse->axes == 2 || (lse->axes == 3 && shape[2] == 1);
-    bool by_head = flat && shape[0] == c->heads && shape[1] == rows->rows;
-    bool by_row = flat && shape[0] == rows->rows && shape[1] == c->heads;
-    /* Where rows equals heads, follow FlashAttention for two axes and cuDNN for three. */
-    if (by_row && !(by_head && lse->axes == 2)) {
-        for (int64_t row = 0; row < rows->rows; row++)
-            lengths[row] = 1;
-        *batch = (rc_batch){.samples = rows->rows, .length = 1, .lengths = lengths};
-        return RC_OK;
-    }
-    if (by_head) {
-        *batch = (rc_batch){.samples = 1, .length = rows->rows, .lengths = &rows->rows};
-        return RC_OK;
-    }
-    int64_t longest = 0;
-    rc_layout_offsets(c, rows->rank, lengths);
-    for (int64_t s = 0; s < c->sequences; s++) {
-        lengths[s] = lengths[s + 1] - lengths[s];
-        longest = rc_max(longest, lengths[s]);
-    }
-    *batch = (rc_batch){.samples = c->sequences, .length = shape[2], .lengths = lengths};
-    if (c->layout != RC_OWN && (lse->axes == 3 || (lse->axes == 4 && shape[3] == 1)) &&
-        shape[0] == c->sequences && shape[1] == c->heads && shape[2] >= longest)
-        return RC_OK;
-    return RC_FAIL(err, RC_INVALID,
-                   "lse has shape %s, not [%" PRId64 ", %" PRId64 "] (heads, rows), its transpose, "
-                   "or [%" PRId64 ", %" PRId64 ", %" PRId64 " or more] (sequences, heads, longest)",
-                   shape_of(lse).text, c->heads, rows->rows, c->sequences, c->heads, longest);
-}
-
-static rc_status read_lse(const rc_safetensors *file, const rc_case *c, const rc_shard *rows,
-                          rc_pool *pool, const rc_tensors *results, rc_error *err) {
-    const rc_stored_tensor lse = rc_safetensors_find(file, rc_tensor_names[RC_LSE]);
-    RC_TRY(check_type(&lse, err));
-    rc_dtype dtype = rc_tensor_dtype(results, RC_LSE);
-    int64_t *lengths = rc_pool_alloc(pool, rc_max(rows->rows, c->sequences + 1), sizeof *lengths);
-    void *values = rc_pool_alloc(pool, lse.elements, rc_dtype_size(dtype));
-    if (!lengths || !values)
-        return RC_OUT_OF_MEMORY(err);
-    rc_batch batch;
-    RC_TRY(find_lse_batch(&lse, c, rows, lengths, &batch, err));
-    RC_TRY(rc_safetensors_read_as(file, &lse, dtype, values, err));
-    rc_batch_copy_lse(&batch, RC_PACK, values, results->data[RC_LSE], c->heads,
-                      rc_dtype_size(dtype));
-    return RC_OK;
 }
 
 static rc_dtype dtype_for_all(const rc_safetensors *file, const rc_case *c, rc_tensor end) {
@@ -229,7 +137,7 @@ static rc_status read_results(const rc_safetensors *file, const rc_case *c, cons
         /* Autograd may give a rank without rows no gradients, and none could be wrong. */
         if (rc_tensor_rows(results, t) == 0 && (!found.type || found.elements == 0))
             continue;
-        RC_TRY(t == RC_LSE ? read_lse(file, c, &layout->shards[rank], pool, results, err)
+        RC_TRY(t == RC_LSE ? rc_stored_read_lse(file, c, &layout->shards[rank], pool, results, err)
                            : read_rows(file, c, results, t, err));
     }
     if (!c->sinks || end < RC_TENSORS)
@@ -238,7 +146,9 @@ static rc_status read_results(const rc_safetensors *file, const rc_case *c, cons
     if (!results->dsinks)
         return RC_OUT_OF_MEMORY(err);
     bool idle = results->rows == 0 && !rc_safetensors_find(file, rc_tensor_names[RC_DSINKS]).type;
-    return idle ? RC_OK : read_per_head(file, c, rc_tensor_names[RC_DSINKS], results->dsinks, err);
+    return idle
+               ? RC_OK
+               : rc_stored_read_per_head(file, c, rc_tensor_names[RC_DSINKS], results->dsinks, err);
 }
 
 rc_status rc_shard_read_results(const char *run, const rc_case *c, const rc_layout *layout,

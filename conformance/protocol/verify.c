@@ -158,9 +158,10 @@ static rc_status verify_all(job *j, const char *keep, rc_error *err) {
     RC_TRY(prepare_root(j, keep, err));
     RC_TRY(rc_manifest_report_skips(manifest, j->observer, err));
     for (int64_t ranks = 0; (ranks = rc_manifest_next_ranks(manifest, ranks)) > 0;) {
-        RC_TRY(verify_ranks(j, ranks, err));
+        rc_status status = verify_ranks(j, ranks, err);
         if (!keep)
             rc_path_remove(rc_ranks_folder(j->root.text, ranks).text);
+        RC_TRY(status);
     }
     return RC_OK;
 }

@@ -137,6 +137,94 @@ TEST(a_padded_batch_keeps_its_shape) {
     require_result("out", 4, (double[]){2, 4, 6, 28.0 / 3}, 4);
 }
 
+static const float two_zeros[2] = {0};
+
+#define SHORT_Q(q_shape, kv_shape)                                                                 \
+    PIECE("v", "F32", kv_shape, values), PIECE("k", "BF16", kv_shape, bf16_ones),                  \
+        PIECE("q", "F32", q_shape, two_zeros)
+
+TEST(keys_may_have_their_own_rows_and_v_its_own_size) {
+    const int32_t of_q[] = {0, 1, 2}, of_k[] = {0, 3, 4}, left[] = {0, 1, 1, 1},
+                  right[] = {1, 0, 1, 1};
+    const uint8_t second[] = {0, 1};
+    run_reference((piece[]){SHORT_Q("[2,1,1]", "[4,1,1]"), {0}}, "{}");
+    require_result("out", 3, (double[]){14.0 / 3, 7.5}, 2);
+    run_reference((piece[]){SHORT_Q("[2,1,1]", "[4,1,1]"),
+                            PIECE("cu_seqlens_q", "I32", "[3]", of_q),
+                            PIECE("cu_seqlens_k", "I32", "[3]", of_k),
+                            {0}},
+                  "{}");
+    require_result("out", 3, (double[]){14.0 / 3, 16}, 2);
+    run_reference((piece[]){SHORT_Q("[2,1,1]", "[4,1,1]"), {0}},
+                  "{\"lengths\": [1, 1], \"kv_lengths\": [2]}");
+    require_result("out", 3, (double[]){3, 12}, 2);
+    run_reference((piece[]){SHORT_Q("[2,1,1,1]", "[2,2,1,1]"),
+                            PIECE("attention_mask", "I32", "[2,2]", left),
+                            PIECE("dout", "F32", "[2,1,1,1]", ((float[]){1, 1})),
+                            {0}},
+                  "{}");
+    require_result("dv", 4, (double[]){0, 1, 0.5, 0.5}, 4);
+    run_reference((piece[]){SHORT_Q("[2,1,1,1]", "[2,2,1,1]"),
+                            PIECE("attention_mask", "I32", "[2,2]", right),
+                            PIECE("query_mask", "BOOL", "[2,1]", second),
+                            {0}},
+                  "{}");
+    require_result("out", 4, (double[]){0, 12}, 2);
+    run_reference((piece[]){PIECE("q", "F32", "[2,1,1]", two_zeros),
+                            PIECE("k", "F32", "[2,1,1]", two_zeros),
+                            PIECE("v", "F32", "[2,1,2]", values),
+                            {0}},
+                  "{}");
+    require_result("out", 3, (double[]){2, 4, 5, 10}, 4);
+}
+
+TEST(a_tensor_of_sinks_turns_them_on_and_a_prefix_is_seen) {
+    const float sink[] = {0};
+    const piece pieces[] = {QKV("[4,1,1]"),
+                            PIECE("sinks", "F32", "[1]", sink),
+                            PIECE("dout", "BF16", "[4,1,1]", bf16_ones),
+                            {0}};
+    run_reference(pieces, "{\"window\": [0, 0]}");
+    require_result("out", 3, (double[]){1, 2, 4, 8}, 4);
+    require_result("dsinks", 1, (double[]){-7.5}, 1);
+    run_reference(pieces, "{\"sinks\": false, \"prefix_lengths\": [2]}");
+    require_result("out", 3, (double[]){3, 3, 14.0 / 3, 7.5}, 4);
+    require_result("dsinks", 0, NULL, 0);
+}
+
+/* Two samples of 3 places and 2 heads, of which the first sample's first place is padding. */
+TEST(every_shape_of_lse_is_read) {
+    const float inputs[12] = {0}, x = NAN;
+    const uint8_t mask[] = {0, 1, 1, 1, 1, 1};
+    const piece shapes[] = {
+        PIECE("lse", "F32", "[2,2,3]", ((float[]){x, 0, 1, x, 5, 6, 2, 3, 4, 7, 8, 9})),
+        PIECE("lse", "F32", "[2,2,4,1]",
+              ((float[]){x, 0, 1, x, x, 5, 6, x, 2, 3, 4, x, 7, 8, 9, x})),
+        PIECE("lse", "F32", "[2,3,2]", ((float[]){x, x, 0, 5, 1, 6, 2, 7, 3, 8, 4, 9})),
+        PIECE("lse", "F32", "[2,5]", ((float[]){0, 1, 2, 3, 4, 5, 6, 7, 8, 9})),
+        PIECE("lse", "F32", "[5,2,1]", ((float[]){0, 5, 1, 6, 2, 7, 3, 8, 4, 9})),
+        PIECE("lse", "F32", "[12]", inputs)};
+    for (int i = 0; i < RC_COUNT(shapes); i++) {
+        rc_pool pool = {0};
+        rc_error err;
+        rc_user_tensors user;
+        write_pieces((piece[]){PIECE("q", "F32", "[2,3,2,1]", inputs),
+                               PIECE("k", "F32", "[2,3,2,1]", inputs),
+                               PIECE("v", "F32", "[2,3,2,1]", inputs),
+                               PIECE("out", "F32", "[2,3,2,1]", inputs),
+                               PIECE("attention_mask", "BOOL", "[2,3]", mask),
+                               shapes[i],
+                               {0}});
+        require_ok(read_back("{}", &pool, &user, &err));
+        bool fits = i + 1 < RC_COUNT(shapes);
+        assert_int_equal(rc_user_tensors_read_results(in_path, true, &user, &err),
+                         fits ? RC_OK : RC_INVALID);
+        for (int j = 0; fits && j < 10; j++)
+            require(((double *)user.packed.data[RC_LSE])[j] == j, "%s", shapes[i].shape);
+        rc_pool_free(&pool);
+    }
+}
+
 static void require_refused(const char *keys, const char *words) {
     rc_pool pool = {0};
     rc_error err;
@@ -175,10 +263,17 @@ TEST(a_file_that_does_not_fit_is_refused_by_name) {
         {{QKV("[4,1,1]"), PIECE("attention_mask", "I32", "[1,4]", holed)},
          "{}",
          "attention_mask goes with"},
-        {{QKV("[4,1,1]"), PIECE("cu_seqlens_q", "I32", "[3]", halves),
-          PIECE("cu_seqlens_k", "I32", "[3]", uneven)},
+        {{QKV("[4,1,1]"), PIECE("cu_seqlens", "I32", "[3]", halves),
+          PIECE("cu_seqlens_q", "I32", "[3]", uneven)},
          "{}",
-         "cu_seqlens_k differs"},
+         "cu_seqlens_q differs from cu_seqlens"},
+        {{SHORT_Q("[2,1,1]", "[4,1,1]")}, "{\"lengths\": [1, 1]}", "2 sequences and k has 1"},
+        {{SHORT_Q("[2,1,1]", "[4,1,1]")}, "{\"kv_lengths\": [3]}", "but k has 4"},
+        {{SHORT_Q("[2,1,1,1]", "[2,2,1,1]"), PIECE("attention_mask", "I32", "[2,2]", holed)},
+         "{}",
+         "add a query_mask"},
+        {{QKV("[4,1,1]")}, "{\"sinks\": true}", "no tensor \"sinks\""},
+        {{QKV("[4,1,1]"), PIECE("sinks", "F32", "[4]", zeros)}, "{}", "sinks has shape [4]"},
         {{QKV("[2,2,1,1]")}, "{\"lengths\": [3, 1]}", "past the end of sample 0"},
         {{QKV("[4,1,1]")}, "{\"heads\": 2}", "heads 1, not 2"},
     };
@@ -219,6 +314,9 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(lengths_come_from_the_flag_then_cu_seqlens_then_the_rows),
         cmocka_unit_test(a_padded_batch_keeps_its_shape),
+        cmocka_unit_test(keys_may_have_their_own_rows_and_v_its_own_size),
+        cmocka_unit_test(a_tensor_of_sinks_turns_them_on_and_a_prefix_is_seen),
+        cmocka_unit_test(every_shape_of_lse_is_read),
         cmocka_unit_test(a_file_that_does_not_fit_is_refused_by_name),
         cmocka_unit_test(a_cut_file_is_refused_and_a_damaged_one_does_no_harm),
     };

@@ -6,8 +6,9 @@
 
 /* What a command hands back beside its printed lines. */
 typedef struct {
-    json_t *items; /* an array, for --json */
-    bool failed;   /* exit status 1 */
+    json_t *items;      /* an array, for --json */
+    bool failed;        /* exit status 1 */
+    char shortfall[96]; /* why, if too few cases were judged; else empty */
 } cli_outcome;
 
 typedef struct {
@@ -26,6 +27,6 @@ typedef struct {
 #define CLI_JSON_HELP "  --json FILE        write the results\n"
 
 extern const cli_command cli_list, cli_run, cli_repro, cli_verify, cli_emit, cli_check, cli_runner,
-    cli_faults, cli_reference, cli_bench;
+    cli_faults, cli_plan, cli_fuzz, cli_compare, cli_reference, cli_bench;
 
 #endif

@@ -64,13 +64,14 @@ void cli_conclude(const cli_results *results, double seconds) {
         printf("%" PRId64 " refused, ", counts[RC_VERDICT_REFUSED]);
     printf("%" PRId64 " skipped in %.0f s", counts[RC_VERDICT_SKIPPED], seconds);
     if (judged == 0)
-        fputs(": nothing was judged", stdout);
+        snprintf(outcome->shortfall, sizeof outcome->shortfall, "nothing was judged");
     else if (judged < options->min_judged)
-        printf(": %" PRId64 " judged, and --min-judged asks for %" PRId64, judged,
-               options->min_judged);
-    putchar('\n');
+        snprintf(outcome->shortfall, sizeof outcome->shortfall,
+                 "%" PRId64 " judged, and --min-judged asks for %" PRId64, judged,
+                 options->min_judged);
+    printf("%s%s\n", *outcome->shortfall ? ": " : "", outcome->shortfall);
 
-    outcome->failed = outcome->failed || judged == 0 || judged < options->min_judged;
+    outcome->failed = outcome->failed || *outcome->shortfall;
     for (size_t i = 0; i < json_array_size(outcome->items); i++)
         outcome->failed = outcome->failed || rc_result_is_red(json_array_get(outcome->items, i));
 }

@@ -11,9 +11,9 @@
 
 enum { EXIT_PASSED, EXIT_FAILED, EXIT_USAGE };
 
-static const cli_command *const commands[] = {&cli_list,   &cli_run,   &cli_repro,  &cli_verify,
-                                              &cli_emit,   &cli_check, &cli_runner, &cli_reference,
-                                              &cli_faults, &cli_bench};
+static const cli_command *const commands[] = {
+    &cli_list,      &cli_run,     &cli_repro, &cli_verify, &cli_emit,   &cli_check, &cli_runner,
+    &cli_reference, &cli_compare, &cli_plan,  &cli_fuzz,   &cli_faults, &cli_bench};
 
 /* For the groups of flags that several commands share. */
 static const struct {
@@ -27,13 +27,17 @@ static const struct {
     {TAKES_RULES,
      "  --forward-only     judge out and lse alone\n"
      "  --accumulate TYPE  the type of the running sums between ring steps: input or fp32\n"},
-    {TAKES_CASE, "\nCase flags, with their defaults:\n"
-                 "  --lengths N,N,...    real tokens of each packed sequence\n"
-                 "  --heads 4  --kv-heads HEADS  --head-dim 64  --dtype bf16|fp16|fp32|fp64\n"
-                 "  --causal|--no-causal  --window -1,-1  --scale 1/sqrt(HEAD_DIM)\n"
-                 "  --s2-group 0  --no-s2-wrap|--s2-wrap\n"
-                 "  --ranks 4  --layout zigzag|contiguous|striped  --scope sequence|stream\n"
-                 "  --uneven pad|split|chunk  --seed 0\n"},
+    {TAKES_CASE,
+     "\nCase flags, with their defaults:\n"
+     "  --lengths N,N,...    real tokens of each packed sequence\n"
+     "  --heads 4  --kv-heads HEADS  --head-dim 64  --dtype bf16|fp16|fp32|fp64\n"
+     "  --causal|--no-causal  --window -1,-1  --scale 1/sqrt(HEAD_DIM)\n"
+     "  --s2-group 0  --no-s2-wrap|--s2-wrap\n"
+     "  --ranks 4  --layout zigzag|contiguous|striped  --scope sequence|stream\n"
+     "  --uneven pad|split|chunk  --seed 0\n"
+     "  --kv-lengths LENGTHS  --prefix-lengths 0  --v-head-dim HEAD_DIM\n"
+     "  --softcap 0  --no-sinks|--sinks  --ulysses 1  --layout own\n"
+     "  --padded-lengths N,N,...  --pad-to-multiple-of 1  --row-stride 0  --repeat 1\n"},
 };
 
 static unsigned flags_of(const cli_command *command) {
@@ -95,7 +99,8 @@ static rc_status dispatch(int count, char **words, cli_options *options, cli_out
     if (options->json)
         RC_TRY(rc_document_write(options->json,
                                  json_pack("{sO}", command->json_key, outcome->items), err));
-    return options->junit ? rc_junit_write(options->junit, command->name, outcome->items, err)
+    return options->junit ? rc_junit_write(options->junit, command->name, outcome->items,
+                                           outcome->shortfall, err)
                           : RC_OK;
 }
 

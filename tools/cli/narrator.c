@@ -29,14 +29,6 @@ static void show_progress(void *context, const char *activity, const rc_entry *e
     cli_progress_show(before, manifest->count, text);
 }
 
-static void print_note(void *context, const char *text) {
-    (void)context;
-    cli_progress_clear();
-    fputs("note: ", stdout);
-    cli_print_text(stdout, text);
-    putchar('\n');
-}
-
 rc_observer cli_narrator_observer(cli_narrator *narrator) {
-    return (rc_observer){print_result, show_progress, print_note, narrator};
+    return (rc_observer){print_result, show_progress, cli_print_note, narrator};
 }

@@ -27,15 +27,18 @@ static const flag flags[] = {
     {"only_rank", offsetof(cli_options, only_rank), TAKES_ONLY_RANK, TEXT, true},
     {"json", offsetof(cli_options, json), TAKES_JSON, TEXT, false},
     {"junit", offsetof(cli_options, junit), TAKES_JUNIT, TEXT, false},
-    {"in", offsetof(cli_options, in), TAKES_FILES, TEXT, false},
-    {"out", offsetof(cli_options, out), TAKES_FILES, TEXT, false},
+    {"in", offsetof(cli_options, in), TAKES_IN, TEXT, true},
+    {"out", offsetof(cli_options, out), TAKES_OUT, TEXT, false},
+    {"got", offsetof(cli_options, got), TAKES_GOT, TEXT, true},
+    {"wide_scores", offsetof(cli_options, wide_scores), TAKES_GOT, SWITCH, true},
     {"max_ranks", offsetof(cli_options, selection.max_ranks), TAKES_LIMITS, COUNT, false},
     {"max_tokens", offsetof(cli_options, selection.max_tokens), TAKES_LIMITS, COUNT, false},
     {"forward_only", offsetof(cli_options, forward_only), TAKES_RULES, SWITCH, true},
     {"accumulate", offsetof(cli_options, sums), TAKES_RULES, SUMS, true},
     {"expect", offsetof(cli_options, expect), TAKES_GATE, TEXT, false},
     {"min_judged", offsetof(cli_options, min_judged), TAKES_GATE, COUNT_OR_0, false},
-    {"keep", offsetof(cli_options, keep), TAKES_RUNNER, TEXT, false},
+    {"cases", offsetof(cli_options, cases), TAKES_SERIES, COUNT, false},
+    {"keep", offsetof(cli_options, keep), TAKES_KEEP, TEXT, false},
     {"timeout", offsetof(cli_options, timeout), TAKES_RUNNER, SECONDS, true},
     {"startup_timeout", offsetof(cli_options, startup_timeout), TAKES_RUNNER, SECONDS_OR_0, true},
 };
@@ -97,7 +100,8 @@ static rc_status parse_case_flag(parser *p, const char *word, const char *key, b
     const char *value = negated ? "false" : "true";
     if (!negated && (!rc_case_key_is_boolean(key) || strchr(word, '=') || next_is_boolean(p)))
         RC_TRY(take_value(p, word, &value, err));
-    repeat_words(p, first);
+    if (!(p->takes & TAKES_SERIES))
+        repeat_words(p, first);
     return rc_case_key_set(p->options->selection.overrides, key, value, err);
 }
 
@@ -178,12 +182,14 @@ static rc_status parse_flag(parser *p, const char *word, rc_error *err) {
 /* Before the work, so that none is lost to a bad path. */
 static rc_status check_files(cli_options *options, rc_error *err) {
     const char *const reports[] = {options->json, options->junit};
+    const char *const inputs[] = {options->expect, options->in, options->got};
     for (int i = 0; i < RC_COUNT(reports); i++) {
         if (!reports[i])
             continue;
         RC_TRY(rc_output_check(reports[i], options->selection.patterns,
                                options->selection.pattern_count, err));
-        RC_TRY(rc_output_check(reports[i], &options->expect, options->expect != NULL, err));
+        for (int j = 0; j < RC_COUNT(inputs); j++)
+            RC_TRY(rc_output_check(reports[i], &inputs[j], inputs[j] != NULL, err));
     }
     if (options->json && options->junit && strcmp(options->json, options->junit) == 0)
         return RC_FAIL(err, RC_INVALID, "--json and --junit both name %s", options->json);
@@ -220,7 +226,7 @@ rc_status cli_options_parse(int count, char **words, unsigned takes, cli_options
         return RC_OK;
     if (takes & TAKES_FOLDER && !options->folder)
         return RC_FAIL(err, RC_INVALID, "the folder DIR is missing (see --help)");
-    if (takes & TAKES_RUNNER && !(options->runner && *options->runner))
+    if (options->runner ? !*options->runner : takes & TAKES_RUNNER && !(takes & TAKES_SERIES))
         return RC_FAIL(err, RC_INVALID,
                        "the runner's command is missing; it goes last, as in: -- torchrun "
                        "--nproc-per-node {ranks} runner.py {dir}");

@@ -12,7 +12,7 @@ enum {
     TAKES_LIMITS = 4,
     TAKES_BACKEND = 8,
     TAKES_JSON = 16,
-    TAKES_FILES = 32,
+    TAKES_IN = 32,
     TAKES_KERNEL = 64,
     TAKES_ONLY_RANK = 128,
     TAKES_JUNIT = 256,
@@ -20,6 +20,10 @@ enum {
     TAKES_GATE = 1024,
     TAKES_FOLDER = 2048,
     TAKES_RUNNER = 4096,
+    TAKES_OUT = 1 << 14,
+    TAKES_GOT = 1 << 15,
+    TAKES_KEEP = 1 << 16,
+    TAKES_SERIES = 1 << 17, /* case flags then shape a series, and a runner is optional */
 };
 
 typedef struct {
@@ -28,12 +32,12 @@ typedef struct {
     const char *backend, *json, *in, *out; /* NULL if not given */
     const char *kernel, *only_rank;        /* likewise */
     const char *junit, *expect, *keep;     /* likewise */
-    const char *folder;                    /* likewise */
+    const char *folder, *got;              /* likewise */
     char **runner;                         /* the words after "--" and then NULL, or NULL */
     json_t *expected;                      /* the results in the --expect file */
-    int64_t min_judged;
+    int64_t min_judged, cases;
     double timeout, startup_timeout; /* negative if not given */
-    bool forward_only;
+    bool forward_only, wide_scores;
     enum { CLI_SUMS_UNSAID, CLI_SUMS_NARROW, CLI_SUMS_WIDE } sums;
     const char **repeated_words; /* the flags that bear on a verdict, as typed */
     int repeated_count;

@@ -1,5 +1,6 @@
 #include "tools/cli/results.h"
 
+#include "conformance/files/case_json.h"
 #include "conformance/files/expected.h"
 #include "conformance/files/result_json.h"
 #include "tools/cli/terminal.h"
@@ -24,6 +25,28 @@ static void put_shell_word(FILE *stream, const char *word) {
     fputs(plain ? "" : "'", stream);
 }
 
+static void put_flag(FILE *stream, const char *key, const json_t *value) {
+    fputs(json_is_false(value) ? " --no-" : " --", stream);
+    for (const char *letter = key; *letter; letter++)
+        fputc(*letter == '_' ? '-' : *letter, stream);
+    for (size_t i = 0; i < json_array_size(value); i++)
+        fprintf(stream, "%c%" JSON_INTEGER_FORMAT, i > 0 ? ',' : ' ',
+                json_integer_value(json_array_get(value, i)));
+    if (json_is_string(value))
+        fprintf(stream, " %s", json_string_value(value));
+    else if (json_is_number(value))
+        fprintf(stream, " %.17g", json_number_value(value));
+}
+
+static void put_case_flags(FILE *stream, const rc_case *c) {
+    json_t *keys = rc_case_to_brief_json(c), *value;
+    const char *key;
+    json_object_foreach(keys, key, value) {
+        put_flag(stream, key, value);
+    }
+    json_decref(keys);
+}
+
 /* The caller frees it. */
 static char *rerun_command(const cli_results *results, const rc_entry *entry, const char *backend) {
     char *command = NULL;
@@ -37,9 +60,11 @@ static char *rerun_command(const cli_results *results, const rc_entry *entry, co
         put_shell_word(stream, options->folder);
     if (entry->pattern)
         put_shell_word(stream, entry->pattern);
+    else if (results->spells_cases)
+        put_case_flags(stream, &entry->c);
     for (int i = 0; i < options->repeated_count; i++)
         put_shell_word(stream, options->repeated_words[i]);
-    if (strcmp(backend, CLI_RUNNER) != 0)
+    if (strcmp(backend, CLI_RUNNER) != 0 && strcmp(backend, CLI_FILES) != 0)
         fprintf(stream, " --backend %s", backend);
     fputs(options->runner ? " --" : "", stream);
     for (char **word = options->runner; word && *word; word++)

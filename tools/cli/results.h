@@ -7,15 +7,17 @@
 
 enum { CLI_NAME_WIDTH = 29 };
 
-/* The backend of results that come from a runner's files. */
+/* The backend of results that come from a runner's files, and from the user's own. */
 #define CLI_RUNNER "runner"
+#define CLI_FILES "files"
 
 typedef struct {
     const char *command;
     const cli_options *options;
     cli_outcome *outcome;
     int64_t counts[RC_VERDICTS];
-    bool quiet; /* cli_results_add prints nothing */
+    bool quiet;        /* cli_results_add prints nothing */
+    bool spells_cases; /* a rerun command has a case that no pattern names as flags */
 } cli_results;
 
 /* Counts a result and adds it to the outcome. Unless it is a pass, which each command words for

@@ -30,3 +30,11 @@ void cli_progress_clear(void) {
     if (isatty(STDERR_FILENO))
         fputs("\r\033[K", stderr);
 }
+
+void cli_print_note(void *context, const char *text) {
+    (void)context;
+    cli_progress_clear();
+    fputs("note: ", stdout);
+    cli_print_text(stdout, text);
+    putchar('\n');
+}

@@ -16,4 +16,7 @@ void cli_print_column(const char *text, int width);
 void cli_progress_show(int64_t done, int64_t total, const char *name);
 void cli_progress_clear(void);
 
+/* In the form that an rc_observer takes; the context is not used. */
+void cli_print_note(void *context, const char *text);
+
 #endif

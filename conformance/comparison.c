@@ -1,0 +1,115 @@
+#include "conformance/comparison.h"
+
+#include "conformance/diagnosis/report.h"
+#include "conformance/trial.h"
+
+#include <string.h>
+
+/* The first input with a value that the type does not hold, or RC_OUT. */
+static rc_tensor first_inexact(const rc_case *c, const rc_tensors *inputs, rc_dtype dtype) {
+    for (rc_tensor t = RC_Q; t < RC_OUT && inputs->data[t]; t++) {
+        const double *values = inputs->data[t];
+        for (size_t i = 0; i < rc_tensor_bytes(c, inputs, t) / sizeof *values; i++)
+            if (rc_dtype_rounded(dtype, values[i]) != values[i])
+                return t;
+    }
+    return RC_OUT;
+}
+
+static void *deal_result(const rc_case *c, const rc_tensors *whole, rc_tensor tensor,
+                         const rc_shard *rows, rc_tensors shard, rc_pool *pool) {
+    shard.data[tensor] = rc_pool_zeros(pool, 1, rc_tensor_bytes(c, &shard, tensor));
+    for (int64_t row = 0; shard.data[tensor] && row < rows->rows; row++)
+        for (int64_t head = 0; rows->token[row] != RC_PADDING && head < rc_tensor_heads(c, tensor);
+             head++)
+            memcpy(rc_tensor_at(c, &shard, tensor, row, head),
+                   rc_tensor_at(c, whole, tensor, rows->token[row], head),
+                   rc_tensor_channels(c, tensor) * sizeof(double));
+    return shard.data[tensor];
+}
+
+/* The results as each rank had them. Rank 0 has all of dsinks. */
+static rc_tensors *deal_results(const rc_case *c, const rc_layout *layout, const rc_tensors *whole,
+                                rc_pool *pool) {
+    rc_tensors *shards = rc_pool_alloc(pool, c->ranks, sizeof *shards);
+    double *no_share = rc_pool_zeros(pool, c->heads, sizeof *no_share);
+    for (int64_t rank = 0; shards && rank < c->ranks; rank++) {
+        shards[rank] = rc_tensors_of_rank(layout, rank, RC_FP64);
+        shards[rank].dsinks = rank == 0 ? whole->dsinks : no_share;
+        for (rc_tensor t = RC_OUT; t < RC_TENSORS; t++)
+            if (whole->data[t])
+                shards[rank].data[t] =
+                    deal_result(c, whole, t, rc_tensor_shard(layout, t, rank), shards[rank], pool);
+    }
+    return shards;
+}
+
+/* numpy has no bf16, so dumps are often widened. */
+static void suggest_narrower_type(const rc_comparison *given, rc_result *result) {
+    rc_dtype narrower = RC_BF16;
+    while (narrower < given->c->dtype &&
+           first_inexact(given->c, &given->tensors, narrower) < RC_OUT)
+        narrower++;
+    if (rc_dtype_size(narrower) == rc_dtype_size(given->c->dtype))
+        return;
+    rc_words words = {0};
+    rc_say_line(&words, "note");
+    rc_say(&words, "every input fits %s; if the step ran in that type, give --dtype %s",
+           rc_dtype_names[narrower], rc_dtype_names[narrower]);
+    strncat(result->message, words.text, sizeof result->message - strlen(result->message) - 1);
+}
+
+static rc_status check_meaning(const rc_comparison *given, const rc_truth *truth, rc_error *err) {
+    if (!truth->blurred)
+        return RC_OK;
+    return RC_FAIL(err, RC_UNAVAILABLE,
+                   "the scores are so large that scaling q or k in %s could hide any error in many "
+                   "rows; if your kernel scales the fp32 scores, as FlashAttention does, give "
+                   "--wide-scores",
+                   rc_dtype_names[given->c->dtype]);
+}
+
+static rc_status judge(const rc_comparison *given, rc_pool *pool, rc_result *result,
+                       rc_error *err) {
+    const rc_case *c = given->c;
+    rc_case rounding = *c;
+    rounding.ranks = rc_max(c->ranks, given->fewest_ranks);
+    rc_tensors inputs = given->tensors;
+    rc_layout layout;
+    rc_truth truth;
+    double bytes = rc_tensors_bytes(c, rc_tensors_padded(c, RC_FP64));
+    RC_TRY(rc_trials_take(c, err));
+    RC_TRY(rc_memory_check(2 * bytes + rc_trials_bytes(c), err));
+    RC_TRY(rc_layout_make(c, pool, &layout, err));
+    if (!inputs.data[RC_DOUT])
+        inputs.data[RC_DOUT] = rc_pool_zeros(pool, 1, rc_tensor_bytes(c, &inputs, RC_DOUT));
+    const rc_evidence e = {c, c, &layout, &truth, deal_results(c, &layout, &given->tensors, pool)};
+    if (pool->exhausted)
+        return RC_OUT_OF_MEMORY(err);
+    RC_TRY(rc_truth_make(&rounding, RC_GIVEN, &given->rules, &layout, &inputs, pool, &truth, err));
+
+    rc_report report = {0};
+    rc_report_add(&report, &e, result->figures, rc_judge(&e, result->figures));
+    result->verdict = report.failed ? RC_VERDICT_FAIL : RC_VERDICT_PASS;
+    rc_report_write(&report, NULL, result);
+    if (report.failed)
+        suggest_narrower_type(given, result);
+    return report.failed ? RC_OK : check_meaning(given, &truth, err);
+}
+
+rc_status rc_compare(const rc_comparison *comparison, rc_result *result, rc_error *err) {
+    const rc_case *c = comparison->c;
+    rc_tensor inexact = first_inexact(c, &comparison->tensors, c->dtype);
+    if (inexact < RC_OUT)
+        return RC_FAIL(err, RC_INVALID,
+                       "%s has values that %s does not hold; save the inputs as the kernel got "
+                       "them, or give the --dtype that it ran in",
+                       rc_tensor_names[inexact], rc_dtype_names[c->dtype]);
+    rc_pool pool = {0};
+    *result = (rc_result){0};
+    rc_status status = judge(comparison, &pool, result, err);
+    rc_pool_free(&pool);
+    if (status != RC_OK)
+        rc_result_unjudged(result, status, err->message);
+    return RC_OK;
+}
