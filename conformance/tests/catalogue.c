@@ -2,6 +2,7 @@
 #include "conformance/faults/catalogue.h"
 #include "conformance/repro/repro.h"
 #include "conformance/suite.h"
+#include "reference/cpu/backend.h"
 #include "reference/integer.h"
 #include "reference/tests/check.h"
 
@@ -76,7 +77,6 @@ TEST(a_fault_passes_where_nothing_triggers_it) {
         {"read-before-wait", "{\"window\": [0, 0]}"},
         {"strided-view-sent-as-dense", "{\"row_stride\": 128}"},
         {"int32-element-offset", "{\"row_stride\": 715827882}"}, /* row 3 starts at 2^31 - 2 */
-        {"too-many-sequences", "{}"},
         {"s2-group-must-divide", "{\"s2_group\": 2}"},
     };
     for (int i = 0; i < RC_COUNT(harmless); i++) {
@@ -96,6 +96,27 @@ TEST(a_fault_passes_where_nothing_triggers_it) {
         require(planted > 0, "%s does not fit %s", harmless[i].kind, harmless[i].keys);
         rc_pool_free(&pool);
     }
+}
+
+/* Empty sequences take their places on the axis too, and cost nothing. */
+TEST(a_launch_axis_ends_at_65535_and_our_ring_has_none) {
+    static const int64_t lengths[65536] = {[0] = 4, [65534] = 4, [65535] = 4};
+    const rc_known_fault *fault = rc_known_faults;
+    while (strcmp(fault->kind, "too-many-sequences") != 0)
+        fault++;
+    rc_case c = rc_case_default(lengths, RC_COUNT(lengths) - 1);
+    rc_result result;
+    rc_known_fault_judge(fault, &c, false, &result);
+    assert_int_equal(result.verdict, RC_VERDICT_PASS);
+    c.sequences++;
+    rc_known_fault_judge(fault, &c, false, &result);
+    require_text(result.message, "cannot launch 65536 sequences");
+
+    const rc_implementation ring = rc_implementation_ring(&rc_backend_cpu);
+    rc_trials trials = {0};
+    rc_trials_run(&trials, &c, &ring, &result);
+    rc_trials_free(&trials);
+    assert_int_equal(result.verdict, RC_VERDICT_PASS);
 }
 
 /* The caller frees it. */
@@ -146,6 +167,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(each_form_of_each_kind_is_caught_by_its_fixtures),
         cmocka_unit_test(a_fault_passes_where_nothing_triggers_it),
+        cmocka_unit_test(a_launch_axis_ends_at_65535_and_our_ring_has_none),
         cmocka_unit_test(the_docs_say_which_fixture_catches_each_kind),
         cmocka_unit_test(every_report_is_valid),
     };
