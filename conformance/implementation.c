@@ -12,7 +12,8 @@ static rc_status run_ring(const rc_implementation *self, const rc_plan *plan,
     RC_TRY(self->backend->open(&plan->c, &cluster, err));
     if (self->where)
         memcpy(*self->where, cluster->description, sizeof *self->where);
-    rc_status status = rc_job_once(cluster, plan, shards, err);
+    rc_status status =
+        (self->backend->deterministic ? rc_job_twice : rc_job_once)(cluster, plan, shards, err);
     cluster->close(cluster);
     return status;
 }

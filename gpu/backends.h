@@ -10,7 +10,12 @@ extern const rc_backend rc_backend_cuda, rc_backend_cuda_model;
 
 /* Those two run the GPU's fastest family of kernels. These run one family each, and are named like
  * "cuda/mma". A probe fails if the GPU lacks the family. */
-typedef enum { RC_MMA, RC_FAMILIES } rc_family;
+typedef enum {
+    RC_MMA,           /* for sm_80 and later */
+    RC_HOPPER,        /* for sm_90 */
+    RC_DETERMINISTIC, /* likewise, with a slower backward whose every bit repeats */
+    RC_FAMILIES
+} rc_family;
 extern const rc_backend rc_families_cuda[RC_FAMILIES], rc_families_cuda_model[RC_FAMILIES];
 
 /* Names a ring whose ranks live in separate processes. Plain bytes, to be passed to each. */

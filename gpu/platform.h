@@ -4,16 +4,18 @@
 #define RC_GPU_PLATFORM_H
 
 #include "gpu/contract.h"
+#include "gpu/values.h"
 
 #ifdef RC_GPU_MODEL
 #define RC_PLATFORM rc_model
-#include "gpu/model/ptx.h"
+#include "gpu/model/hopper.h"
 #include "gpu/model/runtime.h"
 #else
 #define RC_PLATFORM rc_cuda
+#include "gpu/hardware/tensor_map.h"
 #include <cuda_runtime_api.h>
 #ifdef __CUDACC__
-#include "gpu/hardware/ptx.cuh"
+#include "gpu/hardware/hopper.cuh"
 #endif
 #endif
 

@@ -35,16 +35,40 @@ enable_language(CUDA)
 find_package(CUDAToolkit REQUIRED)
 set(has_cuda ON)
 
-# Compiles .cu files into the static library NAME. A spill or any use of local memory is an error.
-# The kernels fit 240 registers, yet with all 255 to plan for, ptxas 13.0 overshoots and spills.
-function(ringcheck_kernels name)
+set(strict_nvcc ${CMAKE_CURRENT_LIST_DIR}/hardware/strict-nvcc)
+
+function(ringcheck_cuda_options name)
+  target_compile_options(${name} PRIVATE "$<$<COMPILE_LANGUAGE:CUDA>:${ARGN}>")
+endfunction()
+
+# Compiles .cu files into the static library NAME.
+function(ringcheck_cuda_library name)
   add_library(${name} STATIC ${ARGN})
   target_link_libraries(${name} PUBLIC CUDA::cudart_static)
-  target_compile_options(${name} PRIVATE -lineinfo -maxrregcount=248
-                         -Xptxas=-warn-spills,-warn-lmem-usage,-Werror -Xcompiler=-Wall,-Wextra)
+  ringcheck_cuda_options(${name} -lineinfo -Xptxas=-warn-spills,-warn-lmem-usage
+                         -Xcompiler=-Wall,-Wextra,-Wno-psabi)
   if(RINGCHECK_WERROR)
-    target_compile_options(${name} PRIVATE -Werror=all-warnings -Xcompiler=-Werror)
+    ringcheck_cuda_options(${name} -Werror=all-warnings -Xcompiler=-Werror)
   endif()
   # Tools that read the compile commands then see these files as the model compiles them.
   set_target_properties(${name} PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
+endfunction()
+
+# A spill or any use of local memory is an error. The kernels fit 240 registers, yet with all 255 to
+# plan for, ptxas 13.0 overshoots and spills.
+function(ringcheck_kernels name)
+  ringcheck_cuda_library(${name} ${ARGN})
+  ringcheck_cuda_options(${name} -maxrregcount=248 -Xptxas=-Werror)
+endfunction()
+
+# For sm_90a, whatever the other architectures are: no other GPU runs these. The backward leaves no
+# register over, and ptxas 12.4 spills two, so before 13.0 that is only a warning.
+function(ringcheck_hopper_kernels name)
+  ringcheck_cuda_library(${name} ${ARGN})
+  ringcheck_cuda_options(${name} -gencode=arch=compute_90a,code=sm_90a)
+  if(CMAKE_CUDA_COMPILER_VERSION VERSION_GREATER_EQUAL 13.0)
+    ringcheck_cuda_options(${name} -Xptxas=-Werror)
+  endif()
+  set_target_properties(${name} PROPERTIES CUDA_ARCHITECTURES OFF
+                        CUDA_COMPILER_LAUNCHER "bash;${strict_nvcc}")
 endfunction()

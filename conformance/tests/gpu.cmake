@@ -7,5 +7,6 @@ set_target_properties(gpu-nccl-ranks PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJE
 
 if(BUILD_TESTING)
   ringcheck_test(conformance tests/gpu_ring.c LIBRARIES rc_gpu rc_test_random)
+  ringcheck_test(conformance tests/gpu_hopper.c LIBRARIES rc_gpu rc_test_random)
   add_test(NAME conformance.gpu_nccl_ranks COMMAND gpu-nccl-ranks cuda-model)
 endif()

@@ -1,4 +1,5 @@
-/* The GPU ring on the model, against the judge. A case's seed also picks the modelled GPU. */
+/* The GPU ring on the model, against the judge. A case's seed also picks the modelled GPU, and with
+ * it the family of kernels. */
 #include "conformance/inputs.h"
 #include "conformance/trial.h"
 #include "gpu/backends.h"
@@ -126,9 +127,10 @@ static rc_status run_with_huge_padding(const rc_implementation *self, const rc_p
 }
 
 TEST(huge_padding_stays_hidden) {
-    rc_implementation ring = {.run = run_with_huge_padding, .backend = &rc_backend_cuda_model};
-    for (int64_t seed = 0; seed < 2; seed++) {
-        rc_case c = small_case((int64_t[]){61, 2, 130}, 3, 3, seed);
+    for (int64_t seed = 0; seed < 2L * RC_FAMILIES; seed++) {
+        rc_implementation ring = {.run = run_with_huge_padding,
+                                  .backend = &rc_families_cuda_model[seed / 2]};
+        rc_case c = small_case((int64_t[]){61, 2, 130}, 3, 3, seed % 2);
         require_pass_of(&ring, &c);
     }
 }
@@ -147,11 +149,13 @@ TEST(the_zeros_after_the_last_key_stay_hidden) {
     require(!pool.exhausted, "out of memory");
     for (rc_tensor input = RC_Q; input < RC_OUT; input++)
         memset(t.data[input], 0x3f, rc_tensor_bytes(&c, &t, input)); /* about 0.75 */
-    rc_implementation ring = rc_implementation_ring(&rc_backend_cuda_model);
-    require_ok(ring.run(&ring, &plan, &t, &err));
-    float dq;
-    rc_dtype_convert(&dq, RC_FP32, t.data[RC_DQ], c.dtype, 1);
-    require(fabsf(dq) < 0.01F, "dq is %g, though all keys are alike", dq);
+    for (rc_family family = 0; family < RC_FAMILIES; family++) {
+        rc_implementation ring = rc_implementation_ring(&rc_families_cuda_model[family]);
+        require_ok(ring.run(&ring, &plan, &t, &err));
+        float dq;
+        rc_dtype_convert(&dq, RC_FP32, t.data[RC_DQ], c.dtype, 1);
+        require(fabsf(dq) < 0.01F, "dq is %g, though all keys are alike", dq);
+    }
     rc_pool_free(&pool);
 }
 

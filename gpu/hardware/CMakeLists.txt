@@ -5,8 +5,13 @@ if(NOT has_cuda)
 endif()
 
 ringcheck_kernels(rc_gpu_kernels ${kernel_sources})
+ringcheck_hopper_kernels(rc_gpu_hopper ${hopper_sources})
+add_library(rc_gpu_tensor_map STATIC tensor_map.cpp)
+target_link_libraries(rc_gpu_tensor_map PRIVATE CUDA::cudart_static)
+target_link_libraries(rc_gpu_hopper PRIVATE rc_gpu_tensor_map)
 add_library(rc_gpu_hardware STATIC backend.cpp ${host_sources})
-target_link_libraries(rc_gpu_hardware PUBLIC rc_reference PRIVATE rc_gpu_kernels ${CMAKE_DL_LIBS})
+target_link_libraries(rc_gpu_hardware PUBLIC rc_reference
+                      PRIVATE rc_gpu_kernels rc_gpu_hopper ${CMAKE_DL_LIBS})
 
 find_path(NCCL_INCLUDE_DIR nccl.h HINTS ${CUDAToolkit_INCLUDE_DIRS} DOC "The folder of nccl.h")
 if(EXISTS "${NCCL_INCLUDE_DIR}/nccl.h")

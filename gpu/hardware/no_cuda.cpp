@@ -31,6 +31,8 @@ rc_status join(const rc_ring_id *, int32_t, int32_t, rc_cluster **cluster, rc_er
 
 } // namespace
 
-const rc_backend rc_backend_cuda = {"cuda", probe, takes, open};
-const rc_backend rc_families_cuda[] = {{"cuda/mma", probe, takes, open}};
+const rc_backend rc_backend_cuda = {"cuda", probe, takes, open, false};
+const rc_backend rc_families_cuda[] = {{"cuda/mma", probe, takes, open, false},
+                                       {"cuda/hopper", probe, takes, open, false},
+                                       {"cuda/deterministic", probe, takes, open, true}};
 const rc_rendezvous rc_rendezvous_cuda = {count_gpus, make_id, join};

@@ -9,6 +9,8 @@
 #include "gpu/contract.h"
 #include "gpu/values.h"
 
+#include <type_traits>
+
 #define RC_DEVICE __device__ __forceinline__
 #define RC_KERNEL __global__
 
@@ -36,9 +38,9 @@ RC_DEVICE int block_index() {
     return index;
 }
 
-/* The start of the launch's dynamic shared memory, a multiple of 128. */
+/* The start of the launch's dynamic shared memory, a multiple of 1024. */
 RC_DEVICE Shared shared_base() {
-    extern __shared__ __align__(128) char dynamic_shared[];
+    extern __shared__ __align__(1024) char dynamic_shared[];
     return (Shared)__cvta_generic_to_shared(dynamic_shared);
 }
 
@@ -46,7 +48,8 @@ RC_DEVICE void sync_block() {
     __syncthreads();
 }
 
-RC_DEVICE float shuffle_xor(float value, int lane_mask) {
+template <typename V>
+RC_DEVICE V shuffle_xor(V value, int lane_mask) {
     return __shfl_xor_sync(0xffffffff, value, lane_mask);
 }
 
@@ -187,10 +190,10 @@ cudaError_t prepare_kernel(void (*kernel)(Arguments), int shared_bytes) {
 
 template <typename Arguments>
 cudaError_t launch_kernel(void (*kernel)(Arguments), int64_t blocks, int threads, int shared_bytes,
-                          cudaStream_t stream, Arguments arguments) {
+                          cudaStream_t stream, const Arguments &arguments) {
     if (blocks > INT32_MAX)
         return cudaErrorInvalidConfiguration;
-    void *pointers[] = {&arguments};
+    void *pointers[] = {(void *)&arguments};
     return cudaLaunchKernel((const void *)kernel, dim3((unsigned)blocks), dim3(threads), pointers,
                             shared_bytes, stream);
 }

@@ -1,7 +1,6 @@
 #include "gpu/host/cluster.h"
 
 #include "gpu/host/nccl_transport.h"
-#include "gpu/kernels/kernels.h"
 
 #include <cinttypes>
 #include <cstdio>
@@ -62,11 +61,12 @@ rc_status describe(Cluster *c, int32_t gpus, rc_error *err) {
     return RC_OK;
 }
 
-rc_status set_up(Cluster *c, const rc_ring_id *id, Membership members, int32_t gpus,
-                 rc_error *err) {
+rc_status set_up(Cluster *c, rc_family family, const rc_ring_id *id, Membership members,
+                 int32_t gpus, rc_error *err) {
     RC_TRY(watch_make(&c->watch, err));
     for (int32_t i = 0; i < c->device_count; i++)
-        RC_TRY(device_open(&c->devices[i], (members.first_local + i) % gpus, &c->watch, err));
+        RC_TRY(
+            device_open(&c->devices[i], (members.first_local + i) % gpus, family, &c->watch, err));
     if (id)
         RC_TRY(nccl_open(id, members, c->devices, &c->nccl, err));
     else
@@ -76,8 +76,8 @@ rc_status set_up(Cluster *c, const rc_ring_id *id, Membership members, int32_t g
 }
 
 /* With no id, all ranks share the first GPU. */
-rc_status create(const rc_ring_id *id, Membership members, int32_t gpus, rc_cluster **cluster,
-                 rc_error *err) {
+rc_status create(rc_family family, const rc_ring_id *id, Membership members, int32_t gpus,
+                 rc_cluster **cluster, rc_error *err) {
     rc_pool pool = {};
     int32_t count = id ? members.local_ranks : 1;
     auto *c = (Cluster *)rc_pool_alloc(&pool, 1, sizeof(Cluster));
@@ -87,7 +87,7 @@ rc_status create(const rc_ring_id *id, Membership members, int32_t gpus, rc_clus
         return RC_OUT_OF_MEMORY(err);
     }
     *c = {{"", nullptr, device_of, finish, close}, pool, {}, devices, count, nullptr, {}};
-    rc_status status = set_up(c, id, members, gpus, err);
+    rc_status status = set_up(c, family, id, members, gpus, err);
     if (status == RC_OK)
         *cluster = c;
     else
@@ -108,7 +108,7 @@ rc_status count_gpus(int32_t *gpus, rc_error *err) {
     return RC_OK;
 }
 
-rc_status cluster_probe(rc_error *err) {
+rc_status cluster_probe(rc_family family, rc_error *err) {
     Watch watch;
     RC_TRY(watch_make(&watch, err));
     int32_t gpus;
@@ -118,7 +118,7 @@ rc_status cluster_probe(rc_error *err) {
     if (gpu.major < 8)
         return RC_FAIL(err, RC_UNAVAILABLE, "%s is sm_%d%d, and the kernels need sm_80 or later",
                        gpu.name, gpu.major, gpu.minor);
-    return RC_OK;
+    return settle_family(&family, 0, err);
 }
 
 rc_status cluster_takes(const rc_case *c, rc_error *err) {
@@ -132,7 +132,7 @@ rc_status cluster_takes(const rc_case *c, rc_error *err) {
     return RC_OK;
 }
 
-rc_status cluster_open(const rc_case *c, rc_cluster **cluster, rc_error *err) {
+rc_status cluster_open(rc_family family, const rc_case *c, rc_cluster **cluster, rc_error *err) {
     int32_t gpus, ranks = (int32_t)c->ranks;
     rc_ring_id id;
     *cluster = nullptr;
@@ -141,7 +141,7 @@ rc_status cluster_open(const rc_case *c, rc_cluster **cluster, rc_error *err) {
     bool spreads = ranks > 1 && ranks <= gpus && nccl_probe(err) == RC_OK;
     if (spreads)
         RC_TRY(nccl_make_id(&id, err));
-    return create(spreads ? &id : nullptr, {ranks, 0, ranks}, gpus, cluster, err);
+    return create(family, spreads ? &id : nullptr, {ranks, 0, ranks}, gpus, cluster, err);
 }
 
 rc_status cluster_join(const rc_ring_id *id, int32_t ranks, int32_t rank, rc_cluster **cluster,
@@ -153,7 +153,7 @@ rc_status cluster_join(const rc_ring_id *id, int32_t ranks, int32_t rank, rc_clu
                        "no rank %d in a ring of %d; ranks count from 0, and a ring has %d at most",
                        rank, ranks, RC_MAX_RANKS);
     RC_TRY(count_gpus(&gpus, err));
-    return create(id, {ranks, rank, 1}, gpus, cluster, err);
+    return create(FASTEST, id, {ranks, rank, 1}, gpus, cluster, err);
 }
 
 } // namespace RC_PLATFORM

@@ -1,7 +1,5 @@
 #include "gpu/host/device.h"
 
-#include "gpu/kernels/kernels.h"
-
 namespace RC_PLATFORM {
 
 struct Buffer {
@@ -15,8 +13,20 @@ Device *own(rc_device *device) {
     return static_cast<Device *>(device);
 }
 
+BlockKernel forward_of(const Device *d) {
+    return d->family == RC_MMA ? mma_forward() : hopper_forward();
+}
+
+BlockKernel backward_of(const Device *d) {
+    return d->family == RC_MMA      ? mma_backward()
+           : d->family == RC_HOPPER ? hopper_backward()
+                                    : deterministic_backward();
+}
+
 rc_tiling tiling(rc_device *device, const rc_case *c) {
-    return {FORWARD_QUERIES, backward_keys(c->head_dim, own(device)->shared_limit)};
+    const Device *d = own(device);
+    return {forward_of(d).tile_rows(c->head_dim, d->chip),
+            backward_of(d).tile_rows(c->head_dim, d->chip), true};
 }
 
 rc_status alloc(rc_device *device, size_t bytes, void **memory, rc_error *err) {
@@ -58,36 +68,64 @@ rc_status add(rc_device *device, const rc_addition *addition, rc_error *err) {
 }
 
 rc_status forward(rc_device *device, const rc_block *block, rc_error *err) {
-    RC_TRY(device_select(own(device), err));
-    return cuda_status(launch_forward(*block, own(device)->stream), "the forward kernel", err);
+    const Device *d = own(device);
+    RC_TRY(device_select(d, err));
+    return cuda_status(forward_of(d).launch(*block, d->chip, d->stream), "the forward kernel", err);
 }
 
 rc_status begin_backward(rc_device *device, const rc_block *block, rc_error *err) {
-    size_t dq_bytes = block->queries.rows * block->heads * block->head_dim * sizeof(float);
-    RC_TRY(zero(device, block->dq_sum, dq_bytes, err));
+    RC_TRY(device_select(own(device), err));
     return cuda_status(launch_delta(*block, own(device)->stream), "the delta kernel", err);
 }
 
 rc_status backward(rc_device *device, const rc_block *block, rc_error *err) {
-    Device *d = own(device);
+    const Device *d = own(device);
     RC_TRY(device_select(d, err));
-    return cuda_status(launch_backward(*block, d->shared_limit, d->stream), "the backward kernel",
+    return cuda_status(backward_of(d).launch(*block, d->chip, d->stream), "the backward kernel",
                        err);
+}
+
+rc_status set_up_chip(Device *d, rc_error *err) {
+    Chip &chip = d->chip;
+    RC_TRY_CUDA(cudaDeviceGetAttribute(&chip.shared_limit, cudaDevAttrMaxSharedMemoryPerBlockOptin,
+                                       d->gpu));
+    RC_TRY_CUDA(cudaDeviceGetAttribute(&chip.sms, cudaDevAttrMultiProcessorCount, d->gpu));
+    if (d->family == RC_MMA)
+        return RC_OK;
+    RC_TRY(alloc(d, sizeof *chip.ticket_counter, (void **)&chip.ticket_counter, err));
+    return zero(d, chip.ticket_counter, sizeof *chip.ticket_counter, err);
 }
 
 } // namespace
 
-rc_status device_open(Device *device, int gpu, Watch *watch, rc_error *err) {
-    const rc_device seam = {tiling, alloc, copy, zero, add, forward, begin_backward, backward};
-    *device = {seam, gpu, 0, nullptr, watch, {}, nullptr};
-    RC_TRY(device_select(device, err));
-    RC_TRY_CUDA(cudaDeviceGetAttribute(&device->shared_limit,
-                                       cudaDevAttrMaxSharedMemoryPerBlockOptin, gpu));
-    RC_TRY_CUDA(prepare_forward());
-    RC_TRY_CUDA(prepare_backward(device->shared_limit));
-    RC_TRY_CUDA(prepare_elementwise());
-    RC_TRY_CUDA(cudaStreamCreateWithFlags(&device->stream, cudaStreamNonBlocking));
+rc_status settle_family(rc_family *family, int gpu, rc_error *err) {
+    int major;
+    RC_TRY_CUDA(cudaDeviceGetAttribute(&major, cudaDevAttrComputeCapabilityMajor, gpu));
+    if (*family == FASTEST)
+        *family = major == 9 ? RC_HOPPER : RC_MMA;
+    if (*family != RC_MMA && major != 9)
+        return RC_FAIL(err, RC_UNAVAILABLE, "these kernels need an sm_90 GPU, such as an H100");
     return RC_OK;
+}
+
+rc_status device_open(Device *device, int gpu, rc_family family, Watch *watch, rc_error *err) {
+    const rc_device seam = {tiling, alloc, copy, zero, add, forward, begin_backward, backward};
+    *device = {seam, gpu, family, {}, nullptr, watch, {}, nullptr};
+    RC_TRY(device_select(device, err));
+    RC_TRY(settle_family(&device->family, gpu, err));
+    RC_TRY_CUDA(cudaStreamCreateWithFlags(&device->stream, cudaStreamNonBlocking));
+    RC_TRY(set_up_chip(device, err));
+    RC_TRY_CUDA(forward_of(device).prepare(device->chip));
+    RC_TRY_CUDA(backward_of(device).prepare(device->chip));
+    RC_TRY_CUDA(prepare_elementwise());
+    return RC_OK;
+}
+
+int device_spare_sms(Device *device) {
+    /* 8 on an H100. NCCL rounds its count of blocks up to a power of two. */
+    int spare = device->family == RC_MMA ? 0 : device->chip.sms >= 64 ? 8 : 1;
+    device->chip.sms -= spare;
+    return spare;
 }
 
 rc_status device_select(const Device *device, rc_error *err) {

@@ -3,20 +3,32 @@
 #define RC_GPU_HOST_DEVICE_H
 
 #include "gpu/host/watch.h"
+#include "gpu/kernels/kernels.h"
 
 namespace RC_PLATFORM {
 
+/* In place of a family: the fastest that the GPU runs. */
+constexpr rc_family FASTEST = RC_FAMILIES;
+
 struct Device : rc_device {
     int gpu;
-    int shared_limit; /* bytes that one block may have */
+    rc_family family;
+    Chip chip;
     cudaStream_t stream;
     Watch *watch;
     rc_pool pool;
     struct Buffer *newest;
 };
 
+/* Replaces FASTEST. RC_UNAVAILABLE if the GPU lacks the family. */
+rc_status settle_family(rc_family *family, int gpu, rc_error *err);
+
 /* Borrows the watch. Close the device even if this fails. */
-rc_status device_open(Device *device, int gpu, Watch *watch, rc_error *err);
+rc_status device_open(Device *device, int gpu, rc_family family, Watch *watch, rc_error *err);
+
+/* Persistent kernels would hold every SM until they end, and a transfer needs some to run on. Keeps
+ * those free from now on, and returns how many: 0 if the device has no such kernels. */
+int device_spare_sms(Device *device);
 
 /* Makes its GPU the calling thread's current one. */
 rc_status device_select(const Device *device, rc_error *err);

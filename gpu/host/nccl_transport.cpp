@@ -194,6 +194,9 @@ rc_status join_ring(Transport &t, const rc_ring_id *id, rc_error *err) {
     /* Only a non-blocking communicator can be aborted while it connects. */
     ncclConfig_t config = NCCL_CONFIG_INITIALIZER;
     config.blocking = 0;
+    for (Link &link : t)
+        if (int spare = device_spare_sms(link.device))
+            config.maxCTAs = spare;
     auto init = [&](Link &link, int32_t rank) {
         return t.api.init_rank(&link.comm, t.ranks, unique_id, rank, &config);
     };

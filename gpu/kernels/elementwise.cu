@@ -20,7 +20,8 @@ RC_DEVICE int64_t grid_index() {
     return (int64_t)block_index() * THREADS + thread_index();
 }
 
-/* delta = dout . out. A thread takes one chunk, and neighbouring lanes share a row of one head. */
+/* delta = dout . out, and dq_sum = 0. A thread takes one chunk, and neighbouring lanes share a row
+ * of one head. */
 template <rc_dtype T, int DIM>
 RC_KERNEL void delta(const rc_block b) {
     constexpr int LANES = DIM / CHUNK_HALVES;
@@ -29,6 +30,9 @@ RC_KERNEL void delta(const rc_block b) {
     if (row < b.queries.rows) {
         Chunk out = load_global((const Chunk *)b.out + chunk);
         Chunk dout = load_global((const Chunk *)b.dout + chunk);
+        Chunk *sums = (Chunk *)b.dq_sum + 2 * vector * LANES + chunk % LANES;
+        store_global(sums, Chunk{});
+        store_global(sums + LANES, Chunk{});
 #pragma unroll
         for (int i = 0; i < 4; i++) {
             Pair left = unpack<T>(out.word[i]), right = unpack<T>(dout.word[i]);

@@ -24,6 +24,10 @@ RC_DEVICE Corner lane_corner(Corner warp) {
     return {warp.row + lane_index() / 4, warp.col + lane_index() % 4 * 2};
 }
 
+RC_DEVICE Pair times(Pair pair, float factor) {
+    return {pair.x * factor, pair.y * factor};
+}
+
 RC_DEVICE float quad_max(float x) {
     x = fmaxf(x, shuffle_xor(x, 1));
     return fmaxf(x, shuffle_xor(x, 2));
@@ -33,9 +37,6 @@ RC_DEVICE float quad_sum(float x) {
     x += shuffle_xor(x, 1);
     return x + shuffle_xor(x, 2);
 }
-
-/* Which way the index that a product sums over runs in a tile. */
-enum Summed { ALONG_ROWS, DOWN_COLUMNS };
 
 /* A factor in shared memory, read in squares of 16: `outer` is the index that is not summed. */
 template <int COLS, Summed SUMMED>
@@ -70,10 +71,15 @@ RC_DEVICE Factor<COLS, SUMMED> right(Tile<ROWS, COLS> tile, Corner product) {
 /* A left factor in registers. */
 template <int ROWS, int COLS>
 struct Rounded {
-    Chunk squares[ROWS / 16][COLS / 16];
+    Held<COLS / 16> strips[ROWS / 16];
 
     RC_DEVICE Chunk square(int outer, int inner) const {
-        return squares[outer / 16][inner / 16];
+        return strips[outer / 16].step[inner / 16];
+    }
+
+    /* The place of pair[r][c] of the sums. */
+    RC_DEVICE uint32_t &word(int r, int c) {
+        return strips[r / 2].step[c / 2].word[c % 2 * 2 + r % 2];
     }
 };
 
@@ -85,7 +91,7 @@ RC_DEVICE Rounded<ROWS, COLS> rounded(const Sums<ROWS, COLS> &sums) {
     for (int r = 0; r < sums.DOWN; r++)
 #pragma unroll
         for (int c = 0; c < sums.ACROSS; c++)
-            result.squares[r / 2][c / 2].word[c % 2 * 2 + r % 2] = pack<T>(sums.pair[r][c]);
+            result.word(r, c) = pack<T>(sums.pair[r][c]);
     return result;
 }
 
@@ -125,6 +131,44 @@ RC_DEVICE void deposit(Tile<TILE_ROWS, TILE_COLS> tile, Corner corner,
             store_shared(place.plus(8 * r, 8 * c), pack<T>(sums.pair[r][c]));
 }
 
+/* Lane t of a quad gets word t of each lane's chunk. */
+RC_DEVICE Chunk quad_transposed(Chunk chunk) {
+#pragma unroll
+    for (int bit = 1; bit <= 2; bit *= 2)
+#pragma unroll
+        for (int w = 0; w < 4; w++) {
+            if (w & bit)
+                continue;
+            uint32_t &low = chunk.word[w], &high = chunk.word[w + bit];
+            bool upper = lane_index() & bit;
+            uint32_t traded = shuffle_xor(upper ? low : high, bit);
+            low = upper ? traded : low;
+            high = upper ? high : traded;
+        }
+    return chunk;
+}
+
+/* Rounds scale times the warp's sums into its part of the rows, in whole chunks. */
+template <rc_dtype T, int ROWS, int COLS>
+RC_DEVICE void store_rounded(Rows<Half> to, Corner corner, const Sums<ROWS, COLS> &sums,
+                             float scale) {
+#pragma unroll
+    for (int r = 0; r < sums.DOWN; r++) {
+        int row = lane_corner(corner).row + 8 * r;
+        Chunk *chunks = to.at<Chunk>(row, corner.col) + lane_index() % 4;
+#pragma unroll
+        for (int c = 0; c < sums.ACROSS; c += 4) {
+            Chunk chunk;
+#pragma unroll
+            for (int w = 0; w < 4; w++)
+                chunk.word[w] = pack<T>(times(sums.pair[r][c + w], scale));
+            chunk = quad_transposed(chunk);
+            if (row < to.count)
+                store_global(chunks + c, chunk);
+        }
+    }
+}
+
 /* One test for a whole row, as each test of an atomic costs a branch. */
 template <typename V, int COUNT>
 RC_DEVICE void add_to_row(Rows<float> to, int row, int col, const V (&values)[COUNT]) {
@@ -145,7 +189,7 @@ RC_DEVICE void add_atomically(Rows<float> to, Corner corner, const Sums<ROWS, CO
         Pair pairs[COLS / 8];
 #pragma unroll
         for (int c = 0; c < sums.ACROSS; c++)
-            pairs[c] = {sums.pair[r][c].x * scale, sums.pair[r][c].y * scale};
+            pairs[c] = times(sums.pair[r][c], scale);
         int row = own.row + 8 * r, odd = own.row & 1;
         if (architecture() >= 90) {
             add_to_row(to, row, own.col, pairs);

@@ -7,19 +7,41 @@
 
 namespace RC_PLATFORM {
 
-constexpr int FORWARD_QUERIES = 128;
+/* What a launch must know of its GPU. */
+struct Chip {
+    int shared_limit;         /* bytes that one block may have */
+    int sms;                  /* that a persistent kernel may fill */
+    uint32_t *ticket_counter; /* on the GPU, and 0 between launches */
+};
 
-/* Rows in a tile of the backward's keys, where a block may have `shared_limit` bytes. */
-int backward_keys(int64_t head_dim, int shared_limit);
+/* A forward or a backward, for every dtype and head size. */
+struct BlockKernel {
+    /* Of the forward's queries, or of the backward's keys. */
+    int (*tile_rows)(int64_t head_dim, const Chip &chip);
 
-/* Once per GPU, before any launch. Loading a kernel at its first launch could wait for a transfer,
- * with no deadline. */
-cudaError_t prepare_forward();
-cudaError_t prepare_backward(int shared_limit);
+    /* Once per GPU, before any launch. Loading a kernel at its first launch could wait for a
+     * transfer, with no deadline. */
+    cudaError_t (*prepare)(const Chip &chip);
+
+    cudaError_t (*launch)(const rc_block &block, const Chip &chip, cudaStream_t stream);
+};
+
+/* For sm_80 and later. */
+BlockKernel mma_forward();
+BlockKernel mma_backward();
+
+/* For sm_90 alone. */
+BlockKernel hopper_forward();
+BlockKernel hopper_backward();
+BlockKernel deterministic_backward();
+
+/* The half of the deterministic backward that makes dq. It takes hopper_forward's tiles. */
+cudaError_t prepare_dq();
+cudaError_t launch_dq(const rc_block &block, const Chip &chip, cudaStream_t stream);
+
 cudaError_t prepare_elementwise();
 
-cudaError_t launch_forward(const rc_block &block, cudaStream_t stream);
-cudaError_t launch_backward(const rc_block &block, int shared_limit, cudaStream_t stream);
+/* Also zeroes dq_sum. */
 cudaError_t launch_delta(const rc_block &block, cudaStream_t stream);
 
 /* The count is a multiple of 4. */

@@ -13,58 +13,100 @@ constexpr float LOG2_E = (float)M_LOG2E, LN_2 = (float)M_LN2;
 struct Problem : rc_block {
     float plain_scale, scale_log2; /* the scale in fp32, and times log2(e) */
     float signless_log2;           /* scale_log2 over its sign, or 1 if it is 0 */
+    int head_count, head_step;     /* the launch's heads, from the first active one */
+    int single_heads;              /* that run one after another, before the rest run together */
 };
 
-inline Problem problem_of(const rc_block &block) {
-    auto scale_log2 = (float)(block.scale * M_LOG2E);
-    return {block, (float)block.scale, scale_log2, scale_log2 == 0 ? 1 : fabsf(scale_log2)};
+inline int64_t task_count(const Problem &p, const rc_side &side) {
+    return side.tile_count * p.head_count;
 }
 
-/* One thread block's work. */
+/* `at_once` tasks run together. Heads go singly, which makes the most of the L2 cache. But a heavy
+ * task must not start late, so the last rounds' worth of heads go together. On an H100, 2 to 3
+ * rounds were best, and 8 cost up to a third. */
+inline Problem problem_of(const rc_block &block, const rc_side &side, int at_once,
+                          int head_step = 1) {
+    constexpr int64_t LAST_ROUNDS = 3;
+    auto scale_log2 = (float)(block.scale * M_LOG2E);
+    auto heads = (int)rc_ceil_div(block.active_heads.hi - block.active_heads.lo, head_step);
+    int64_t together = rc_max(LAST_ROUNDS * at_once / side.tile_count, 1);
+    return {block,
+            (float)block.scale,
+            scale_log2,
+            scale_log2 == 0 ? 1 : fabsf(scale_log2),
+            heads,
+            head_step,
+            (int)rc_max(heads - together, 0)};
+}
+
+/* One tile of one query head. */
 struct Task {
     rc_tile tile;
-    rc_span rows;
     int tile_index, head, kv_head;
+
+    template <int TILE_ROWS>
+    RC_DEVICE rc_span rows(const rc_side &side) const {
+        int end = tile.first + TILE_ROWS;
+        return {tile.first, end < (int)side.rows ? end : (int)side.rows};
+    }
 };
 
-inline int64_t task_count(const rc_block &block, const rc_side &side) {
-    return side.tile_count * (block.active_heads.hi - block.active_heads.lo);
-}
-
-/* Heads go in batches, so that the blocks which run together share rows in the L2 cache. Within a
- * batch, the heaviest tiles of all its heads go first. */
-template <int TILE_ROWS>
-RC_DEVICE Task own_task(const Problem &p, const rc_side &side) {
-    constexpr int BATCH = 8;
-    int index = block_index(), per_batch = (int)side.tile_count * BATCH, within = index % per_batch;
-    int first_head = p.active_heads.lo + index / per_batch * BATCH;
-    int heads = p.active_heads.hi - first_head < BATCH ? p.active_heads.hi - first_head : BATCH;
-    int head = first_head + within % heads;
-    rc_tile tile = load_global(side.tiles + within / heads);
-    int end = tile.first + TILE_ROWS < (int)side.rows ? tile.first + TILE_ROWS : (int)side.rows;
-    return {tile, {tile.first, end}, within / heads, head, head / (p.heads / p.kv_heads)};
+/* The heaviest tiles go first, within a single head and over all of the last ones. */
+RC_DEVICE Task task_at(const Problem &p, const rc_side &side, uint32_t index) {
+    const uint32_t tiles = (uint32_t)side.tile_count, singles = p.single_heads * tiles;
+    const uint32_t together = p.head_count - p.single_heads;
+    const bool single = index < singles;
+    const uint32_t dividend = single ? index : index - singles, divisor = single ? tiles : together;
+    const uint32_t quotient = dividend / divisor, rest = dividend % divisor;
+    const uint32_t tile = single ? rest : quotient;
+    const uint32_t head =
+        p.active_heads.lo + (single ? quotient : p.single_heads + rest) * p.head_step;
+    return {load_global(side.tiles + tile), (int)tile, (int)head,
+            (int)(head * p.kv_heads / p.heads)};
 }
 
 RC_DEVICE bool covers(rc_span span, int first, int count) {
     return span.lo <= first && first + count <= span.hi;
 }
 
-/* Overwrites each element whose query does not see its key, whatever it held: padding can make
- * infinities. `corner` counts in the block's query and key rows. */
+/* What each of a lane's rows pairs with, on the other side of the block. */
+template <int ROWS>
+struct Sight {
+    rc_span of[ROWS / 8];
+
+    /* For the warp whose rows start at `first`. Rows past the end pair with nothing. */
+    RC_DEVICE Sight(const rc_side &side, int first) {
+        int row = lane_corner({first, 0}).row;
+#pragma unroll
+        for (int r = 0; r < ROWS / 8; r++)
+            of[r] =
+                8 * r < (int)side.rows - row ? load_global(side.spans + (row + 8 * r)) : rc_span{};
+    }
+};
+
+/* A bit for each of a lane's elements in a row that lies fewer than `across` columns on from its
+ * first. It has the first two of every eight. */
+RC_DEVICE uint32_t elements_before(int across) {
+    const int columns = across < 0 ? 0 : across > 128 ? 128 : across;
+    const int count = (columns >> 3) * 2 + ((columns & 7) < 2 ? columns & 7 : 2);
+    return (uint32_t)(((uint64_t)1 << count) - 1);
+}
+
+/* Overwrites each element that is out of its row's sight, whatever it held: padding can make
+ * infinities. The sums start at `col` on the other side. */
 template <int ROWS, int COLS>
-RC_DEVICE void mask(Sums<ROWS, COLS> &sums, const rc_side &queries, Corner corner, float hidden) {
-    Corner own = lane_corner(corner);
-    const rc_span *spans = queries.spans + own.row;
+RC_DEVICE void mask(Sums<ROWS, COLS> &sums, const Sight<ROWS> &sight, int col, float hidden) {
+    static_assert(COLS <= 128);
+    const int own = lane_corner({0, col}).col;
 #pragma unroll
     for (int r = 0; r < sums.DOWN; r++) {
-        int down = 8 * r;
-        rc_span seen = down < (int)queries.rows - own.row ? load_global(spans + down) : rc_span{};
-        int lo = seen.lo - own.col, hi = seen.hi - own.col;
+        const uint32_t seen =
+            elements_before(sight.of[r].hi - own) & ~elements_before(sight.of[r].lo - own);
 #pragma unroll
         for (int c = 0; c < sums.ACROSS; c++) {
             Pair &pair = sums.pair[r][c];
-            pair.x = lo <= 8 * c && 8 * c < hi ? pair.x : hidden;
-            pair.y = lo <= 8 * c + 1 && 8 * c + 1 < hi ? pair.y : hidden;
+            pair.x = seen & 1U << 2 * c ? pair.x : hidden;
+            pair.y = seen & 2U << 2 * c ? pair.y : hidden;
         }
     }
 }

@@ -1,4 +1,4 @@
-/* The online softmax over a warp's rows, and the merge of its result with earlier blocks'. */
+/* The online softmax over a warp's rows. */
 #ifndef RC_GPU_KERNELS_SOFTMAX_CUH
 #define RC_GPU_KERNELS_SOFTMAX_CUH
 
@@ -17,10 +17,23 @@ RC_DEVICE float finite_or_zero(float top) {
     return top == -INFINITY ? 0 : top;
 }
 
-/* Turns a row's next scores into weights, and rescales its output so far to match. */
-template <int SCORES, int OUTPUTS>
-RC_DEVICE void advance(Softmax &row, Pair (&scores)[SCORES], Pair (&out)[OUTPUTS],
-                       float positive_scale) {
+/* The softmax wants a positive scale, so that the top score stays on top and -inf stays -inf. For
+ * any other, this moves its sign into q, exactly. */
+RC_DEVICE Chunk with_sign_of(float scale, Chunk q) {
+#pragma unroll
+    for (uint32_t &word : q.word)
+        word = scale == 0 ? 0 : word ^ 0x80008000;
+    return q;
+}
+
+/* 2^(scale score - shift). */
+RC_DEVICE Pair weight_of(Pair score, float scale, Pair shift) {
+    return {fast_exp2(fmaf(score.x, scale, -shift.x)), fast_exp2(fmaf(score.y, scale, -shift.y))};
+}
+
+/* Turns a row's next scores into weights. Returns what its output so far must be multiplied by. */
+template <int SCORES>
+RC_DEVICE float advance(Softmax &row, Pair (&scores)[SCORES], float positive_scale) {
     float best = fmaxf(scores[0].x, scores[0].y);
 #pragma unroll
     for (int c = 1; c < SCORES; c++)
@@ -30,30 +43,46 @@ RC_DEVICE void advance(Softmax &row, Pair (&scores)[SCORES], Pair (&out)[OUTPUTS
     row = {top, row.total * decay};
 #pragma unroll
     for (Pair &pair : scores) {
-        pair = {fast_exp2(fmaf(pair.x, positive_scale, -shift)),
-                fast_exp2(fmaf(pair.y, positive_scale, -shift))};
+        pair = weight_of(pair, positive_scale, {shift, shift});
         row.total += pair.x + pair.y;
     }
-#pragma unroll
-    for (Pair &pair : out)
-        pair = {pair.x * decay, pair.y * decay};
+    return decay;
 }
 
-/* The merged row is `earlier` times the earlier blocks' normalised output, plus `own` times this
- * block's unnormalised one. */
-struct Merge {
-    float lse, earlier, own;
-};
+/* A shortcut for `advance` and `rounded`. Any `top` will do that keeps the weights in range, and
+ * after a row's first scores the old one nearly always does: that saves finding a new one and
+ * rescaling the output. False, with the rows as they were, if any of the warp's weights is large.
+ */
+template <rc_dtype T, int ROWS, int COLS>
+RC_DEVICE bool advance_under_old_top(Softmax (&rows)[ROWS / 8], const Sums<ROWS, COLS> &scores,
+                                     float positive_scale, Rounded<ROWS, COLS> &weights) {
+    constexpr float LARGE = 256; /* far from the end of fp16 */
+    float added[ROWS / 8];
+#pragma unroll
+    for (int c = 0; c < scores.ACROSS; c++)
+#pragma unroll
+        for (int r = 0; r < scores.DOWN; r++) {
+            Pair pair = weight_of(scores.pair[r][c], positive_scale, {rows[r].top, rows[r].top});
+            added[r] = c == 0 ? pair.x + pair.y : added[r] + (pair.x + pair.y);
+            weights.word(r, c) = pack<T>(pair);
+        }
+    bool small = true; /* a top of -inf gives inf or NaN */
+#pragma unroll
+    for (float sum : added)
+        small = small && sum <= LARGE;
+    if (!in_all_lanes(small))
+        return false;
+#pragma unroll
+    for (int r = 0; r < scores.DOWN; r++)
+        rows[r].total += added[r];
+    return true;
+}
 
-RC_DEVICE Merge merge(Softmax row, float earlier_lse) {
-    float total = quad_sum(row.total);
-    float own_lse = fmaf(row.top, LN_2, logf(total));
-    float top = finite_or_zero(fmaxf(own_lse, earlier_lse));
-    float own = fast_exp2((own_lse - top) * LOG2_E);
-    float earlier = fast_exp2((earlier_lse - top) * LOG2_E);
-    float both = own + earlier;
-    return {top + logf(both), both == 0 ? 0 : fast_divide(earlier, both),
-            total == 0 ? 0 : fast_divide(own, both * total)};
+template <int COUNT>
+RC_DEVICE void rescale(Pair (&row)[COUNT], float factor) {
+#pragma unroll
+    for (Pair &pair : row)
+        pair = times(pair, factor);
 }
 
 } // namespace RC_PLATFORM

@@ -111,15 +111,6 @@ class Feed {
     }
 };
 
-template <int THREADS, int ROWS, int COLS>
-RC_DEVICE void write_back(Rows<Half> to, Tile<ROWS, COLS> tile) {
-    using Own = Share<THREADS, ROWS, COLS>;
-#pragma unroll
-    for (int down = 0; down < ROWS; down += Own::STEP)
-        if (int row = Own::row() + down; row < to.count)
-            store_global(to.at<Chunk>(row, Own::col()), load_shared<Chunk>(Own::chunk(tile, down)));
-}
-
 } // namespace RC_PLATFORM
 
 #endif

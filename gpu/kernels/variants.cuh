@@ -6,6 +6,13 @@
 
 #include <initializer_list>
 
+/* Returns from the calling function if the call gives a CUDA error. */
+#define RC_PASS_ON(call)                                                                           \
+    do {                                                                                           \
+        if (cudaError_t passed_on = (call))                                                        \
+            return passed_on;                                                                      \
+    } while (0)
+
 namespace RC_PLATFORM {
 
 /* A kernel, and what its launch needs. */
@@ -19,16 +26,29 @@ struct Variant {
     }
 };
 
-/* Prepares choose(dtype, head_dim) for every pair that has kernels. */
+/* Calls prepare(dtype, head_dim) for every pair that has kernels. */
+template <typename Prepare>
+cudaError_t prepare_each(Prepare prepare) {
+    for (rc_dtype dtype : {RC_BF16, RC_FP16})
+        for (int head_dim : {64, 128})
+            RC_PASS_ON(prepare(dtype, head_dim));
+    return cudaSuccess;
+}
+
 template <typename Choose>
 cudaError_t prepare_variants(Choose choose) {
-    for (rc_dtype dtype : {RC_BF16, RC_FP16})
-        for (int head_dim : {64, 128}) {
-            auto variant = choose(dtype, head_dim);
-            if (cudaError_t error = prepare_kernel(variant.kernel, variant.shared_bytes))
-                return error;
-        }
-    return cudaSuccess;
+    return prepare_each([=](rc_dtype dtype, int head_dim) {
+        auto variant = choose(dtype, head_dim);
+        return prepare_kernel(variant.kernel, variant.shared_bytes);
+    });
+}
+
+template <typename Choose>
+cudaError_t prepare_hopper_variants(Choose choose) {
+    return prepare_each([=](rc_dtype dtype, int head_dim) {
+        auto variant = choose(dtype, head_dim);
+        return prepare_hopper_kernel(variant.kernel, variant.threads, variant.shared_bytes);
+    });
 }
 
 } // namespace RC_PLATFORM

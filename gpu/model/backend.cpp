@@ -27,9 +27,16 @@ rc_status takes(const rc_case *c, rc_error *err) {
     return RC_OK;
 }
 
+/* Whichever GPU the last case left, `open` can pick one that has the family. */
+rc_status probe(rc_error *err) {
+    return cluster_probe(FASTEST, err);
+}
+
+template <rc_family FAMILY>
 rc_status open(const rc_case *c, rc_cluster **cluster, rc_error *err) {
-    power_on(c->seed);
-    return cluster_open(c, cluster, err);
+    bool needs_hopper = FAMILY != FASTEST && FAMILY != RC_MMA;
+    power_on(needs_hopper ? (uint64_t)c->seed * CHIP_KINDS : c->seed);
+    return cluster_open(FAMILY, c, cluster, err);
 }
 
 } // namespace
@@ -37,6 +44,9 @@ rc_status open(const rc_case *c, rc_cluster **cluster, rc_error *err) {
 
 using namespace rc_model;
 
-const rc_backend rc_backend_cuda_model = {"cuda-model", cluster_probe, takes, open};
-const rc_backend rc_families_cuda_model[] = {{"cuda-model/mma", cluster_probe, takes, open}};
+const rc_backend rc_backend_cuda_model = {"cuda-model", probe, takes, open<FASTEST>, false};
+const rc_backend rc_families_cuda_model[] = {
+    {"cuda-model/mma", probe, takes, open<RC_MMA>, false},
+    {"cuda-model/hopper", probe, takes, open<RC_HOPPER>, false},
+    {"cuda-model/deterministic", probe, takes, open<RC_DETERMINISTIC>, true}};
 const rc_rendezvous rc_rendezvous_cuda_model = {count_gpus, nccl_make_id, cluster_join};

@@ -54,6 +54,7 @@ void add_flushing(char *target, float addend) {
 std::string commit(const Grid &grid, int block, const Outcome &outcome, Footprints &footprints) {
     if (!outcome.refusal.empty())
         return outcome.refusal;
+    const float *addend = outcome.addends.data();
     for (const Access &access : outcome.accesses) {
         const Allocation &allocation = grid.memory->allocations[access.allocation];
         Footprint &footprint = footprints[access.allocation];
@@ -67,8 +68,8 @@ std::string commit(const Grid &grid, int block, const Outcome &outcome, Footprin
                 return text("a race: block ", block, ", thread ", access.thread,
                             " and another thread use global memory at offset ", 4 * (size_t)word,
                             " of one buffer, and not both to read or both to add");
-        if (access.effect == Effect::ADD)
-            add_flushing(allocation.data.get() + 4 * (size_t)access.word, access.addend);
+        for (size_t i = 0; access.effect == Effect::ADD && i < access.words; i++)
+            add_flushing(allocation.data.get() + 4 * (access.word + i), *addend++);
     }
     return {};
 }
@@ -82,21 +83,35 @@ void run_grid(Machine &m, const Grid &grid, const Operation &operation) {
     const std::vector<int> order = m.random.order(grid.blocks);
     const uint64_t seed = (uint64_t)m.random.next() << 32;
     Footprints footprints;
+    int tickets_taken = 0, tickets = 0;
     std::atomic<bool> refused = false;
 #pragma omp parallel for ordered schedule(dynamic) num_threads(workers_for(grid))
     for (int turn = 0; turn < grid.blocks; turn++) {
         int block = order[turn];
         const Outcome *outcome = refused ? nullptr : &run_block(grid, block, seed + block);
 #pragma omp ordered
-        if (outcome && !refused)
+        if (outcome && !refused) {
             refused = m.refuse(commit(grid, block, *outcome, footprints)) != cudaSuccess;
+            tickets_taken += outcome->tickets_taken;
+            tickets = std::max(tickets, outcome->tickets);
+        }
     }
+    if (tickets_taken != tickets)
+        m.refuse(text("a launch takes ", tickets_taken, " tickets of ", tickets));
     for (const auto &[allocation, footprint] : footprints)
         m.use(operation, Address{allocation, 4 * (size_t)footprint.lo}.pointer(),
               4 * (size_t)(footprint.hi - footprint.lo), footprint.written);
 }
 
 } // namespace
+
+cudaError_t require_hopper() {
+    Call call;
+    if (call.machine.chip.architecture != 90)
+        return call.machine.refuse(
+            text("a kernel for sm_90a on sm_", call.machine.chip.architecture));
+    return call.machine.status();
+}
 
 cudaError_t allow_shared(const void *kernel, int shared_bytes) {
     Call call;

@@ -8,6 +8,8 @@
 
 namespace rc_model {
 
+cudaError_t require_hopper();
+
 cudaError_t allow_shared(const void *kernel, int shared_bytes);
 
 /* `body` is one thread's work, and `kernel` only names it. */
@@ -21,7 +23,7 @@ cudaError_t prepare_kernel(void (*kernel)(Arguments), int shared_bytes) {
 
 template <typename Arguments>
 cudaError_t launch_kernel(void (*kernel)(Arguments), int64_t blocks, int threads, int shared_bytes,
-                          cudaStream_t stream, Arguments arguments) {
+                          cudaStream_t stream, const Arguments &arguments) {
     auto body = [=] { kernel(arguments); };
     return enqueue_grid((const void *)kernel, body, blocks, threads, shared_bytes, stream);
 }

@@ -5,7 +5,7 @@
 namespace rc_model {
 namespace {
 
-constexpr Chip CHIPS[CHIP_KINDS] = {{90, 227 * 1024}, {80, 163 * 1024}, {86, 99 * 1024}};
+constexpr Specs CHIPS[CHIP_KINDS] = {{90, 227 * 1024}, {80, 163 * 1024}, {86, 99 * 1024}};
 
 std::mutex &the_lock() {
     static std::mutex lock;

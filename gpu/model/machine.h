@@ -13,7 +13,10 @@ namespace rc_model {
 
 constexpr int GPUS = 16;
 
-struct Chip {
+/* Few, so that each block of a persistent kernel takes several tasks. */
+constexpr int SMS = 4;
+
+struct Specs {
     int architecture, shared_limit;
 };
 
@@ -24,7 +27,7 @@ struct Waiting {
 };
 
 struct Machine {
-    Chip chip;
+    Specs chip;
     Random random;
     std::string refusal; /* the first; nothing runs after it */
     Memory memory;

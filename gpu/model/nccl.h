@@ -6,7 +6,7 @@
 #include "gpu/model/runtime.h"
 
 #define NCCL_CONFIG_INITIALIZER                                                                    \
-    { 1 }
+    { 1, 0 }
 
 namespace rc_model {
 
@@ -18,7 +18,7 @@ struct ncclUniqueId {
 };
 
 struct ncclConfig_t {
-    int blocking;
+    int blocking, maxCTAs;
 };
 
 using ncclComm_t = struct Comm *;

@@ -1,31 +1,14 @@
 /* The primitives, as the PTX manual describes them. In its words, g is a lane's quad and t its
  * place in the quad. */
-#include "gpu/model/ptx.h"
-
 #include "gpu/model/block.h"
+#include "gpu/model/hopper.h"
 
 #include <cstring>
 
 namespace rc_model {
 namespace {
 
-/* Checks and records the running thread's access, and returns the host's copy of the bytes. */
-char *reach(const void *pointer, uint32_t bytes, uint32_t alignment, Effect effect, Site site,
-            float addend = 0) {
-    const Grid &grid = *running->block->grid;
-    Address at = Address::of(pointer);
-    char *data = grid.memory->find(grid.gpu, at, bytes);
-    if (!data) {
-        running->block->outcome.refusal = grid.memory->explain(grid.gpu, at, bytes);
-        abandon_block(site);
-    }
-    if (at.offset & (alignment - 1))
-        refuse(site, "a misaligned access of ", bytes, " bytes to global memory, at ", at.offset);
-    running->block->outcome.accesses.push_back({(uint32_t)at.allocation, (uint32_t)(at.offset / 4),
-                                                (uint16_t)running->index, (uint8_t)(bytes / 4),
-                                                effect, addend});
-    return data;
-}
+using Visit = SharedMemory::Visit;
 
 /* A conflict only costs time, but the kernels are meant to have none. */
 void check_banks(const Shared (&rows)[WARP], Site site) {
@@ -60,7 +43,7 @@ void sync_block(Site site) {
     meet_block(site);
 }
 
-float shuffle_xor(float value, int lane_mask, Site site) {
+uint32_t untyped::shuffle_xor(uint32_t value, int lane_mask, Site site) {
     Thread &self = *running;
     Warp &warp = *self.warp;
     int lane = self.index & (WARP - 1);
@@ -71,14 +54,16 @@ float shuffle_xor(float value, int lane_mask, Site site) {
 }
 
 void atomic_add(float *to, float value, Site site) {
-    reach(to, sizeof *to, sizeof *to, Effect::ADD, site, value);
+    reach_global(to, sizeof *to, sizeof *to, Effect::ADD, site);
+    running->block->outcome.addends.push_back(value);
 }
 
 void atomic_add(Pair *to, Pair value, Site site) {
     if (architecture() < 90)
         refuse(site, "a vector atomic on sm_", architecture());
-    reach(to, sizeof value.x, sizeof *to, Effect::ADD, site, value.x);
-    atomic_add((float *)to + 1, value.y, site);
+    reach_global(to, sizeof *to, sizeof *to, Effect::ADD, site);
+    running->block->outcome.addends.push_back(value.x);
+    running->block->outcome.addends.push_back(value.y);
 }
 
 void commit_copies() {
@@ -87,25 +72,25 @@ void commit_copies() {
 
 void untyped::load_global(void *to, const void *from, uint32_t bytes, uint32_t alignment,
                           Site site) {
-    memcpy(to, reach(from, bytes, alignment, Effect::READ, site), bytes);
+    memcpy(to, reach_global(from, bytes, alignment, Effect::READ, site), bytes);
 }
 
 void untyped::store_global(void *to, const void *from, uint32_t bytes, Site site) {
-    memcpy(reach(to, bytes, bytes, Effect::WRITE, site), from, bytes);
+    memcpy(reach_global(to, bytes, bytes, Effect::WRITE, site), from, bytes);
 }
 
 void untyped::load_shared(void *to, Shared from, uint32_t bytes, Site site) {
-    running->block->shared.read(to, from, bytes, site);
+    memcpy(to, Visit(thread_touch(), site).read(from, bytes), bytes);
 }
 
 void untyped::store_shared(Shared to, const void *from, uint32_t bytes, Site site) {
-    running->block->shared.write(to, from, bytes, site);
+    Visit(thread_touch(), site).write(to, from, bytes);
 }
 
 void untyped::copy_async(Shared to, const void *from, uint32_t bytes, bool present, Site site) {
     static const char zeros[sizeof(Chunk)] = {};
-    const char *source = present ? reach(from, bytes, bytes, Effect::READ, site) : zeros;
-    running->block->shared.begin_copy(to, source, bytes, site);
+    const char *source = present ? reach_global(from, bytes, bytes, Effect::READ, site) : zeros;
+    Visit(thread_touch(), site).begin_copy(to, source, bytes);
     running->copies.push_back({to, bytes, running->groups});
 }
 
@@ -113,7 +98,7 @@ void untyped::wait_copies(int pending) {
     std::vector<Copy> &copies = running->copies;
     auto copy = copies.begin();
     for (; copy != copies.end() && copy->group < running->groups - pending; ++copy)
-        running->block->shared.end_copy(copy->to, copy->bytes);
+        running->block->shared.end_copy(copy->to, copy->bytes, thread_touch());
     copies.erase(copies.begin(), copy);
 }
 
@@ -123,7 +108,9 @@ Chunk untyped::load_matrices(Shared row, bool transpose, Site site) {
     const unsigned lane = self.index & (WARP - 1), g = lane / 4, t = lane % 4;
     warp.addresses[lane] = row;
     if (converge(self, site)) {
-        self.block->shared.read_for_warp(warp.rows, warp.addresses, site);
+        Visit visit(warp_touch(), site);
+        for (int r = 0; r < WARP; r++)
+            memcpy(&warp.rows[r], visit.read(warp.addresses[r], sizeof(Chunk)), sizeof(Chunk));
         check_banks(warp.addresses, site);
     }
     auto column_g = [&](unsigned r) { return warp.rows[r].word[g / 2] >> g % 2 * 16 & 0xffff; };
@@ -134,15 +121,29 @@ Chunk untyped::load_matrices(Shared row, bool transpose, Site site) {
     return result;
 }
 
+void store_matrices_transposed(Shared row, Chunk m, Site site) {
+    Thread &self = *running;
+    Warp &warp = *self.warp;
+    warp.addresses[self.index % WARP] = row;
+    warp.rows[self.index % WARP] = m;
+    if (!converge(self, site))
+        return;
+    Visit visit(warp_touch(), site);
+    for (int r = 0; r < WARP; r++) {
+        Half halves[8];
+        for (int g = 0; g < 8; g++)
+            halves[g] = (Half)(warp.rows[4 * g + r % 8 / 2].word[r / 8] >> r % 2 * 16);
+        visit.write(warp.addresses[r], halves, sizeof halves);
+    }
+    check_banks(warp.addresses, site);
+}
+
 void untyped::mma(rc_dtype dtype, Pair &upper, Pair &lower, const Chunk &a, uint32_t b0,
                   uint32_t b1, Site site) {
     Thread &self = *running;
     Product &p = self.warp->product;
     const size_t lane = self.index & (WARP - 1), g = lane / 4, t = lane % 4;
-    p.a[t][g] = a.word[0];
-    p.a[t][g + 8] = a.word[1];
-    p.a[t + 4][g] = a.word[2];
-    p.a[t + 4][g + 8] = a.word[3];
+    p.set_left((int)lane, a);
     p.b[8 * t + g] = b0;
     p.b[8 * (t + 4) + g] = b1;
     p.c[2 * t][g] = upper.x;

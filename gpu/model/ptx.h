@@ -23,6 +23,7 @@ void load_shared(void *to, Shared from, uint32_t bytes, Site site);
 void store_shared(Shared to, const void *from, uint32_t bytes, Site site);
 void copy_async(Shared to, const void *from, uint32_t bytes, bool present, Site site);
 void wait_copies(int pending);
+uint32_t shuffle_xor(uint32_t value, int lane_mask, Site site);
 Chunk load_matrices(Shared row, bool transpose, Site site);
 void mma(rc_dtype dtype, Pair &upper, Pair &lower, const Chunk &a, uint32_t b0, uint32_t b1,
          Site site);
@@ -33,10 +34,15 @@ int thread_index();
 int block_index();
 Shared shared_base();
 void sync_block(Site site = here());
-float shuffle_xor(float value, int lane_mask, Site site = here());
 void atomic_add(float *to, float value, Site site = here());
 void atomic_add(Pair *to, Pair value, Site site = here());
 void commit_copies();
+
+template <typename V>
+V shuffle_xor(V value, int lane_mask, Site site = here()) {
+    uint32_t bits = untyped::shuffle_xor(__builtin_bit_cast(uint32_t, value), lane_mask, site);
+    return __builtin_bit_cast(V, bits);
+}
 
 template <typename V>
 V load_global(const V *from, Site site = here()) {

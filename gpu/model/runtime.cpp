@@ -25,8 +25,11 @@ cudaError_t cudaGetDeviceProperties(cudaDeviceProp *properties, int) {
     return cudaSuccess;
 }
 
-cudaError_t cudaDeviceGetAttribute(int *value, cudaDeviceAttr, int) {
-    *value = Call().machine.chip.shared_limit;
+cudaError_t cudaDeviceGetAttribute(int *value, cudaDeviceAttr attribute, int) {
+    const Specs chip = Call().machine.chip;
+    *value = attribute == cudaDevAttrMultiProcessorCount      ? SMS
+             : attribute == cudaDevAttrComputeCapabilityMajor ? chip.architecture / 10
+                                                              : chip.shared_limit;
     return cudaSuccess;
 }
 

@@ -1,83 +1,123 @@
 #include "gpu/model/shared_memory.h"
 
 #include "gpu/model/block.h"
-#include "gpu/model/text.h"
 
 #include <cstring>
 
 namespace rc_model {
+namespace {
+
+bool is_known(Touch earlier, Touch now, const Warp &warp) {
+    if (earlier.kind == Touch::BOX_WRITE)
+        return earlier.tick <= warp.knows.phases[earlier.actor];
+    bool own = earlier.kind == Touch::PLAIN
+                   ? earlier.thread == now.thread && now.thread != Touch::WHOLE_WARP
+                   : earlier.actor == warp.index;
+    return own || earlier.tick <= warp.knows.ticks[earlier.actor];
+}
+
+} // namespace
 
 void SharedMemory::reset(int bytes) {
     words.resize(bytes / 4);
     writers.assign(words.size(), UNWRITTEN);
     readers.assign(words.size(), 0);
-    period = PERIOD;
+    touches = {{Touch::NOTHING, 0, 0, 0}, {Touch::COPY, 0, 0, 0}, {Touch::MBARRIER, 0, 0, 0}};
+    reads = {{UNWRITTEN, 0}};
 }
 
+TouchId SharedMemory::add(Touch touch) {
+    touches.push_back(touch);
+    return (TouchId)touches.size() - 1;
+}
+
+void SharedMemory::end(TouchId touch, uint32_t tick) {
+    touches[touch].tick = tick;
+}
+
+void SharedMemory::end_copy(Shared to, uint32_t bytes, TouchId waiter) {
+    std::fill_n(&writers[(to - BASE) / 4], bytes / 4, waiter);
+}
+
+SharedMemory::Visit::Visit(TouchId touch, Site where)
+    : memory(running->block->shared), id(touch), self(memory.touches[touch]), site(where) {}
+
 /* The index of the first word. */
-inline uint32_t SharedMemory::locate(Shared at, uint32_t bytes, Site site) const {
+inline uint32_t SharedMemory::Visit::locate(Shared at, uint32_t bytes) const {
     if (at & (bytes - 1))
         refuse(site, "a misaligned access of ", bytes, " bytes to shared memory, at ", at - BASE);
-    if (at < BASE || at - BASE + (size_t)bytes > 4 * words.size())
+    if (at < BASE || at - BASE + (size_t)bytes > 4 * memory.words.size())
         refuse(site, "out of range: ", bytes, " bytes at ", (int)(at - BASE), " of ",
-               4 * words.size(), " bytes of shared memory");
+               4 * memory.words.size(), " bytes of shared memory");
     return (at - BASE) / 4;
 }
 
-void SharedMemory::refuse_access(const char *verb, uint32_t word, uint32_t stamp, Site site) const {
-    if (stamp == UNWRITTEN)
-        refuse(site, verb, " shared memory that nobody wrote, at ", 4 * word);
-    if (stamp == IN_FLIGHT)
-        refuse(site, verb, " the target of a copy that was not waited for, at ", 4 * word);
-    refuse(site, "a race: ", verb, " shared memory at ", 4 * word, " that another thread ",
-           stamp == writers[word] ? "wrote" : "read", ", with no barrier between");
+inline void SharedMemory::Visit::check(TouchId earlier, uint32_t word, bool writes,
+                                       const char *did) const {
+    const Touch touch = memory.touches[earlier];
+    const Warp &warp = *running->warp;
+    const char *does = writes ? "writes" : "reads";
+    const uint32_t at = 4 * word;
+    if (touch.kind == Touch::NOTHING) {
+        if (!writes)
+            refuse(site, "reads shared memory that nobody wrote, at ", at);
+    } else if (touch.kind == Touch::MBARRIER) {
+        refuse(site, does, " the bytes of an mbarrier, at ", at);
+    } else if (touch.tick == Touch::IN_FLIGHT) {
+        refuse(site, "a race: writes what a product or a box in flight reads, at ", at);
+    } else if (touch.kind == Touch::COPY || !is_known(touch, self, warp)) {
+        if (touch.kind == Touch::COPY || touch.kind == Touch::BOX_WRITE)
+            refuse(site, does, " the target of a copy that was not waited for, at ", at);
+        refuse(site, "a race: ", does, " shared memory at ", at, " that another thread ", did,
+               ", with no barrier between");
+    } else if (touch.kind == Touch::PLAIN && self.kind != Touch::PLAIN &&
+               touch.tick > warp.knows.fenced[touch.actor]) {
+        refuse(site, "a missing proxy fence: TMA or wgmma ", does, " shared memory at ", at,
+               " that a thread ", did);
+    }
 }
 
-void SharedMemory::read(void *to, Shared from, uint32_t bytes, Site site) {
-    uint32_t first = locate(from, bytes, site), own = period + running->index;
+const uint32_t *SharedMemory::Visit::read(Shared from, uint32_t bytes) {
+    const uint32_t first = locate(from, bytes);
     for (uint32_t word = first; word < first + bytes / 4; word++) {
-        if (writers[word] >= period && writers[word] != own)
-            refuse_access("reads", word, writers[word], site);
-        readers[word] = readers[word] < period || readers[word] == own ? own : period + SEVERAL;
+        if (memory.writers[word] != cleared_writer)
+            check(cleared_writer = memory.writers[word], word, false, "wrote");
+        if (memory.readers[word] != last_reads) {
+            extended_reads = last_reads = memory.readers[word];
+            if (memory.reads[last_reads].touch != id) {
+                extended_reads = (uint32_t)memory.reads.size();
+                memory.reads.push_back({id, last_reads});
+            }
+        }
+        memory.readers[word] = extended_reads;
     }
-    memcpy(to, &words[first], bytes);
+    return &memory.words[first];
 }
 
-void SharedMemory::read_for_warp(Chunk (&to)[WARP], const Shared (&from)[WARP], Site site) {
-    const uint32_t since = period;
-    for (int lane = 0; lane < WARP; lane++) {
-        uint32_t first = locate(from[lane], sizeof(Chunk), site);
-        const uint32_t *stamps = &writers[first];
-        const uint32_t *latest = std::max_element(stamps, stamps + 4);
-        if (*latest >= since)
-            refuse_access("reads", (uint32_t)(latest - writers.data()), *latest, site);
-        std::fill_n(&readers[first], 4, since + SEVERAL);
-        memcpy(&to[lane], &words[first], sizeof(Chunk));
-    }
-}
-
-uint32_t SharedMemory::claim(Shared at, uint32_t bytes, uint32_t writer, Site site) {
-    uint32_t first = locate(at, bytes, site), own = period + running->index;
+uint32_t *SharedMemory::Visit::claim(Shared at, uint32_t bytes, TouchId writer) {
+    const uint32_t first = locate(at, bytes);
     for (uint32_t word = first; word < first + bytes / 4; word++) {
-        if (writers[word] >= period && writers[word] != own && writers[word] != UNWRITTEN)
-            refuse_access("writes", word, writers[word], site);
-        if (readers[word] >= period && readers[word] != own)
-            refuse_access("writes", word, readers[word], site);
-        writers[word] = writer;
+        if (memory.writers[word] != cleared_writer)
+            check(cleared_writer = memory.writers[word], word, true, "wrote");
+        if (memory.readers[word] != last_reads)
+            for (uint32_t r = last_reads = memory.readers[word]; r; r = memory.reads[r].earlier)
+                check(memory.reads[r].touch, word, true, "read");
+        memory.writers[word] = writer;
+        memory.readers[word] = 0;
     }
-    return first;
+    return &memory.words[first];
 }
 
-void SharedMemory::write(Shared to, const void *from, uint32_t bytes, Site site) {
-    memcpy(&words[claim(to, bytes, period + running->index, site)], from, bytes);
+void SharedMemory::Visit::write(Shared to, const void *from, uint32_t bytes) {
+    memcpy(claim(to, bytes, id), from, bytes);
 }
 
-void SharedMemory::begin_copy(Shared to, const void *from, uint32_t bytes, Site site) {
-    memcpy(&words[claim(to, bytes, IN_FLIGHT, site)], from, bytes);
+void SharedMemory::Visit::begin_copy(Shared to, const void *from, uint32_t bytes) {
+    memcpy(claim(to, bytes, COPYING), from, bytes);
 }
 
-void SharedMemory::end_copy(Shared to, uint32_t bytes) {
-    std::fill_n(&writers[(to - BASE) / 4], bytes / 4, period + running->index);
+void SharedMemory::Visit::make_barrier(Shared at) {
+    claim(at, 8, BARRIER_WORD);
 }
 
 } // namespace rc_model

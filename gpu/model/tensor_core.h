@@ -3,6 +3,7 @@
 #define RC_GPU_MODEL_TENSOR_CORE_H
 
 #include "gpu/contract.h"
+#include "gpu/values.h"
 
 namespace rc_model {
 
@@ -11,6 +12,12 @@ struct alignas(64) Product {
     uint32_t a[8][16];        /* [k / 2][m] */
     uint32_t b[64];           /* [8 (k / 2) + n] */
     float c[8][16], d[8][16]; /* [n][m] */
+
+    /* From one lane's registers. */
+    void set_left(int lane, const rc_gpu::Chunk &chunk) {
+        for (int r = 0; r < 4; r++)
+            a[lane % 4 + r / 2 * 4][lane / 4 + r % 2 * 8] = chunk.word[r];
+    }
 };
 
 /* As tensor cores have been measured to work: the exact products and the sum so far are aligned to

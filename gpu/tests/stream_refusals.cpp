@@ -40,7 +40,7 @@ struct TwoRanks {
 
     TwoRanks() {
         ncclUniqueId id;
-        ncclConfig_t config = {0};
+        ncclConfig_t config = {};
         ncclGetUniqueId(&id);
         ncclGroupStart();
         for (int rank : {1, 0}) {

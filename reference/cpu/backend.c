@@ -26,7 +26,7 @@ typedef struct {
 
 static rc_tiling tiling(rc_device *device, const rc_case *c) {
     (void)device, (void)c;
-    return (rc_tiling){RC_CPU_QUERY_TILE, RC_CPU_KEY_TILE};
+    return (rc_tiling){RC_CPU_QUERY_TILE, RC_CPU_KEY_TILE, false};
 }
 
 static rc_status alloc(rc_device *device, size_t bytes, void **memory, rc_error *err) {
@@ -134,4 +134,4 @@ static rc_status open_cluster(const rc_case *c, rc_cluster **cluster, rc_error *
     return RC_OK;
 }
 
-const rc_backend rc_backend_cpu = {"cpu", probe, takes, open_cluster};
+const rc_backend rc_backend_cpu = {"cpu", probe, takes, open_cluster, false};

@@ -33,6 +33,9 @@ typedef struct {
 
     /* A cluster that holds all the ranks of a case that it takes. */
     rc_status (*open)(const rc_case *c, rc_cluster **cluster, rc_error *err);
+
+    /* Whether it promises the same bits from every pass over the same inputs. */
+    bool deterministic;
 } rc_backend;
 
 #endif

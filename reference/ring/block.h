@@ -52,6 +52,10 @@ typedef struct {
     const void *dout;
     void *delta; /* [heads, rows]: dout . out */
     void *dq_sum, *dk_sum, *dv_sum;
+
+    /* Only for a tiling that rounds_keys. Unless NULL, these take the place of dk_sum and
+     * dv_sum: the block's tiles cover every key, and nothing else adds to its heads. */
+    void *dk, *dv;
 } rc_block;
 
 #endif

@@ -11,6 +11,7 @@ typedef enum { RC_TO_DEVICE, RC_TO_HOST, RC_WITHIN_DEVICE } rc_direction;
 /* Rows in a tile of the forward's queries, and of the backward's keys. */
 typedef struct {
     int32_t queries, keys;
+    bool rounds_keys; /* whether the backward takes blocks with dk and dv */
 } rc_tiling;
 
 /* result = a + b, over `count` elements. */

@@ -2,6 +2,8 @@
 
 #include "reference/ring/ring.h"
 
+#include <string.h>
+
 struct rc_job {
     rc_pool pool;
     rc_cluster *cluster;
@@ -104,13 +106,53 @@ rc_status rc_job_create_shared(rc_cluster *cluster, const rc_plan *plan, const r
     return rc_job_create(cluster, plans, shards, job, err);
 }
 
-rc_status rc_job_once(rc_cluster *cluster, const rc_plan *plan, const rc_tensors *shards,
-                      rc_error *err) {
+/* Compares the results on the devices with those in the shards. */
+static rc_status check_repeated(rc_job *job, rc_error *err) {
+    for (int32_t i = 0; i < job->ring.transport->local_ranks; i++) {
+        const rc_rank *rank = &job->ring.ranks[i];
+        const rc_tensors *shard = &job->shards[i];
+        for (rc_tensor t = RC_OUT; t < RC_TENSORS; t++) {
+            size_t bytes = rc_tensor_bytes(&rank->plan->c, shard, t);
+            if (bytes == 0)
+                continue;
+            void *again = rc_pool_alloc(&job->pool, 1, bytes);
+            if (!again)
+                return RC_OUT_OF_MEMORY(err);
+            RC_TRY(rank->device->copy(rank->device, again, rank->tensors.data[t], bytes, RC_TO_HOST,
+                                      err));
+            if (memcmp(again, shard->data[t], bytes) != 0)
+                return RC_FAIL(err, RC_FAILED,
+                               "not deterministic: %s on rank %d differs between two passes",
+                               rc_tensor_names[t], rank->index);
+        }
+    }
+    return RC_OK;
+}
+
+static rc_status take_passes(rc_job *job, bool repeats, rc_error *err) {
+    RC_TRY(rc_job_run(job, err));
+    RC_TRY(rc_job_fetch(job, err));
+    if (!repeats)
+        return RC_OK;
+    RC_TRY(rc_job_run(job, err));
+    return check_repeated(job, err);
+}
+
+static rc_status see_through(rc_cluster *cluster, const rc_plan *plan, const rc_tensors *shards,
+                             bool repeats, rc_error *err) {
     rc_job *job;
     RC_TRY(rc_job_create_shared(cluster, plan, shards, &job, err));
-    rc_status status = rc_job_run(job, err);
-    if (status == RC_OK)
-        status = rc_job_fetch(job, err);
+    rc_status status = take_passes(job, repeats, err);
     rc_job_free(job);
     return status;
+}
+
+rc_status rc_job_once(rc_cluster *cluster, const rc_plan *plan, const rc_tensors *shards,
+                      rc_error *err) {
+    return see_through(cluster, plan, shards, false, err);
+}
+
+rc_status rc_job_twice(rc_cluster *cluster, const rc_plan *plan, const rc_tensors *shards,
+                       rc_error *err) {
+    return see_through(cluster, plan, shards, true, err);
 }

@@ -30,4 +30,8 @@ void rc_job_free(rc_job *job);
 rc_status rc_job_once(rc_cluster *cluster, const rc_plan *plan, const rc_tensors *shards,
                       rc_error *err);
 
+/* The same with a second pass, which fails unless its results repeat the first's bit for bit. */
+rc_status rc_job_twice(rc_cluster *cluster, const rc_plan *plan, const rc_tensors *shards,
+                       rc_error *err);
+
 #endif

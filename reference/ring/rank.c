@@ -50,6 +50,23 @@ static void *sums_at(const rc_rank *rank, int32_t step) {
     return step == 0 ? rank->own_sums : rank->passing[step % 2];
 }
 
+/* Whether each element of the rank's dk and dv comes from one tile of one block. */
+static bool own_keys_need_no_sums(const rc_rank *rank) {
+    const rc_case *c = &rank->plan->c;
+    const rc_tiling tiling = rank->device->tiling(rank->device, c);
+    if (!tiling.rounds_keys || visit_at(rank, 0).route.last > 0)
+        return false;
+    int64_t rows = rank->plan->layout.key_shards[rank->index].rows;
+    int64_t tiles = rc_ceil_div(rows, tiling.keys), heads = 0;
+    for (int64_t b = 0; b < rank->schedule.count && rank->schedule.blocks[b].step == 0; b++) {
+        const rc_scheduled_block *block = &rank->schedule.blocks[b];
+        if (block->keys.tile_count < tiles)
+            return false;
+        heads += block->heads.hi - block->heads.lo;
+    }
+    return heads == c->kv_heads;
+}
+
 static rc_status allocate_workspace(rc_rank *rank, rc_error *err) {
     const rc_case *c = &rank->plan->c;
     size_t per_row = own_rows(rank) * c->heads * rc_dtype_size(rc_dtype_wide(c->dtype));
@@ -76,7 +93,7 @@ static rc_status allocate_workspace(rc_rank *rank, rc_error *err) {
         {&rank->query_sum, per_row * rc_max(c->head_dim, rc_case_v_head_dim(c))},
         {&rank->sink_lse, c->sinks ? per_row : 0},
         {&rank->delta, per_row},
-        {&rank->own_sums, own.sum_bytes},
+        {&rank->own_sums, own_keys_need_no_sums(rank) ? 0 : own.sum_bytes},
         {&rank->passing[0], passing[0]},
         {&rank->passing[1], passing[1]},
         {&rank->arriving, arriving},
@@ -190,7 +207,10 @@ rc_status rc_rank_compute(rc_rank *rank, rc_pass pass, int32_t step, rc_error *e
     rc_block block = query_block(rank);
     block.k = k_at(rank, step);
     block.v = v_at(rank, step);
-    if (pass == RC_BACKWARD && held.summed) {
+    if (pass == RC_BACKWARD && step == 0 && !rank->own_sums) {
+        block.dk = rank->tensors.data[RC_DK];
+        block.dv = rank->tensors.data[RC_DV];
+    } else if (pass == RC_BACKWARD && held.summed) {
         block.dk_sum = sums_at(rank, step);
         block.dv_sum = (char *)block.dk_sum + held.dk_bytes;
         RC_TRY(device->zero(device, block.dk_sum, held.sum_bytes, err));

@@ -34,7 +34,7 @@ typedef struct {
     void *sink_lse; /* [heads, rows]: each head's sink, which acts as an earlier block whose out is
                        0 */
     /* Each holds dk, then dv. */
-    void *own_sums;   /* this rank's queries against its own keys */
+    void *own_sums;   /* this rank's queries against its own keys, unless rounded at once */
     void *passing[2]; /* of visiting keys, by the step's parity */
     void *arriving;   /* earlier ranks' share of those */
     void *returned;   /* all other ranks' queries against this rank's keys */

@@ -2,29 +2,18 @@
  * model or the kernels. */
 #include "gpu/tests/primitives/answers.h"
 
-#include "gpu/host/device.h"
+#include "gpu/tests/primitives/checks.h"
 #include "gpu/tests/primitives/probes.h"
 
 #include <cmath>
-#include <cstdio>
 #include <cstring>
 
 namespace RC_PLATFORM {
 namespace {
 
-uint32_t bits(double x) {
-    return __builtin_bit_cast(uint32_t, (float)x);
-}
-
 /* Sets the ith 16-bit element of a thread's registers. */
 void put(Chunk &chunk, int i, uint32_t half) {
     chunk.word[i / 2] |= half << (i % 2 * 16);
-}
-
-uint32_t half_of(double x, rc_dtype dtype) {
-    uint16_t half;
-    rc_dtype_convert(&half, dtype, &x, RC_FP64, 1);
-    return half;
 }
 
 /* Each of the following gives thread t's operands, and the result that it must get. */
@@ -227,31 +216,17 @@ rc_status check(const Answer &answer, Device *device, rc_error *err) {
     return RC_OK;
 }
 
-rc_status open_and_check(const Answer &answer, rc_error *err) {
-    Watch watch;
-    Device device;
-    RC_TRY(watch_make(&watch, err));
-    rc_status status = device_open(&device, 0, &watch, err);
-    if (status == RC_OK)
-        status = check(answer, &device, err);
-    device_close(&device);
-    return status;
-}
-
 } // namespace
 
 int check_primitives() {
     int failures = 0;
-    for (const Answer &answer : ANSWERS) {
-        rc_error err;
-        if (open_and_check(answer, &err) == RC_OK) {
-            printf("PASS %s\n", answer.name);
-        } else {
-            printf("FAIL %s: %s\n", answer.name, err.message);
-            failures++;
-        }
-    }
-    return failures;
+    for (const Answer &answer : ANSWERS)
+        failures += report(
+            answer.name, [&](Device *device, rc_error *err) { return check(answer, device, err); });
+    rc_error lacking;
+    rc_family family = RC_HOPPER;
+    return failures +
+           (settle_family(&family, 0, &lacking) == RC_OK ? check_hopper_primitives() : 0);
 }
 
 } // namespace RC_PLATFORM

@@ -25,7 +25,7 @@ RC_DEVICE Shared chunk_of(int thread) {
 }
 
 RC_DEVICE Chunk indices() {
-    return {{(uint32_t)thread_index(), (uint32_t)block_index(), shared_base() % 128, 0}};
+    return {{(uint32_t)thread_index(), (uint32_t)block_index(), shared_base() % 1024, 0}};
 }
 
 RC_DEVICE Chunk shuffle(Chunk a) {

@@ -1,8 +1,8 @@
 /* The backward block kernel. A thread block takes a tile of keys in one query head past their
  * queries, with dK and dV in registers. P and dS pass through shared memory, so that each of the
  * five products can be split among the warps in the shape that loads least. */
+#include "gpu/kernels/gradients.cuh"
 #include "gpu/kernels/kernels.h"
-#include "gpu/kernels/problem.cuh"
 #include "gpu/kernels/variants.cuh"
 
 namespace RC_PLATFORM {
@@ -54,25 +54,8 @@ RC_DEVICE void differentiate(Sums<ROWS, COLS> &s, Sums<ROWS, COLS> &dp, Stage<QU
         int row = lane_corner(corner).row + 8 * r;
         float shift = load_shared<float>(stage.lse + 4 * row) * LOG2_E;
         float delta = load_shared<float>(stage.delta + 4 * row);
-#pragma unroll
-        for (int c = 0; c < s.ACROSS; c++) {
-            Pair &weight = s.pair[r][c], &slope = dp.pair[r][c];
-            weight = {fast_exp2(fmaf(weight.x, scale_log2, -shift)),
-                      fast_exp2(fmaf(weight.y, scale_log2, -shift))};
-            slope = {weight.x * (slope.x - delta), weight.y * (slope.y - delta)};
-        }
+        differentiate_row(s.pair[r], dp.pair[r], scale_log2, shift, delta);
     }
-}
-
-/* Atomic, because the query heads of a group share these rows. Reads the task again, as the main
- * loop has no registers to keep it in. */
-template <int DIM, int KEYS, typename Part>
-RC_DEVICE void finish(const Problem &p, Corner corner, const Part &dk, const Part &dv) {
-    const Task task = own_task<KEYS>(p, p.keys);
-    add_atomically(head_rows<DIM>((float *)p.dk_sum, p.kv_heads, task.kv_head, task.rows), corner,
-                   dk, p.plain_scale);
-    add_atomically(head_rows<DIM>((float *)p.dv_sum, p.kv_heads, task.kv_head, task.rows), corner,
-                   dv, 1);
 }
 
 template <rc_dtype T, int DIM, int QUERIES, int KEYS>
@@ -82,14 +65,13 @@ RC_KERNEL void backward(const Problem p) {
     using ByKey = Split<KEYS, DIM>;
     using Queries = Stage<QUERIES, DIM>;
     const Corner in_s = ByScore::corner(), in_dq = ByQuery::corner(), in_dk = ByKey::corner();
-    const Task task = own_task<KEYS>(p, p.keys);
+    const Task task = task_at(p, p.keys, block_index());
     const Tile<KEYS, DIM> k = {shared_base()}, v = {k.end()};
     const Tile<QUERIES, KEYS> weights = {v.end()}, slopes = {weights.end()};
     const rc_span queries = task.tile.any;
-    /* The zeros that fill a short tile of keys must be masked too: their P could overflow. */
-    const rc_span unmasked = covers(task.rows, task.rows.lo, KEYS) ? task.tile.all : rc_span{};
+    const rc_span unmasked = plain_queries<KEYS>(p, task.tile);
 
-    const Feed<THREADS, KEYS, DIM> feed(p.kv_heads, task.kv_head, task.rows);
+    const Feed<THREADS, KEYS, DIM> feed(p.kv_heads, task.kv_head, task.rows<KEYS>(p.keys));
     feed.fetch(k, p.k);
     feed.fetch(v, p.v);
     fetch_queries(Queries(slopes.end()), p, task.head, queries);
@@ -108,9 +90,8 @@ RC_KERNEL void backward(const Problem p) {
         accumulate<T, DIM>(dp, left<ALONG_ROWS>(now.dout, in_s), right<ALONG_ROWS>(v, in_s));
         differentiate(s, dp, now, in_s, p.scale_log2);
         if (!covers(unmasked, query, QUERIES)) {
-            const Corner in_block = {query + in_s.row, task.rows.lo + in_s.col};
-            mask(s, p.queries, in_block, 0);
-            mask(dp, p.queries, in_block, 0);
+            mask(s, {p.queries, query + in_s.row}, task.tile.first + in_s.col, 0);
+            mask(dp, {p.queries, query + in_s.row}, task.tile.first + in_s.col, 0);
         }
         deposit<T>(weights, in_s, s);
         deposit<T>(slopes, in_s, dp);
@@ -127,7 +108,8 @@ RC_KERNEL void backward(const Problem p) {
                                right<DOWN_COLUMNS>(now.q, in_dk));
     }
 
-    finish<DIM, KEYS>(p, in_dk, dk, dv);
+    /* Reads the task again, as the main loop has no registers to keep it in. */
+    deliver<T, DIM, KEYS>(p, task_at(p, p.keys, block_index()), in_dk, dk, dv);
 }
 
 struct Backward : Variant<Problem> {
@@ -151,20 +133,24 @@ Backward choose(rc_dtype dtype, int64_t head_dim, int shared_limit) {
     return large.shared_bytes <= shared_limit ? large : small;
 }
 
+int tile_rows(int64_t head_dim, const Chip &chip) {
+    return choose(RC_BF16, head_dim, chip.shared_limit).keys;
+}
+
+cudaError_t prepare(const Chip &chip) {
+    return prepare_variants(
+        [=](rc_dtype dtype, int head_dim) { return choose(dtype, head_dim, chip.shared_limit); });
+}
+
+cudaError_t launch(const rc_block &block, const Chip &chip, cudaStream_t stream) {
+    const Problem p = problem_of(block, block.keys, chip.sms);
+    return choose(p.dtype, p.head_dim, chip.shared_limit).launch(task_count(p, p.keys), stream, p);
+}
+
 } // namespace
 
-int backward_keys(int64_t head_dim, int shared_limit) {
-    return choose(RC_BF16, head_dim, shared_limit).keys;
-}
-
-cudaError_t prepare_backward(int shared_limit) {
-    return prepare_variants(
-        [=](rc_dtype dtype, int head_dim) { return choose(dtype, head_dim, shared_limit); });
-}
-
-cudaError_t launch_backward(const rc_block &block, int shared_limit, cudaStream_t stream) {
-    return choose(block.dtype, block.head_dim, shared_limit)
-        .launch(task_count(block, block.keys), stream, problem_of(block));
+BlockKernel mma_backward() {
+    return {tile_rows, prepare, launch};
 }
 
 } // namespace RC_PLATFORM
