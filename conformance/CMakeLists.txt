@@ -26,7 +26,7 @@ add_library(rc_conformance STATIC
 target_link_libraries(rc_conformance PUBLIC rc_reference dep::jansson PRIVATE dep::random123 dep::xml2)
 
 if(BUILD_TESTING)
-  foreach(name case_json diagnosis inputs judge planted probes scale user_tensors workload)
+  foreach(name case_json diagnosis inputs judge planted probes scale timing user_tensors workload)
     ringcheck_test(conformance tests/${name}.c LIBRARIES rc_test_random)
   endforeach()
   ringcheck_test(conformance tests/fairness.c SOURCES tests/rounding_ring.c LIBRARIES rc_test_random)

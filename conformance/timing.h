@@ -15,4 +15,8 @@ typedef struct {
 rc_status rc_timing_measure(const rc_case *c, const rc_backend *backend, rc_timing *timing,
                             rc_error *err);
 
+/* Times the schedule of one of the case's ranks, alone on one device. */
+rc_status rc_timing_measure_rank(const rc_case *c, const rc_backend *backend, int64_t rank,
+                                 rc_timing *timing, rc_error *err);
+
 #endif

@@ -3,7 +3,7 @@ add_library(rc_reference STATIC
   cpu/backend.c cpu/kernel_f32.c cpu/kernel_f64.c
   exact/attention.c exact/panel.c exact/seating.c exact/segment.c exact/strand.c exact/uniform.c
   ring/in_process.c ring/job.c ring/mask.c ring/plan.c ring/rank.c ring/ring.c ring/schedule.c
-  ring/sinks.c)
+  ring/sinks.c ring/solo.c)
 target_link_libraries(rc_reference PUBLIC OpenMP::OpenMP_C m PRIVATE dep::openblas)
 
 # glibc has vector exp on x86-64, and from 2.38 on Arm.

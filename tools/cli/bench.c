@@ -1,3 +1,4 @@
+#include "conformance/files/text.h"
 #include "conformance/timing.h"
 #include "reference/blas.h"
 #include "tools/cli/backends.h"
@@ -6,11 +7,31 @@
 
 #include <string.h>
 
+enum { ALL_RANKS = -1 };
+
+static rc_status parse_rank(const char *flag, const rc_backend *backend, int64_t *rank,
+                            rc_error *err) {
+    const char *rest = flag;
+    *rank = ALL_RANKS;
+    if (flag && (!rc_text_take_integer(&rest, rank) || *rest || *rank < 0))
+        return RC_FAIL(err, RC_INVALID, "--only-rank: \"%s\" is not a whole number from 0", flag);
+    if (flag && !backend)
+        return RC_FAIL(err, RC_INVALID, "--only-rank needs a ring, and the reference has none");
+    return RC_OK;
+}
+
+static rc_status measure(const rc_entry *entry, const rc_backend *backend, int64_t rank,
+                         rc_timing *timing, rc_error *err) {
+    if (entry->skip)
+        return RC_FAIL(err, RC_UNAVAILABLE, "%s", entry->skip);
+    return rank == ALL_RANKS ? rc_timing_measure(&entry->c, backend, timing, err)
+                             : rc_timing_measure_rank(&entry->c, backend, rank, timing, err);
+}
+
 static rc_status bench_entry(cli_results *results, const rc_entry *entry, const rc_backend *backend,
-                             rc_error *err) {
+                             int64_t rank, rc_error *err) {
     rc_timing timing = {0};
-    rc_status status = entry->skip ? RC_FAIL(err, RC_UNAVAILABLE, "%s", entry->skip)
-                                   : rc_timing_measure(&entry->c, backend, &timing, err);
+    rc_status status = measure(entry, backend, rank, &timing, err);
     cli_progress_clear();
     rc_result result;
     rc_result_unjudged(&result, status,
@@ -32,15 +53,21 @@ static rc_status bench(cli_options *options, cli_outcome *outcome, rc_error *err
     rc_suite suite;
     RC_TRY(rc_suite_select(selection, &options->pool, &suite, err));
     const rc_backend *backend = NULL;
-    if (options->backend && strcmp(options->backend, "reference") == 0)
+    bool reference = options->backend && strcmp(options->backend, "reference") == 0;
+    if (reference && options->kernel)
+        return RC_FAIL(err, RC_INVALID, "--kernel needs a GPU's ring, and the reference has none");
+    if (reference)
         printf("backend: reference (%d threads, %s)\n", rc_blas_threads(), rc_blas_description());
     else
         RC_TRY(cli_backend_choose(options->backend, options->kernel, "reference, ", &backend, err));
 
+    int64_t rank;
+    RC_TRY(parse_rank(options->only_rank, backend, &rank, err));
+
     cli_results results = {.command = cli_bench.name, .options = options, .outcome = outcome};
     for (int64_t i = 0; i < suite.count; i++) {
         cli_progress_show(i, suite.count, suite.entries[i].name);
-        RC_TRY(bench_entry(&results, &suite.entries[i], backend, err));
+        RC_TRY(bench_entry(&results, &suite.entries[i], backend, rank, err));
     }
     outcome->failed = cli_results_failed(&results) > 0;
     return RC_OK;
@@ -53,9 +80,12 @@ const cli_command cli_bench = {
     .help = "Cases are selected as for run; with no PATTERN and no --lengths, the length is 2999.\n"
             "GFLOP/s counts visible pairs only, and both passes as 3.5 forwards.\n\n"
             "  --backend reference|auto|cpu|cuda|cuda-model\n"
-            "  --json FILE   write the results\n",
+            "  --kernel FAMILY   mma, hopper or deterministic, and not the GPU's fastest\n"
+            "  --only-rank N     that rank's schedule alone, with copies in place of transfers\n"
+            "  --json FILE       write the results\n",
     .example = "--backend reference --lengths 2999 --heads 8 --head-dim 128",
-    .takes = TAKES_PATTERNS | TAKES_CASE | TAKES_LIMITS | TAKES_BACKEND | TAKES_KERNEL | TAKES_JSON,
+    .takes = TAKES_PATTERNS | TAKES_CASE | TAKES_LIMITS | TAKES_BACKEND | TAKES_KERNEL |
+             TAKES_ONLY_RANK | TAKES_JSON,
     .json_key = "results",
     .run = bench,
 };

@@ -133,6 +133,14 @@ test_bench() {
         shows GFLOP/s
         file=bench.json shows "\"backend\": \"$backend\"" '"seconds": ' 'no result was judged'
     done
+    expect 0 bench --backend cuda-model --kernel hopper --lengths 50 --heads 1 --only-rank 1
+    shows 'backend: cuda-model/hopper' 'rank 1 of 4, with copies for transfers'
+    expect 2 bench --backend cpu --only-rank first
+    shows '--only-rank: "first"'
+    expect 2 bench --backend cpu --kernel mma
+    shows '--kernel needs --backend cuda'
+    expect 2 bench --backend cuda-model/blackwell
+    shows 'is not one of mma, hopper, deterministic'
 }
 
 test_faults() {
