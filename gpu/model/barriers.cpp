@@ -19,7 +19,7 @@ void NamedBarriers::arrive(int name, int threads, bool waits, Site site) {
     if (!b.arrived)
         b = {threads, 0, 0, site, {}};
     if (name == 0 && b.site != site)
-        refuse(site, "a divergent barrier: another warp is at ", describe(b.site));
+        refuse(site, "a divergent barrier: another warp is at ", b.site);
     if (b.threads != threads)
         refuse(site, "barrier ", name, " is given two counts, ", b.threads, " and ", threads);
     if (b.arrived & own)

@@ -1,7 +1,5 @@
 #include "gpu/model/block.h"
 
-#include <cstring>
-
 namespace rc_model {
 namespace {
 
@@ -61,7 +59,7 @@ bool set_up(Block &block, const Grid &grid, Random &random) {
 std::string describe_hang(const Block &block) {
     std::string places, last;
     for (int w = 0; w < block.grid->threads / WARP; w++)
-        if (std::string place = describe(block.warps[w].site); place != last)
+        if (std::string place = text(block.warps[w].site); place != last)
             places += text(w ? ", " : "", "warp ", w, " at ", last = place);
     return text("a hang in block ", block.index, ", where all warps wait: ", places);
 }
@@ -114,15 +112,10 @@ const Outcome &run_block(const Grid &grid, int index, uint64_t seed) {
     return outcome;
 }
 
-std::string describe(Site site) {
-    const char *slash = strrchr(site.file, '/');
-    return site.line ? text(slash ? slash + 1 : site.file, ":", site.line) : site.file;
-}
-
 void abandon_block(Site site) {
     Block &block = *running->block;
     block.outcome.refusal +=
-        text(" (", describe(site), ", block ", block.index, ", thread ", running->index, ")");
+        text(" (", site, ", block ", block.index, ", thread ", running->index, ")");
     running->fiber.switch_to(block.scheduler);
     __builtin_unreachable();
 }
@@ -130,7 +123,7 @@ void abandon_block(Site site) {
 void refuse_divergence(Site site, Site other) {
     running->block->outcome.refusal =
         "a divergent warp: another lane " +
-        (site != other ? "is at " + describe(other) : "has other operands");
+        (site != other ? text("is at ", other) : "has other operands");
     abandon_block(site);
 }
 

@@ -134,8 +134,6 @@ template <typename... Parts>
     abandon_block(site);
 }
 
-std::string describe(Site site);
-
 [[noreturn]] void refuse_divergence(Site site, Site other);
 
 /* Brings the lane to a warp-wide instruction. True for the last to arrive, which must carry it out;
