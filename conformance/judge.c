@@ -167,6 +167,7 @@ static rc_figures judge_tensor(const rc_evidence *e, rc_tensor tensor) {
     int64_t wanted = tensor == RC_LSE ? f->rows : rc_tensor_rows(&e->truth->exact, tensor) * heads;
     f->judged = wanted > 0 || f->dirty_rows > 0;
     f->has_signal = all.has_signal;
+    f->leeway = all.signal > 0 ? RC_ROW_LIMIT * (double)all.rows / all.signal : 0;
     f->passed = f->rows == wanted && f->wrong_rows == 0 && f->dirty_rows == 0 && f->means.passed;
     return *f;
 }

@@ -44,6 +44,7 @@ typedef struct {
     rc_place first_dirty;
     rc_means means;  /* of the whole, a rank, a head or both: whichever is worst. 0 in a probe */
     bool has_signal; /* some true row is longer than its bound, so zeros would fail */
+    double leeway;   /* the bound over the true row's length, typically; not set for dsinks */
     bool passed;
 } rc_figures;
 

@@ -119,6 +119,22 @@ static void say_tensors(rc_words *words, const char *before, const bool chosen[R
         }
 }
 
+/* How wide the bounds are depends on the inputs, and the user has chosen those. */
+static void say_leeways(rc_words *words, const rc_result *result) {
+    rc_say(words,
+           "%severy row was checked, but one wrong pair in a long row can hide in the rounding, "
+           "where verify would find it",
+           *words->text ? "; " : "");
+    const char *before = "; on these inputs a typical row may be off by ";
+    for (rc_tensor t = RC_OUT; t < RC_TENSORS; t++)
+        if (t != RC_LSE && result->figures[t].has_signal) {
+            double percent = 100 * result->figures[t].leeway;
+            rc_say(words, "%s%.*g%% in %s", before, percent < 99 ? 2 : 4, percent,
+                   rc_tensor_names[t]);
+            before = ", ";
+        }
+}
+
 static void say_limits(rc_words *words, const rc_report *report, const rc_result *result) {
     bool faint[RC_ALL_TENSORS] = {0}, deaf[RC_ALL_TENSORS] = {0};
     for (rc_tensor t = RC_OUT; t < RC_ALL_TENSORS; t++) {
@@ -137,10 +153,7 @@ static void say_limits(rc_words *words, const rc_report *report, const rc_result
             " sampled tokens, and all of dk and dv for those",
             *words->text ? "; " : "", report->sampled_tokens);
     if (report->given)
-        rc_say(words,
-               "%severy row was checked, but on these inputs alone, where one wrong pair in a long "
-               "row can hide in the rounding; verify finds those",
-               *words->text ? "; " : "");
+        say_leeways(words, result);
     if (report->blurred)
         rc_say(words, "%sat this scale, rounding could hide any finite error under peaked scores",
                *words->text ? "; " : "");

@@ -47,7 +47,7 @@ static void add_dropped_sequences(json_t *steps, json_t *keys, int64_t first, in
 static void add_fewer_heads(json_t *steps, const rc_case *c) {
     int64_t group = c->heads / c->kv_heads;
     for (int64_t fewer = 1; fewer < c->kv_heads; fewer++)
-        json_array_append_new(steps, json_pack("{sI sI}", "heads", (json_int_t)(fewer * group),
+        json_array_append_new(steps, json_pack("{sI sI}", "heads", (json_int_t)fewer * group,
                                                "kv_heads", (json_int_t)fewer));
     for (int64_t fewer = 1; fewer < group; fewer++)
         add_step(steps, "heads", json_integer(fewer * c->kv_heads));
@@ -58,7 +58,7 @@ static void add_lower(json_t *steps, const char *key, json_t *value, size_t inde
                       int64_t unit) {
     bool in_list = json_is_array(value);
     int64_t number = json_integer_value(in_list ? json_array_get(value, index) : value);
-    for (int64_t less = (number - least) / unit; less > 0; less /= 2) {
+    for (int64_t less = (number - least) / unit; less > 0; less -= rc_max(less / 2, 1)) {
         json_t *lower = json_integer(number - less * unit);
         json_t *changed = in_list ? json_copy(value) : lower;
         if (in_list)

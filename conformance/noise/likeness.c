@@ -134,10 +134,13 @@ rc_likeness rc_likeness_make(const rc_case *c, const rc_tensors *inputs, rc_pool
     };
     const double *q_copies = copies_of(c, inputs, RC_Q, RC_Q, pool);
     const double *dout_leaning = leanings_of(c, inputs, RC_DOUT, pool);
-    for (int64_t i = 0; !pool->exhausted && i < c->heads * inputs->rows; i++)
-        l.delta_copies[i] = fmax(1 + fmax((l.delta_copies[i] - 1) * l.q_leaning[i / inputs->rows],
-                                          (q_copies[i] - 1) * dout_leaning[i / inputs->rows]),
-                                 l.query_copies[i]);
+    if (!l.query_copies || !l.delta_copies || !l.q_leaning || !q_copies || !dout_leaning)
+        return l;
+    for (int64_t i = 0; i < c->heads * inputs->rows; i++) {
+        double by_dout = (l.delta_copies[i] - 1) * l.q_leaning[i / inputs->rows];
+        double by_q = (q_copies[i] - 1) * dout_leaning[i / inputs->rows];
+        l.delta_copies[i] = fmax(1 + fmax(by_dout, by_q), l.query_copies[i]);
+    }
     return l;
 }
 

@@ -24,7 +24,7 @@ test_compare() {
     local files=(--in in.safetensors --got got.safetensors)
     dump --lengths 40,0,25 --kv-lengths 70,3,20 --kv-heads 2 --v-head-dim 32 --sinks --softcap 2
     expect 0 compare "${files[@]}" --softcap 2 --accumulate fp32 --json pass.json --junit pass.xml
-    shows 'PASS got.safetensors' 'one wrong pair' '(bf16)'
+    shows 'PASS got.safetensors' 'one wrong pair' '% in dv' '(bf16)'
     file=pass.json shows '"dsinks": {' '"v_head_dim": 32' '"kind": "given"' '"backend": "files"'
     file=pass.xml shows 'tests="1" failures="0"'
     expect 1 compare "${files[@]}" --softcap 2 --no-sinks
@@ -122,6 +122,15 @@ RUNNER
     cp found output
     rerun_fails 2p
     expect 0 run ringcheck-failures/fuzz-3-?-2.json --backend cpu
+
+    cat >fragile <<'RUNNER'
+#!/bin/sh
+grep -q '"striped"' "$2"/*/case.json && echo 'ValueError: no stripes' && exit 1
+exec "$1" runner "$2" --backend cpu
+RUNNER
+    chmod +x fragile
+    expect 1 fuzz --cases 1 "${series[@]}" --layout striped --ranks 1 -- ./fragile "$ringcheck" '{dir}'
+    shows 'CRASH fuzz-3-0' 'ValueError: no stripes' 'ringcheck-failures/fuzz-3-0-'
 
     expect 1 fuzz --cases 9 "${series[@]}" -- false
     shows 'stopped: the runner died'
