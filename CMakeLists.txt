@@ -1,5 +1,6 @@
 cmake_minimum_required(VERSION 3.22)
-project(ringcheck VERSION 0.1.0 LANGUAGES C CXX)
+project(ringcheck VERSION 0.1.0 LANGUAGES C CXX
+        DESCRIPTION "Checks ring attention against an fp64 reference")
 
 option(RINGCHECK_CUDA "Build the cuda backend if a CUDA toolkit is found" ON)
 option(RINGCHECK_WERROR "Treat warnings as errors" OFF)
@@ -15,6 +16,10 @@ set(CMAKE_CXX_FLAGS_RELEASE "-O3")
 set(CMAKE_C_STANDARD 17)
 set(CMAKE_CXX_STANDARD 17)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+# The parts are linked into the shared library too, which exports its header alone.
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_C_VISIBILITY_PRESET hidden)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 
 set(host_flags -Wall -Wextra -Wshadow -Wformat=2 -Wvla -fno-math-errno -fno-trapping-math)
 if(RINGCHECK_WERROR)
@@ -47,7 +52,17 @@ endfunction()
 
 find_package(OpenMP REQUIRED COMPONENTS C)
 ringcheck_dependency(openblas HEADER openblas_config.h LIBRARY openblas
-                     FOLDERS openblas-openmp openblas PACKAGE libopenblas-openmp-dev)
+                     FOLDERS openblas-openmp openblas-pthread openblas PACKAGE libopenblas-openmp-dev)
+include(CheckCSourceRuns)
+set(CMAKE_REQUIRED_LIBRARIES dep::openblas)
+string(MAKE_C_IDENTIFIER "serial${openblas_LIBRARY}" is_serial)
+check_c_source_runs("int openblas_get_parallel(void); int main(void) { return openblas_get_parallel(); }"
+                    ${is_serial})
+if(${is_serial})
+  message(FATAL_ERROR "${openblas_LIBRARY} is a serial OpenBLAS, which two threads may not call at once. "
+          "Install libopenblas-openmp-dev or libopenblas-pthread-dev, and configure a new build folder.")
+endif()
+unset(CMAKE_REQUIRED_LIBRARIES)
 ringcheck_dependency(jansson HEADER jansson.h LIBRARY jansson PACKAGE libjansson-dev)
 ringcheck_dependency(xml2 HEADER libxml/tree.h LIBRARY xml2 FOLDERS libxml2 PACKAGE libxml2-dev)
 ringcheck_dependency(random123 HEADER Random123/philox.h PACKAGE librandom123-dev)
@@ -73,3 +88,5 @@ add_subdirectory(conformance)
 add_subdirectory(conformance/protocol)
 add_subdirectory(conformance/fuzz)
 add_subdirectory(tools)
+add_subdirectory(api)
+add_subdirectory(packaging)

@@ -89,10 +89,9 @@ static rc_status add_fixture(const builder *b, const rc_fixture_file *file, rc_e
                       .pattern = file->name,
                       .slow = is_slow(file),
                       .small_sibling = ends_with(file->name, "-small")};
-    json_error_t problem;
-    json_t *object = json_loads(file->text, JSON_REJECT_DUPLICATES, &problem);
-    return object ? add_parsed(b, entry, object, false, err)
-                  : rc_json_refuse(file->name, &problem, err);
+    json_t *object;
+    RC_TRY(rc_json_parse(file->name, file->text, &object, err));
+    return add_parsed(b, entry, object, false, err);
 }
 
 static rc_status add_file(const builder *b, const char *path, rc_error *err) {

@@ -4,6 +4,7 @@
 #define RC_GPU_BACKENDS_H
 
 #include "reference/ring/backend.h"
+#include "reference/ring/plan.h"
 
 /* A GPU per rank and NCCL where there are enough GPUs; else all ranks share one. */
 extern const rc_backend rc_backend_cuda, rc_backend_cuda_model;
@@ -18,10 +19,22 @@ typedef enum {
 } rc_family;
 extern const rc_backend rc_families_cuda[RC_FAMILIES], rc_families_cuda_model[RC_FAMILIES];
 
+/* For people: this build's CUDA runtime and the driver's version; and the NCCL that loads. Each may
+ * say why there is none. */
+void rc_gpu_describe_cuda(rc_error *text);
+void rc_gpu_describe_nccl(rc_error *text);
+
 /* Names a ring whose ranks live in separate processes. Plain bytes, to be passed to each. */
 typedef struct {
     char bytes[128];
 } rc_ring_id;
+
+/* What a program that embeds one rank lends it, on the current GPU. */
+typedef struct {
+    void *comm; /* NULL for a ring of one */
+    void *stream, *workspace;
+    size_t workspace_bytes;
+} rc_loan;
 
 /* How such ranks find each other. On the model they are threads of one process. */
 typedef struct {
@@ -35,6 +48,13 @@ typedef struct {
      * other ranks, up to the deadline. On failure *cluster is NULL. */
     rc_status (*join)(const rc_ring_id *id, int32_t ranks, int32_t rank, rc_cluster **cluster,
                       rc_error *err);
+
+    /* The same for ranks that have met already. It allocates nothing on the GPU, and never changes
+     * which one is current. */
+    rc_status (*borrow)(const rc_case *c, const rc_loan *loan, rc_cluster **cluster, rc_error *err);
+
+    /* The workspace that this rank needs for that. */
+    rc_status (*measure)(const rc_plan *plan, int32_t rank, size_t *bytes, rc_error *err);
 } rc_rendezvous;
 
 extern const rc_rendezvous rc_rendezvous_cuda, rc_rendezvous_cuda_model;

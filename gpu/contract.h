@@ -8,6 +8,7 @@ extern "C" {
 #include "reference/pool.h"
 #include "reference/ring/in_process.h"
 #include "reference/ring/mask.h"
+#include "reference/ring/rank.h"
 #include "reference/vector.h"
 }
 

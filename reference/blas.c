@@ -2,6 +2,7 @@
 
 #include <cblas.h>
 #include <omp.h>
+#include <pthread.h>
 
 /* Debian builds OpenBLAS for this many threads, and sizes its pool of buffers by that. */
 enum { MAX_THREADS = 64 };
@@ -23,7 +24,12 @@ void rc_blas_product_f32(rc_product p) {
 }
 
 void rc_blas_parallel(int threads, void (*work)(void *context), void *context) {
-    /* A pthreads OpenBLAS has one setting for the process. */
+    /* A pthreads OpenBLAS has one setting for the process, and a serial one no locks. So with
+     * those, the threads of a program that calls us take turns. */
+    static pthread_mutex_t turn = PTHREAD_MUTEX_INITIALIZER;
+    bool takes_turns = openblas_get_parallel() != OPENBLAS_OPENMP;
+    if (takes_turns)
+        pthread_mutex_lock(&turn);
     int callers_threads = openblas_get_num_threads();
     bool has_own_threads = openblas_get_parallel() == OPENBLAS_THREAD;
     if (has_own_threads)
@@ -36,6 +42,8 @@ void rc_blas_parallel(int threads, void (*work)(void *context), void *context) {
     }
     if (has_own_threads)
         openblas_set_num_threads(callers_threads);
+    if (takes_turns)
+        pthread_mutex_unlock(&turn);
 }
 
 int rc_blas_threads(void) {

@@ -44,6 +44,26 @@ static bool fit_row(const rc_contest *contest, const rc_what_if *w, const rc_sam
     return rc_sampled_is_ruined(s, row) && has_empty_block(contest, w);
 }
 
+/* A factor or a misplaced result says nothing of other rows. */
+static bool is_local(const rc_contest *contest, const rc_what_if *w) {
+    const rc_sample *s = contest->sample;
+    for (int i = s->count; w->sees && i < s->count + s->bystanders; i++)
+        if (!fit_row(contest, w, &s->rows[i], &(fit){0}))
+            return true;
+    return false;
+}
+
+/* A few rows fit many causes by chance, unless the rest bear one out. */
+static bool wins(const rc_contest *contest, fit f, bool local) {
+    double unexplained = f.residuals / f.errors;
+    if (local && contest->sample->count < 2 * ENOUGH_ROWS)
+        return false;
+    if (contest->certainty != RC_CAUSE)
+        return true;
+    return contest->local && !local ? most_of_the_best * unexplained <= contest->unexplained
+                                    : unexplained < most_of_the_best * contest->unexplained;
+}
+
 void rc_contest_enter(rc_contest *contest, const rc_what_if *w, const char *format, ...) {
     const rc_sample *s = contest->sample;
     fit f = {0};
@@ -51,9 +71,11 @@ void rc_contest_enter(rc_contest *contest, const rc_what_if *w, const char *form
         if (!fit_row(contest, w, &s->rows[i], &f) ||
             (i - f.excused >= ENOUGH_ROWS && f.residuals > 0.8 * f.errors))
             return;
-    double limit =
-        contest->certainty == RC_CAUSE ? most_of_the_best * contest->unexplained : most_unexplained;
-    if (!(f.residuals < limit * f.errors) || (f.excused > 0 && f.explained < ENOUGH_ROWS))
+    if (!(f.residuals < most_unexplained * f.errors) ||
+        (f.excused > 0 && f.explained < ENOUGH_ROWS))
+        return;
+    bool local = is_local(contest, w);
+    if (!wins(contest, f, local))
         return;
 
     char cause[256];
@@ -64,8 +86,10 @@ void rc_contest_enter(rc_contest *contest, const rc_what_if *w, const char *form
     bool backward_only = s->tensor >= RC_DQ && w->sees && w->saved != RC_FROM_FAULTY_FORWARD;
     contest->certainty = RC_CAUSE;
     contest->unexplained = f.residuals / f.errors;
+    contest->local = local;
     contest->cause = (rc_words){0};
-    rc_say(&contest->cause, "%s%s", backward_only ? "in the backward, " : "", cause);
+    rc_say(&contest->cause, "%s%s%s", local ? "on those ranks and heads alone, " : "",
+           backward_only ? "in the backward, " : "", cause);
     rc_say_line(&contest->cause, "");
     if (f.excused == 0)
         rc_say(&contest->cause, "that reproduces all %d rows tested", s->count);

@@ -15,11 +15,13 @@ typedef struct {
     rc_certainty certainty;
     rc_words cause;
     double unexplained; /* the share of the squared errors that the cause leaves */
-    double lse_error;   /* relative, that a vague cause needs; a later run starts from it */
+    bool local;       /* it would also have changed rows of other ranks or heads, which are right */
+    double lse_error; /* relative, that a vague cause needs; a later run starts from it */
 } rc_contest;
 
 /* The cause is kept if it reproduces every sampled row, and clearly better than any earlier one. So
- * enter the more particular first. */
+ * enter the more particular first. One that holds on the other ranks and heads too goes before one
+ * that does not. */
 __attribute__((format(printf, 3, 4))) void
 rc_contest_enter(rc_contest *contest, const rc_what_if *w, const char *format, ...);
 

@@ -42,6 +42,8 @@ static void add_wrong_rows(rc_sample *s, int64_t wrong_rows, int wanted) {
 
 /* The marked index at this fraction of all marked ones. */
 static int64_t pick(const bool *marked, int64_t count, double fraction) {
+    if (!marked)
+        return (int64_t)(fraction * (double)count);
     int64_t total = 0, index = 0;
     for (int64_t i = 0; i < count; i++)
         total += marked[i];
@@ -50,19 +52,33 @@ static int64_t pick(const bool *marked, int64_t count, double fraction) {
     return index;
 }
 
-static void add_controls(rc_sample *s, int wanted) {
+/* Of the marked ranks and heads, or of any if those are NULL. Its row may be past the end. */
+static rc_place nth_place(const rc_sample *s, int n, const bool *ranks, const bool *heads) {
     const rc_evidence *e = s->evidence;
-    for (int n = 0; n < wanted; n++) {
-        rc_place p = {.rank = pick(s->ranks, e->layout->ranks, spread(n, M_SQRT2)),
-                      .head = pick(s->heads, rc_tensor_heads(e->c, s->tensor), spread(n, sqrt(3)))};
-        const rc_shard *shard = rc_tensor_shard(e->layout, s->tensor, p.rank);
-        p.row = (int64_t)(spread(n, (1 + sqrt(5)) / 2) * (double)shard->rows);
-        while (p.row < shard->rows && shard->token[p.row] != RC_PADDING &&
-               !rc_truth_is_exact(e->truth, s->tensor, shard->token[p.row]))
-            p.row++;
-        if (p.row < shard->rows)
-            add_row(s, p, true);
+    rc_place p = {.rank = pick(ranks, e->layout->ranks, spread(n, M_SQRT2)),
+                  .head = pick(heads, rc_tensor_heads(e->c, s->tensor), spread(n, sqrt(3)))};
+    const rc_shard *shard = rc_tensor_shard(e->layout, s->tensor, p.rank);
+    p.row = (int64_t)(spread(n, (1 + sqrt(5)) / 2) * (double)shard->rows);
+    while (p.row < shard->rows && shard->token[p.row] != RC_PADDING &&
+           !rc_truth_is_exact(e->truth, s->tensor, shard->token[p.row]))
+        p.row++;
+    return p;
+}
+
+static void add_control(rc_sample *s, rc_place p) {
+    if (p.row < rc_tensor_shard(s->evidence->layout, s->tensor, p.rank)->rows)
+        add_row(s, p, true);
+}
+
+static void add_bystanders(rc_sample *s) {
+    int own = s->count;
+    for (int n = 0; n < 8 * RC_MOST_BYSTANDERS && s->count < own + RC_MOST_BYSTANDERS; n++) {
+        rc_place p = nth_place(s, n, NULL, NULL);
+        if (!s->ranks[p.rank] || !s->heads[p.head])
+            add_control(s, p);
     }
+    s->bystanders = s->count - own;
+    s->count = own;
 }
 
 rc_sample *rc_sample_take(const rc_evidence *e, rc_tensor tensor, const rc_figures *figures,
@@ -84,7 +100,9 @@ rc_sample *rc_sample_take(const rc_evidence *e, rc_tensor tensor, const rc_figur
         add_row(s, figures->worst, false);
     if (!by_means)
         add_wrong_rows(s, figures->wrong_rows, half - 1);
-    add_controls(s, half);
+    for (int n = 0; n < half; n++)
+        add_control(s, nth_place(s, n, s->ranks, s->heads));
+    add_bystanders(s);
     return s;
 }
 

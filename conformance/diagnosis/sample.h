@@ -4,7 +4,7 @@
 
 #include "conformance/judge.h"
 
-enum { RC_MOST_SAMPLED = 96 };
+enum { RC_MOST_SAMPLED = 96, RC_MOST_BYSTANDERS = 16 };
 
 typedef struct {
     rc_place place;
@@ -21,7 +21,9 @@ typedef struct {
     /* The worst row first, if it is of those ranks and heads. The others are spread over the wrong
      * rows, and over all rows there that were computed exactly. None is padding. */
     int count;
-    rc_sampled_row rows[RC_MOST_SAMPLED];
+    rc_sampled_row rows[RC_MOST_SAMPLED + RC_MOST_BYSTANDERS];
+
+    int bystanders; /* rows of the other ranks and heads, which follow those `count` */
 } rc_sample;
 
 /* Whether a failure is better told by its means than by the few rows that just cross their bound.

@@ -6,7 +6,7 @@
 #include <errno.h>
 #include <string.h>
 
-rc_status rc_json_refuse(const char *name, const json_error_t *problem, rc_error *err) {
+static rc_status refuse(const char *name, const json_error_t *problem, rc_error *err) {
     return RC_FAIL(err, RC_INVALID, "%s: line %d, column %d: %s; it must be JSON in UTF-8", name,
                    problem->line, problem->column, problem->text);
 }
@@ -23,7 +23,13 @@ rc_status rc_json_read(const char *path, json_t **value, rc_error *err) {
     if (ferror(stream))
         snprintf(problem.text, sizeof problem.text, "%s", strerror(errno));
     fclose(stream);
-    return *value ? RC_OK : rc_json_refuse(path, &problem, err);
+    return *value ? RC_OK : refuse(path, &problem, err);
+}
+
+rc_status rc_json_parse(const char *name, const char *text, json_t **value, rc_error *err) {
+    json_error_t problem;
+    *value = json_loads(text, JSON_REJECT_DUPLICATES, &problem);
+    return *value ? RC_OK : refuse(name, &problem, err);
 }
 
 rc_status rc_document_read(const char *path, json_t **document, rc_error *err) {

@@ -12,8 +12,8 @@ enum { RC_FORMAT = 1 };
 /* Any JSON file, as a new value. Messages start with the path. */
 rc_status rc_json_read(const char *path, json_t **value, rc_error *err);
 
-/* Words a parser's problem with the text called `name`. */
-rc_status rc_json_refuse(const char *name, const json_error_t *problem, rc_error *err);
+/* The same for text, which messages call `name`. */
+rc_status rc_json_parse(const char *name, const char *text, json_t **value, rc_error *err);
 
 /* A new object of a format that this release knows. On failure *document is NULL. */
 rc_status rc_document_read(const char *path, json_t **document, rc_error *err);

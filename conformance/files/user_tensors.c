@@ -7,9 +7,6 @@
 #include <inttypes.h>
 #include <math.h>
 
-/* Products of three such values, times the scale and the number of terms, stay finite in fp64. */
-static const double largest_input = 1e90;
-
 static const rc_batch *batch_of(const rc_user_tensors *user, rc_tensor tensor) {
     return rc_tensor_is_per_key(tensor) ? &user->key_batch : &user->batch;
 }
@@ -132,31 +129,6 @@ static rc_status read_case(const rc_safetensors *file, const rc_stored_tensor *s
     return rc_case_check(&user->c, err);
 }
 
-static rc_status check_values(const rc_user_tensors *user, rc_tensor tensor, rc_error *err) {
-    const double *values = user->packed.data[tensor];
-    int64_t dim = rc_tensor_channels(&user->c, tensor), heads = rc_tensor_heads(&user->c, tensor);
-    for (int64_t i = 0; i < rc_tensor_rows(&user->packed, tensor) * heads * dim; i++)
-        if (!(fabs(values[i]) <= largest_input))
-            return RC_FAIL(err, RC_INVALID,
-                           "%s holds %g at token %" PRId64 ", head %" PRId64 ", dim %" PRId64
-                           "; inputs must be finite and below %g",
-                           rc_tensor_names[tensor], values[i], i / dim / heads, i / dim % heads,
-                           i % dim, largest_input);
-    return RC_OK;
-}
-
-static rc_status read_sinks(const rc_safetensors *file, const rc_user_tensors *user,
-                            rc_error *err) {
-    double *sinks = user->packed.sinks;
-    RC_TRY(rc_stored_read_per_head(file, &user->c, "sinks", sinks, err));
-    for (int64_t head = 0; head < user->c.heads; head++)
-        if (!(fabs(sinks[head]) <= largest_input))
-            return RC_FAIL(err, RC_INVALID,
-                           "sinks holds %g at head %" PRId64 "; inputs must be finite and below %g",
-                           sinks[head], head, largest_input);
-    return RC_OK;
-}
-
 /* From a tensor of `batch`, in rows or else in the order of lse. */
 static rc_status read_packed(const rc_safetensors *file, const rc_stored_tensor *stored,
                              const rc_batch *batch, rc_tensor tensor, const rc_user_tensors *user,
@@ -206,11 +178,11 @@ static rc_status read_inputs(const rc_safetensors *file, json_t *keys, rc_pool *
         return RC_OUT_OF_MEMORY(err);
     if (!stored[RC_DOUT].type)
         user->packed.data[RC_DOUT] = NULL;
-    for (rc_tensor t = RC_Q; t < RC_OUT && stored[t].type; t++) {
+    for (rc_tensor t = RC_Q; t < RC_OUT && stored[t].type; t++)
         RC_TRY(read_rows(file, t, user, err));
-        RC_TRY(check_values(user, t, err));
-    }
-    return user->c.sinks ? read_sinks(file, user, err) : RC_OK;
+    if (user->c.sinks)
+        RC_TRY(rc_stored_read_per_head(file, &user->c, "sinks", user->packed.sinks, err));
+    return rc_exact_check_inputs(&user->c, &user->packed, err);
 }
 
 static rc_status name_file(const char *path, rc_status status, rc_error *err) {

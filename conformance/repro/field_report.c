@@ -117,9 +117,7 @@ static rc_status load(const char *name_or_path, json_t **object, rc_error *err) 
         index++;
     if (!rc_field_report_name(index))
         return rc_json_read(name_or_path, object, err);
-    json_error_t problem;
-    *object = json_loads(report_at(index)->text, JSON_REJECT_DUPLICATES, &problem);
-    return *object ? RC_OK : rc_json_refuse(name_or_path, &problem, err);
+    return rc_json_parse(name_or_path, report_at(index)->text, object, err);
 }
 
 rc_status rc_field_report_read(const char *name_or_path, rc_pool *pool, rc_field_report *report,

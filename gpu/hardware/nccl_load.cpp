@@ -34,6 +34,10 @@ rc_status nccl_load(NcclApi *api, rc_error *err) {
     find(api->send, "ncclSend");
     find(api->receive, "ncclRecv");
     find(api->all_gather, "ncclAllGather");
+    find(api->count, "ncclCommCount");
+    find(api->user_rank, "ncclCommUserRank");
+    find(api->gpu_of, "ncclCommCuDevice");
+    find(api->get_version, "ncclGetVersion");
     if (missing)
         return RC_FAIL(err, RC_UNAVAILABLE,
                        "%s has no %s; set RINGCHECK_NCCL to the path of a recent libnccl.so.2",
@@ -42,3 +46,12 @@ rc_status nccl_load(NcclApi *api, rc_error *err) {
 }
 
 } // namespace rc_cuda
+
+void rc_gpu_describe_nccl(rc_error *text) {
+    rc_cuda::NcclApi api;
+    int version = 0;
+    if (rc_cuda::nccl_load(&api, text) != RC_OK)
+        return;
+    api.get_version(&version);
+    rc_error_set(text, "%d.%d.%d", version / 10000, version / 100 % 100, version % 100);
+}

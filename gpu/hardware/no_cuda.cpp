@@ -29,10 +29,26 @@ rc_status join(const rc_ring_id *, int32_t, int32_t, rc_cluster **cluster, rc_er
     return open(nullptr, cluster, err);
 }
 
+rc_status borrow(const rc_case *c, const rc_loan *, rc_cluster **cluster, rc_error *err) {
+    return open(c, cluster, err);
+}
+
+rc_status measure(const rc_plan *, int32_t, size_t *, rc_error *err) {
+    return probe(err);
+}
+
 } // namespace
 
 const rc_backend rc_backend_cuda = {"cuda", probe, takes, open, false};
 const rc_backend rc_families_cuda[] = {{"cuda/mma", probe, takes, open, false},
                                        {"cuda/hopper", probe, takes, open, false},
                                        {"cuda/deterministic", probe, takes, open, true}};
-const rc_rendezvous rc_rendezvous_cuda = {count_gpus, make_id, join};
+const rc_rendezvous rc_rendezvous_cuda = {count_gpus, make_id, join, borrow, measure};
+
+void rc_gpu_describe_cuda(rc_error *text) {
+    probe(text);
+}
+
+void rc_gpu_describe_nccl(rc_error *text) {
+    rc_error_set(text, "none, for lack of CUDA");
+}

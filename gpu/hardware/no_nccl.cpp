@@ -17,6 +17,14 @@ rc_status nccl_open(const rc_ring_id *, Membership, Device *, rc_transport **tra
     return nccl_probe(err);
 }
 
+rc_status nccl_borrow(void *, Device *device, rc_transport **transport, rc_error *err) {
+    return nccl_open(nullptr, {}, device, transport, err);
+}
+
 void nccl_close(rc_transport *) {}
 
 } // namespace rc_cuda
+
+void rc_gpu_describe_nccl(rc_error *text) {
+    rc_cuda::nccl_probe(text);
+}

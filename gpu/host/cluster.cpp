@@ -75,11 +75,20 @@ rc_status set_up(Cluster *c, rc_family family, const rc_ring_id *id, Membership 
     return describe(c, gpus, err);
 }
 
-/* With no id, all ranks share the first GPU. */
-rc_status create(rc_family family, const rc_ring_id *id, Membership members, int32_t gpus,
-                 rc_cluster **cluster, rc_error *err) {
+rc_status take_loan(Cluster *c, const rc_loan &loan, rc_error *err) {
+    RC_TRY(watch_make(&c->watch, err));
+    RC_TRY(device_borrow(c->devices, loan, &c->watch, err));
+    if (loan.comm)
+        RC_TRY(nccl_borrow(loan.comm, c->devices, &c->nccl, err));
+    else
+        c->in_process = rc_in_process_make(c->devices, 1);
+    c->transport = loan.comm ? c->nccl : &c->in_process.transport;
+    return describe(c, 1, err);
+}
+
+template <typename Fill>
+rc_status allocate(int32_t count, Fill fill, rc_cluster **cluster, rc_error *err) {
     rc_pool pool = {};
-    int32_t count = id ? members.local_ranks : 1;
     auto *c = (Cluster *)rc_pool_alloc(&pool, 1, sizeof(Cluster));
     auto *devices = (Device *)rc_pool_zeros(&pool, count, sizeof(Device));
     if (!c || !devices) {
@@ -87,12 +96,19 @@ rc_status create(rc_family family, const rc_ring_id *id, Membership members, int
         return RC_OUT_OF_MEMORY(err);
     }
     *c = {{"", nullptr, device_of, finish, close}, pool, {}, devices, count, nullptr, {}};
-    rc_status status = set_up(c, family, id, members, gpus, err);
+    rc_status status = fill(c);
     if (status == RC_OK)
         *cluster = c;
     else
         close(c);
     return status;
+}
+
+/* With no id, all ranks share the first GPU. */
+rc_status create(rc_family family, const rc_ring_id *id, Membership members, int32_t gpus,
+                 rc_cluster **cluster, rc_error *err) {
+    auto fill = [&](Cluster *c) { return set_up(c, family, id, members, gpus, err); };
+    return allocate(id ? members.local_ranks : 1, fill, cluster, err);
 }
 
 } // namespace
@@ -113,11 +129,6 @@ rc_status cluster_probe(rc_family family, rc_error *err) {
     RC_TRY(watch_make(&watch, err));
     int32_t gpus;
     RC_TRY(count_gpus(&gpus, err));
-    cudaDeviceProp gpu;
-    RC_TRY_CUDA(cudaGetDeviceProperties(&gpu, 0));
-    if (gpu.major < 8)
-        return RC_FAIL(err, RC_UNAVAILABLE, "%s is sm_%d%d, and the kernels need sm_80 or later",
-                       gpu.name, gpu.major, gpu.minor);
     return settle_family(&family, 0, err);
 }
 
@@ -154,6 +165,35 @@ rc_status cluster_join(const rc_ring_id *id, int32_t ranks, int32_t rank, rc_clu
                        rank, ranks, RC_MAX_RANKS);
     RC_TRY(count_gpus(&gpus, err));
     return create(FASTEST, id, {ranks, rank, 1}, gpus, cluster, err);
+}
+
+rc_status cluster_borrow(const rc_case *c, const rc_loan *loan, rc_cluster **cluster,
+                         rc_error *err) {
+    int32_t gpus;
+    *cluster = nullptr;
+    RC_TRY(cluster_takes(c, err));
+    RC_TRY(count_gpus(&gpus, err));
+    if (!loan->comm && c->ranks > 1)
+        return RC_FAIL(err, RC_INVALID, "comm is NULL, and the case has %" PRId64 " ranks",
+                       c->ranks);
+    return allocate(
+        1, [&](Cluster *made) { return take_loan(made, *loan, err); }, cluster, err);
+}
+
+rc_status cluster_measure(const rc_plan *plan, int32_t rank, size_t *bytes, rc_error *err) {
+    int32_t gpus;
+    Device device;
+    void *words;
+    RC_TRY(cluster_takes(&plan->c, err));
+    RC_TRY(count_gpus(&gpus, err));
+    RC_TRY(device_for_measuring(&device, err));
+    RC_TRY(device.alloc(&device, gather_bytes((int32_t)plan->c.ranks), &words, err));
+    rc_pool pool = {};
+    rc_rank unused;
+    rc_status status = rc_rank_make(plan, rank, &device, &pool, &unused, err);
+    rc_pool_free(&pool);
+    *bytes = device.bytes_taken;
+    return status;
 }
 
 } // namespace RC_PLATFORM

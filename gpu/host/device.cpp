@@ -29,8 +29,23 @@ rc_tiling tiling(rc_device *device, const rc_case *c) {
             backward_of(d).tile_rows(c->head_dim, d->chip), true};
 }
 
+/* As cudaMalloc's. */
+constexpr size_t ALIGNMENT = 256;
+
+rc_status take_from_loan(Device *d, size_t bytes, void **memory, rc_error *err) {
+    *memory = (void *)((uintptr_t)d->loan.workspace + d->bytes_taken);
+    d->bytes_taken += (bytes + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT;
+    if (d->bytes_taken > d->loan.workspace_bytes)
+        return RC_FAIL(err, RC_INVALID,
+                       "a workspace of %zu bytes is too small for this rank and case",
+                       d->loan.workspace_bytes);
+    return RC_OK;
+}
+
 rc_status alloc(rc_device *device, size_t bytes, void **memory, rc_error *err) {
     Device *d = own(device);
+    if (d->borrows)
+        return take_from_loan(d, bytes, memory, err);
     auto *buffer = (Buffer *)rc_pool_alloc(&d->pool, 1, sizeof(Buffer));
     if (!buffer)
         return RC_OUT_OF_MEMORY(err);
@@ -93,7 +108,32 @@ rc_status set_up_chip(Device *d, rc_error *err) {
     if (d->family == RC_MMA)
         return RC_OK;
     RC_TRY(alloc(d, sizeof *chip.ticket_counter, (void **)&chip.ticket_counter, err));
-    return zero(d, chip.ticket_counter, sizeof *chip.ticket_counter, err);
+    return d->zero(d, chip.ticket_counter, sizeof *chip.ticket_counter, err);
+}
+
+Device make(int gpu, rc_family family, Watch *watch) {
+    const rc_device seam = {tiling, alloc, copy, zero, add, forward, begin_backward, backward};
+    return {seam, gpu, family, {}, nullptr, watch, {}, nullptr, false, {}, 0};
+}
+
+rc_status load_kernels(Device *d, rc_error *err) {
+    RC_TRY(set_up_chip(d, err));
+    RC_TRY_CUDA(forward_of(d).prepare(d->chip));
+    RC_TRY_CUDA(backward_of(d).prepare(d->chip));
+    RC_TRY_CUDA(prepare_elementwise());
+    return RC_OK;
+}
+
+rc_status take_loan(Device *d, const rc_loan &loan, Watch *watch, rc_error *err) {
+    *d = make(0, FASTEST, watch);
+    d->borrows = true;
+    d->loan = loan;
+    d->stream = (cudaStream_t)loan.stream;
+    if (!loan.workspace || (uintptr_t)loan.workspace % ALIGNMENT != 0)
+        return RC_FAIL(err, RC_INVALID, "the workspace must be GPU memory, aligned to %zu bytes",
+                       ALIGNMENT);
+    RC_TRY_CUDA(cudaGetDevice(&d->gpu));
+    return settle_family(&d->family, d->gpu, err);
 }
 
 } // namespace
@@ -101,6 +141,9 @@ rc_status set_up_chip(Device *d, rc_error *err) {
 rc_status settle_family(rc_family *family, int gpu, rc_error *err) {
     int major;
     RC_TRY_CUDA(cudaDeviceGetAttribute(&major, cudaDevAttrComputeCapabilityMajor, gpu));
+    if (major < 8)
+        return RC_FAIL(err, RC_UNAVAILABLE,
+                       "the GPU is sm_%dx, and the kernels need sm_80 or later", major);
     if (*family == FASTEST)
         *family = major == 9 ? RC_HOPPER : RC_MMA;
     if (*family != RC_MMA && major != 9)
@@ -109,16 +152,25 @@ rc_status settle_family(rc_family *family, int gpu, rc_error *err) {
 }
 
 rc_status device_open(Device *device, int gpu, rc_family family, Watch *watch, rc_error *err) {
-    const rc_device seam = {tiling, alloc, copy, zero, add, forward, begin_backward, backward};
-    *device = {seam, gpu, family, {}, nullptr, watch, {}, nullptr};
+    *device = make(gpu, family, watch);
     RC_TRY(device_select(device, err));
     RC_TRY(settle_family(&device->family, gpu, err));
     RC_TRY_CUDA(cudaStreamCreateWithFlags(&device->stream, cudaStreamNonBlocking));
-    RC_TRY(set_up_chip(device, err));
-    RC_TRY_CUDA(forward_of(device).prepare(device->chip));
-    RC_TRY_CUDA(backward_of(device).prepare(device->chip));
-    RC_TRY_CUDA(prepare_elementwise());
-    return RC_OK;
+    return load_kernels(device, err);
+}
+
+rc_status device_borrow(Device *device, const rc_loan &loan, Watch *watch, rc_error *err) {
+    RC_TRY(take_loan(device, loan, watch, err));
+    return load_kernels(device, err);
+}
+
+rc_status device_for_measuring(Device *device, rc_error *err) {
+    RC_TRY(take_loan(device, {nullptr, nullptr, (void *)ALIGNMENT, SIZE_MAX}, nullptr, err));
+    device->copy = [](rc_device *, void *, const void *, size_t, rc_direction, rc_error *) {
+        return RC_OK;
+    };
+    device->zero = [](rc_device *, void *, size_t, rc_error *) { return RC_OK; };
+    return set_up_chip(device, err);
 }
 
 int device_spare_sms(Device *device) {
@@ -129,7 +181,11 @@ int device_spare_sms(Device *device) {
 }
 
 rc_status device_select(const Device *device, rc_error *err) {
-    RC_TRY_CUDA(cudaSetDevice(device->gpu));
+    int current = device->gpu;
+    RC_TRY_CUDA(device->borrows ? cudaGetDevice(&current) : cudaSetDevice(device->gpu));
+    if (current != device->gpu)
+        return RC_FAIL(err, RC_INVALID, "the ring is on GPU %d, and GPU %d is current", device->gpu,
+                       current);
     return RC_OK;
 }
 
@@ -140,7 +196,7 @@ rc_status device_finish(const Device *device, rc_error *err) {
 
 void device_close(Device *device) {
     /* Nothing could be done about an error here, so none is reported. */
-    if (device->stream && cudaSetDevice(device->gpu) == cudaSuccess &&
+    if (!device->borrows && device->stream && cudaSetDevice(device->gpu) == cudaSuccess &&
         comes_to_rest(device->stream)) {
         for (Buffer *buffer = device->newest; buffer; buffer = buffer->older)
             cudaFree(buffer->memory);

@@ -26,6 +26,10 @@ struct NcclApi {
     decltype(&ncclSend) send;
     decltype(&ncclRecv) receive;
     decltype(&ncclAllGather) all_gather;
+    decltype(&ncclCommCount) count;
+    decltype(&ncclCommUserRank) user_rank;
+    decltype(&ncclCommCuDevice) gpu_of;
+    ncclResult_t (*get_version)(int *version); /* the model has none */
 };
 
 /* RC_UNAVAILABLE, with the reason, if there is no usable NCCL. */

@@ -11,7 +11,7 @@ namespace {
 static_assert(sizeof(rc_ring_id) == sizeof(ncclUniqueId));
 
 /* CUDA blocks a launch, with no deadline, once a stream has a long backlog. So the host never runs
- * more than this many exchanges ahead. */
+ * more than this many exchanges ahead, unless the stream is a caller's. */
 constexpr int64_t MAX_BACKLOG = 32;
 
 /* One local rank's end of the ring. */
@@ -68,7 +68,7 @@ rc_status check_comms(Peers *peers, rc_error *err) {
 void abort_comms(Peers *peers) {
     Transport &t = *static_cast<Transport *>(peers);
     for (Link &link : t)
-        if (link.comm) {
+        if (link.comm && !link.device->borrows) {
             t.api.abort(link.comm);
             link.comm = nullptr;
         }
@@ -97,7 +97,7 @@ rc_status exchange(Transport &t, Call call, rc_error *err) {
     bool catches_up = ++t.exchanges % MAX_BACKLOG == 0;
     for (const Link &link : t) {
         RC_TRY(device_select(link.device, err));
-        if (catches_up)
+        if (catches_up && !link.device->borrows)
             RC_TRY(watch_stream(t.watch, link.stream, "NCCL's transfers", err));
         if (link.exchanging) {
             RC_TRY_CUDA(cudaEventRecord(link.computed, link.device->stream));
@@ -139,7 +139,7 @@ rc_status wait(rc_transport *transport, rc_error *err) {
 
 rc_status gather(rc_transport *transport, uint64_t *words, rc_error *err) {
     Transport &t = *static_cast<Transport *>(transport);
-    size_t bytes = t.ranks * sizeof *words;
+    size_t bytes = gather_bytes(t.ranks);
     for (Link &link : t) {
         RC_TRY(link.device->copy(link.device, link.words, words, bytes, RC_TO_DEVICE, err));
         link.exchanging = true;
@@ -163,11 +163,12 @@ rc_status link_open(Link &link, int32_t ranks, rc_error *err) {
     RC_TRY_CUDA(cudaStreamCreateWithPriority(&link.stream, cudaStreamNonBlocking, highest));
     RC_TRY_CUDA(cudaEventCreateWithFlags(&link.computed, cudaEventDisableTiming));
     RC_TRY_CUDA(cudaEventCreateWithFlags(&link.transferred, cudaEventDisableTiming));
-    return link.device->alloc(link.device, ranks * sizeof(uint64_t), &link.words, err);
+    return link.device->alloc(link.device, gather_bytes(ranks), &link.words, err);
 }
 
 void link_close(const Link &link) {
-    if (!link.stream || cudaSetDevice(link.device->gpu) != cudaSuccess)
+    rc_error ignored;
+    if (!link.stream || device_select(link.device, &ignored) != RC_OK)
         return;
     comes_to_rest(link.stream);
     cudaStreamDestroy(link.stream);
@@ -203,6 +204,25 @@ rc_status join_ring(Transport &t, const rc_ring_id *id, rc_error *err) {
     return in_group(t, "all ranks to join the ring", init, err);
 }
 
+rc_status allocate(const NcclApi &api, Membership membership, Device *devices,
+                   rc_transport **transport, rc_error *err) {
+    rc_pool pool = {};
+    auto *t = (Transport *)rc_pool_alloc(&pool, 1, sizeof(Transport));
+    auto *links = (Link *)rc_pool_zeros(&pool, membership.local_ranks, sizeof(Link));
+    if (!t || !links) {
+        rc_pool_free(&pool);
+        return RC_OUT_OF_MEMORY(err);
+    }
+    const rc_transport seam = {
+        membership.ranks, membership.first_local, membership.local_ranks, gather, start, wait};
+    *t = {seam, {check_comms, abort_comms}, pool, api, devices->watch, links, 0};
+    for (int32_t i = 0; i < t->local_ranks; i++)
+        links[i].device = &devices[i];
+    t->watch->peers = t;
+    *transport = t;
+    return RC_OK;
+}
+
 } // namespace
 
 rc_status nccl_probe(rc_error *err) {
@@ -224,28 +244,36 @@ rc_status nccl_open(const rc_ring_id *id, Membership membership, Device *devices
     NcclApi api;
     *transport = nullptr;
     RC_TRY(nccl_load(&api, err));
-    rc_pool pool = {};
-    auto *t = (Transport *)rc_pool_alloc(&pool, 1, sizeof(Transport));
-    auto *links = (Link *)rc_pool_zeros(&pool, membership.local_ranks, sizeof(Link));
-    if (!t || !links) {
-        rc_pool_free(&pool);
-        return RC_OUT_OF_MEMORY(err);
-    }
-    const rc_transport seam = {
-        membership.ranks, membership.first_local, membership.local_ranks, gather, start, wait};
-    *t = {seam, {check_comms, abort_comms}, pool, api, devices->watch, links, 0};
-    for (int32_t i = 0; i < t->local_ranks; i++)
-        links[i].device = &devices[i];
-    t->watch->peers = t;
-    *transport = t;
-    return watch_note(t->watch, join_ring(*t, id, err));
+    RC_TRY(allocate(api, membership, devices, transport, err));
+    return watch_note(devices->watch, join_ring(*static_cast<Transport *>(*transport), id, err));
+}
+
+rc_status nccl_borrow(void *comm, Device *device, rc_transport **transport, rc_error *err) {
+    NcclApi api;
+    Membership membership = {0, 0, 1};
+    int gpu;
+    *transport = nullptr;
+    RC_TRY(nccl_load(&api, err));
+    RC_TRY(nccl_status(api, api.count((ncclComm_t)comm, &membership.ranks), err));
+    RC_TRY(nccl_status(api, api.user_rank((ncclComm_t)comm, &membership.first_local), err));
+    RC_TRY(nccl_status(api, api.gpu_of((ncclComm_t)comm, &gpu), err));
+    if (gpu != device->gpu)
+        return RC_FAIL(err, RC_INVALID, "comm is on GPU %d, and GPU %d is current", gpu,
+                       device->gpu);
+    RC_TRY(allocate(api, membership, device, transport, err));
+    Link &link = *static_cast<Transport *>(*transport)->links;
+    link.comm = (ncclComm_t)comm;
+    if (membership.ranks > 1)
+        device_spare_sms(device);
+    return link_open(link, membership.ranks, err);
 }
 
 void nccl_close(rc_transport *transport) {
     if (!transport)
         return;
     Transport &t = *static_cast<Transport *>(transport);
-    leave_ring(t);
+    if (!t.links->device->borrows)
+        leave_ring(t);
     t.watch->peers = nullptr;
     for (const Link &link : t)
         link_close(link);

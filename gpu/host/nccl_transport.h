@@ -22,6 +22,14 @@ rc_status nccl_make_id(rc_ring_id *id, rc_error *err);
 rc_status nccl_open(const rc_ring_id *id, Membership membership, Device *devices,
                     rc_transport **transport, rc_error *err);
 
+/* The same over a caller's communicator, which it never aborts or destroys. */
+rc_status nccl_borrow(void *comm, Device *device, rc_transport **transport, rc_error *err);
+
+/* All that the transport takes of a device's memory. */
+inline size_t gather_bytes(int32_t ranks) {
+    return ranks * sizeof(uint64_t);
+}
+
 /* After the devices have finished or failed, and before they are closed. Takes NULL. */
 void nccl_close(rc_transport *transport);
 

@@ -49,4 +49,5 @@ const rc_backend rc_families_cuda_model[] = {
     {"cuda-model/mma", probe, takes, open<RC_MMA>, false},
     {"cuda-model/hopper", probe, takes, open<RC_HOPPER>, false},
     {"cuda-model/deterministic", probe, takes, open<RC_DETERMINISTIC>, true}};
-const rc_rendezvous rc_rendezvous_cuda_model = {count_gpus, nccl_make_id, cluster_join};
+const rc_rendezvous rc_rendezvous_cuda_model = {count_gpus, nccl_make_id, cluster_join,
+                                                cluster_borrow, cluster_measure};

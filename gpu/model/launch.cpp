@@ -17,6 +17,12 @@ constexpr int MAX_WORKERS = 16;
 constexpr int64_t MAX_GRID_THREADS = (1 << 30) - 1;
 constexpr uint32_t SEVERAL = MAX_GRID_THREADS;
 
+/* Words lo to hi - 1. */
+struct Extent {
+    uint32_t lo, hi;
+    bool written;
+};
+
 /* What a launch has done to one allocation. */
 struct Footprint {
     std::vector<uint32_t> marks; /* per word: 0, or a thread's number and then its Effect */
@@ -36,6 +42,22 @@ struct Footprint {
         else
             return false;
         return true;
+    }
+
+    /* A caller's workspace holds many buffers, so runs of words count apart. Checking very many
+     * would be slow; their hull is stricter. */
+    std::vector<Extent> extents() const {
+        constexpr size_t MOST_RUNS = 64;
+        std::vector<Extent> runs;
+        for (uint32_t word = lo; word < hi && runs.size() <= MOST_RUNS; word++) {
+            bool writes = (Effect)(marks[word] & 3) != Effect::READ;
+            if (marks[word] == 0)
+                continue;
+            if (runs.empty() || runs.back().hi != word || runs.back().written != writes)
+                runs.push_back({word, word, writes});
+            runs.back().hi++;
+        }
+        return runs.size() <= MOST_RUNS ? runs : std::vector<Extent>{{lo, hi, written}};
     }
 };
 
@@ -99,8 +121,9 @@ void run_grid(Machine &m, const Grid &grid, const Operation &operation) {
     if (tickets_taken != tickets)
         m.refuse(text("a launch takes ", tickets_taken, " tickets of ", tickets));
     for (const auto &[allocation, footprint] : footprints)
-        m.use(operation, Address{allocation, 4 * (size_t)footprint.lo}.pointer(),
-              4 * (size_t)(footprint.hi - footprint.lo), footprint.written);
+        for (const Extent &extent : footprint.extents())
+            m.use(operation, Address{allocation, 4 * (size_t)extent.lo}.pointer(),
+                  4 * (size_t)(extent.hi - extent.lo), extent.written);
 }
 
 } // namespace

@@ -157,6 +157,30 @@ ncclResult_t ncclAllGather(const void *own, void *all, size_t bytes, ncclDataTyp
     return ncclSuccess;
 }
 
+ncclResult_t ncclCommCount(ncclComm_t comm, int *ranks) {
+    Call call;
+    if (check_live(call.machine, comm))
+        return ncclInvalidUsage;
+    *ranks = (int)comm->clique->members.size();
+    return ncclSuccess;
+}
+
+ncclResult_t ncclCommUserRank(ncclComm_t comm, int *rank) {
+    Call call;
+    if (check_live(call.machine, comm))
+        return ncclInvalidUsage;
+    *rank = comm->rank;
+    return ncclSuccess;
+}
+
+ncclResult_t ncclCommCuDevice(ncclComm_t comm, int *gpu) {
+    Call call;
+    if (check_live(call.machine, comm))
+        return ncclInvalidUsage;
+    *gpu = comm->gpu;
+    return ncclSuccess;
+}
+
 ncclResult_t ncclGroupStart() {
     Call call;
     if (group().depth++ == 0)
@@ -214,7 +238,11 @@ rc_status nccl_load(NcclApi *api, rc_error *) {
             ncclGroupEnd,
             ncclSend,
             ncclRecv,
-            ncclAllGather};
+            ncclAllGather,
+            ncclCommCount,
+            ncclCommUserRank,
+            ncclCommCuDevice,
+            nullptr};
     return RC_OK;
 }
 

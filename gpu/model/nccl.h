@@ -40,6 +40,10 @@ ncclResult_t ncclRecv(void *data, size_t bytes, ncclDataType_t type, int peer, n
 ncclResult_t ncclAllGather(const void *own, void *all, size_t bytes, ncclDataType_t type,
                            ncclComm_t comm, cudaStream_t stream);
 
+ncclResult_t ncclCommCount(ncclComm_t comm, int *ranks);
+ncclResult_t ncclCommUserRank(ncclComm_t comm, int *rank);
+ncclResult_t ncclCommCuDevice(ncclComm_t comm, int *gpu);
+
 ncclResult_t ncclGroupStart();
 ncclResult_t ncclGroupEnd();
 

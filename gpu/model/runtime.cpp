@@ -40,6 +40,11 @@ cudaError_t cudaSetDevice(int gpu) {
     return cudaSuccess;
 }
 
+cudaError_t cudaGetDevice(int *gpu) {
+    *gpu = Call().gpu;
+    return cudaSuccess;
+}
+
 cudaError_t cudaMalloc(void **memory, size_t bytes) {
     Call call;
     *memory = call.machine.memory.allocate(call.gpu, bytes);

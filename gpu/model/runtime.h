@@ -47,6 +47,7 @@ cudaError_t cudaGetDeviceCount(int *count);
 cudaError_t cudaGetDeviceProperties(cudaDeviceProp *properties, int gpu);
 cudaError_t cudaDeviceGetAttribute(int *value, cudaDeviceAttr attribute, int gpu);
 cudaError_t cudaSetDevice(int gpu);
+cudaError_t cudaGetDevice(int *gpu);
 
 /* The memory starts as NaN, and its address faults if the host follows it. */
 cudaError_t cudaMalloc(void **memory, size_t bytes);

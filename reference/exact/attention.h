@@ -32,6 +32,9 @@ typedef struct {
  * the keys. */
 double rc_exact_bytes(const rc_case *c, rc_tensors shape);
 
+/* RC_INVALID, with the place, if an input of the fp64 `t` is not finite or could overflow. */
+rc_status rc_exact_check_inputs(const rc_case *c, const rc_tensors *t, rc_error *err);
+
 /* Fills in the results of `t`, which is fp64 and has one row per token. Without dout it does the
  * forward only. The layout keys and the dtype of the case play no part. `observer` may be NULL. */
 rc_status rc_exact_attention(const rc_case *c, const rc_tensors *t,

@@ -82,10 +82,16 @@ static rc_status allocate_workspace(rc_rank *rank, rc_error *err) {
         if (has_earlier_share(v, step) && v.sum_bytes > arriving)
             arriving = v.sum_bytes;
     }
+    const rc_tensors dense = c->row_stride > 0
+                                 ? rc_tensors_of_rank(&rank->plan->layout, rank->index, c->dtype)
+                                 : (rc_tensors){0};
     const struct {
         void **memory;
         size_t bytes;
     } buffers[] = {
+        {&rank->packed[RC_Q], rc_tensor_bytes(c, &dense, RC_Q)},
+        {&rank->packed[RC_K], rc_tensor_bytes(c, &dense, RC_K)},
+        {&rank->packed[RC_V], rc_tensor_bytes(c, &dense, RC_V)},
         {&rank->k[0], keys[0].k_bytes},
         {&rank->k[1], keys[1].k_bytes},
         {&rank->v[0], keys[0].v_bytes},
@@ -110,6 +116,14 @@ rc_status rc_rank_make(const rc_plan *plan, int32_t index, rc_device *device, rc
     *rank = (rc_rank){.plan = plan, .index = index, .device = device};
     RC_TRY(rc_schedule_make(plan, index, device, pool, &rank->schedule, err));
     return allocate_workspace(rank, err);
+}
+
+void rc_rank_set_tensors(rc_rank *rank, const rc_tensors *tensors) {
+    rank->tensors = *tensors;
+    for (rc_tensor t = RC_Q; rank->plan->c.row_stride > 0 && t < RC_DOUT; t++) {
+        rank->views[t] = tensors->data[t];
+        rank->tensors.data[t] = rank->packed[t];
+    }
 }
 
 int rc_rank_messages(const rc_rank *rank, rc_pass pass, int32_t step, rc_message *messages) {
@@ -191,7 +205,7 @@ static rc_status start_from_sinks(const rc_rank *rank, rc_error *err) {
 
 rc_status rc_rank_begin(rc_rank *rank, rc_pass pass, rc_error *err) {
     rank->next_block = 0;
-    if (pass == RC_FORWARD && rank->plan->c.row_stride > 0)
+    if (rank->plan->c.row_stride > 0)
         RC_TRY(pack_views(rank, err));
     if (own_rows(rank) == 0)
         return RC_OK;

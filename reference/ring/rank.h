@@ -19,11 +19,11 @@ typedef struct {
     const rc_plan *plan;
     int32_t index;
     rc_device *device;
-    rc_tensors tensors; /* the caller sets these */
+    rc_tensors tensors; /* from rc_rank_set_tensors */
 
-    /* If the case has a row_stride, the caller's q, k and v. Each forward packs them into
-     * `tensors`, so that kernels and transfers see only dense rows. */
-    void *views[RC_DOUT];
+    /* If the case has a row_stride, the caller's q, k and v. Each pass packs them, so that kernels
+     * and transfers see only dense rows. */
+    void *views[RC_DOUT], *packed[RC_DOUT];
 
     rc_schedule schedule;
     int64_t next_block;
@@ -43,6 +43,9 @@ typedef struct {
 /* Builds the schedule and allocates the workspace, so that no step has to. Borrows the plan. */
 rc_status rc_rank_make(const rc_plan *plan, int32_t index, rc_device *device, rc_pool *pool,
                        rc_rank *rank, rc_error *err);
+
+/* The caller's tensors on the device, for the passes that follow. */
+void rc_rank_set_tensors(rc_rank *rank, const rc_tensors *tensors);
 
 /* Before the first pass, and whenever the sinks, which are on the host, have changed. */
 rc_status rc_rank_set_sinks(const rc_rank *rank, const double *sinks, rc_error *err);

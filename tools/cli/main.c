@@ -1,6 +1,8 @@
 #include "conformance/files/document.h"
 #include "conformance/files/junit.h"
 #include "conformance/files/text.h"
+#include "gpu/backends.h"
+#include "reference/blas.h"
 #include "reference/integer.h"
 #include "tools/cli/commands.h"
 #include "tools/cli/terminal.h"
@@ -63,6 +65,16 @@ static void print_help(const cli_command *command) {
     printf("\nExample:\n  ringcheck %s %s\n", command->name, command->example);
 }
 
+static void print_version(void) {
+    rc_error cuda, nccl;
+    rc_gpu_describe_cuda(&cuda);
+    rc_gpu_describe_nccl(&nccl);
+    printf("ringcheck " RINGCHECK_VERSION "\nBLAS  %s\nCUDA  %s\nNCCL  ", rc_blas_description(),
+           cuda.message);
+    cli_print_text(stdout, nccl.message);
+    puts("");
+}
+
 static rc_status find_command(const char *name, const cli_command **command, rc_error *err) {
     rc_nearest nearest = {.word = name};
     for (int i = 0; i < RC_COUNT(commands); i++) {
@@ -84,7 +96,7 @@ static rc_status dispatch(int count, char **words, cli_options *options, cli_out
         return RC_OK;
     }
     if (strcmp(words[0], "--version") == 0) {
-        puts("ringcheck " RINGCHECK_VERSION);
+        print_version();
         return RC_OK;
     }
     const cli_command *command;

@@ -192,6 +192,7 @@ test_catalogue() {
     shows "${#kinds[@]} of ${#kinds[@]} reports reproduced" 'hold tokens [0 1 6 pad] [2 3 4 5]' \
         'crash: rank 1 reads positions 1..1' 'is -2147483648 in 32 bits' \
         '583 tokens cannot be reshaped to [4, 145]' 'hang: rank 0 sends 256 bytes' \
+        'cause    the causal mask is applied to each block by its local rows' \
         'Under --accumulate fp32' 'Cause (inferred' 'No public report' 'pytorch/issues/141429'
 }
 

@@ -1,0 +1,14 @@
+/* The public GPU ring on either platform, so that the tests can run it on the CPU model. */
+#ifndef RC_API_RING_H
+#define RC_API_RING_H
+
+#include "api/boundary.h"
+#include "gpu/backends.h"
+
+rc_status rc_api_workspace_bytes(const rc_rendezvous *platform, const ringcheck_case *c, int rank,
+                                 size_t *bytes, rc_error *err);
+
+rc_status rc_api_ring_create(const rc_rendezvous *platform, const ringcheck_case *c,
+                             const ringcheck_gpu *gpu, ringcheck_ring **ring, rc_error *err);
+
+#endif
