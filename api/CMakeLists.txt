@@ -12,6 +12,10 @@ set_target_properties(ringcheck_library PROPERTIES OUTPUT_NAME ringcheck EXPORT_
                       LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 add_library(ringcheck::ringcheck ALIAS ringcheck_library)
 
+add_executable(bench-api bench.c)
+target_link_libraries(bench-api PRIVATE ringcheck::ringcheck OpenMP::OpenMP_C)
+set_target_properties(bench-api PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+
 if(BUILD_TESTING)
   find_package(Threads REQUIRED)
   ringcheck_test(api tests/host.c LIBRARIES Threads::Threads dep::openblas)

@@ -111,7 +111,8 @@ static double noise_of(const model *m, rc_tensor tensor, int64_t token, int64_t 
 
 void rc_noise_probe(const rc_case *c, const rc_rules *rules, rc_truth *truth) {
     const model m = {c, rules, truth, rc_probe_make(c, &truth->seating)};
-    rc_exact_uniform(c, &truth->seating, &truth->exact);
+    rc_exact_uniform(c, &truth->seating, &truth->exact, truth->kind != RC_PROBE_DK,
+                     truth->kind != RC_PROBE_DQ);
     for (rc_tensor t = RC_OUT; t < RC_TENSORS && truth->noise[t]; t++) {
         int64_t heads = rc_tensor_heads(c, t), rows = rc_tensor_rows(&truth->exact, t) * heads;
         bool deaf = false;

@@ -1,5 +1,6 @@
 #include "conformance/protocol/attempt.h"
 
+#include <malloc.h>
 #include <math.h>
 #include <omp.h>
 #include <string.h>
@@ -119,6 +120,7 @@ rc_status rc_attempt(const rc_runner *runner, const rc_manifest *manifest, const
     look(&a, true);
     if (runner->log)
         fprintf(runner->log, "== ringcheck: starting the runner on %s\n", folder);
+    malloc_trim(0); /* the runner may need what making its inputs took */
     RC_TRY(rc_keeper_start(runner->keeper, folder, tasks->entry->c.ranks, err));
     RC_TRY(watch(&a, &sink, observer, ending, err));
     look(&a, true);

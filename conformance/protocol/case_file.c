@@ -3,7 +3,9 @@
 #include "conformance/files/case_json.h"
 #include "conformance/files/document.h"
 #include "conformance/files/text.h"
+#include "conformance/kinds/draw.h"
 #include "conformance/protocol/paths.h"
+#include "reference/vector.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -12,11 +14,15 @@ static rc_path path_in(const char *folder) {
     return rc_path_of("%s/" RC_CASE_FILE, folder);
 }
 
-static uint64_t add_to_digest(uint64_t digest, double value, uint64_t place) {
-    uint64_t bits;
-    memcpy(&bits, &value, sizeof bits);
-    bits = (bits ^ bits >> 32 ^ place) * 0x9E3779B97F4A7C15u;
-    return digest + (bits ^ bits >> 29);
+RC_VECTORISED static uint64_t digest_of(const double *values, int64_t count, uint64_t first_place) {
+    uint64_t digest = 0;
+    for (int64_t i = 0; i < count; i++) {
+        uint64_t bits;
+        memcpy(&bits, values + i, sizeof bits);
+        bits = (bits ^ bits >> 32 ^ (first_place + i)) * 0x9E3779B97F4A7C15u;
+        digest += bits ^ bits >> 29;
+    }
+    return digest;
 }
 
 /* The judge makes the inputs again and does not read them back. This shows if it makes others than
@@ -24,13 +30,15 @@ static uint64_t add_to_digest(uint64_t digest, double value, uint64_t place) {
 static json_t *inputs_digest(const rc_run *run) {
     const rc_case first = rc_inputs_slice(run->c, 0);
     const rc_tensors *inputs = run->first_slice;
-    uint64_t digest = first.sinks ? add_to_digest(0, *inputs->sinks, 0) : 0, place = 0;
-    for (rc_tensor t = RC_Q; t < RC_OUT; t++)
-        for (int64_t token = 0; token < rc_tensor_rows(inputs, t); token++) {
-            const double *values = rc_tensor_at(&first, inputs, t, token, 0);
-            for (int64_t i = 0, count = rc_tensor_channels(&first, t); i < count; i++)
-                digest = add_to_digest(digest, values[i], ++place);
-        }
+    uint64_t digest = first.sinks ? digest_of(inputs->sinks, 1, 0) : 0, place = 1;
+    for (rc_tensor t = RC_Q; t < RC_OUT; t++) {
+        int64_t rows = rc_tensor_rows(inputs, t), count = rc_tensor_channels(&first, t);
+#pragma omp parallel for reduction(+ : digest) if (rows * count > RC_PARALLEL_ELEMENTS)
+        for (int64_t token = 0; token < rows; token++)
+            digest +=
+                digest_of(rc_tensor_at(&first, inputs, t, token, 0), count, place + token * count);
+        place += rows * count;
+    }
     return json_sprintf("%016" PRIx64, digest);
 }
 

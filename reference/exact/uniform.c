@@ -21,6 +21,7 @@ typedef struct {
     const rc_segment *segment;
     int64_t head, kv_head;
     double sink_weight;
+    bool q_is_zero, k_is_zero; /* and so are the sums over it */
     rc_band band;
     exact_sum sums[SUMS];
 } slider;
@@ -52,15 +53,18 @@ static double total(const slider *s, int which, int64_t channel) {
 static void add_key(slider *s, int64_t index, double sign) {
     const double *v = row(s, RC_V, index), *k = row(s, RC_K, index);
     add(&s->sums[0], sign, v, rc_case_v_head_dim(s->c));
+    if (s->k_is_zero)
+        return;
     add(&s->sums[1], sign * v[0], k, s->c->head_dim);
     add(&s->sums[2], sign, k, s->c->head_dim);
 }
 
 static void add_query(slider *s, int64_t index, double sign) {
-
     const double *dout = row(s, RC_DOUT, index), *q = row(s, RC_Q, index);
     double p = sign / denominator(s, index);
     add(&s->sums[0], p, dout, rc_case_v_head_dim(s->c));
+    if (s->q_is_zero)
+        return;
     add(&s->sums[1], p * dout[0], q, s->c->head_dim);
     add(&s->sums[2], p * dout[0] * row(s, RC_OUT, index)[0], q, s->c->head_dim);
 }
@@ -108,11 +112,13 @@ static void sum_over_queries(slider *s) {
     }
 }
 
-void rc_exact_uniform(const rc_case *c, const rc_seating *seating, const rc_tensors *t) {
+void rc_exact_uniform(const rc_case *c, const rc_seating *seating, const rc_tensors *t,
+                      bool q_is_zero, bool k_is_zero) {
     int64_t group = c->heads / c->kv_heads;
 #pragma omp parallel for if (t->rows * c->heads * c->head_dim > 1 << 15)
     for (int64_t kv_head = 0; kv_head < c->kv_heads; kv_head++) {
-        slider s = {.c = c, .t = t, .kv_head = kv_head};
+        slider s = {
+            .c = c, .t = t, .kv_head = kv_head, .q_is_zero = q_is_zero, .k_is_zero = k_is_zero};
         for (s.head = kv_head * group; s.head < (kv_head + 1) * group; s.head++) {
             s.sink_weight = t->sinks ? exp(t->sinks[s.head]) : 0;
             bool shifted = s.head >= seating->plain_heads;

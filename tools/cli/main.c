@@ -8,6 +8,7 @@
 #include "tools/cli/terminal.h"
 
 #include <fcntl.h>
+#include <malloc.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -123,12 +124,20 @@ static void plug_closed_streams(void) {
             open("/dev/null", O_RDONLY);
 }
 
+/* Each run frees tensors of the sizes that the next one needs. Fresh pages for them would cost as
+ * much time as all the judging. */
+static void keep_freed_memory(void) {
+    mallopt(M_MMAP_MAX, 0);
+    mallopt(M_TRIM_THRESHOLD, -1);
+}
+
 int main(int argc, char **argv) {
     if (argc < 2) {
         print_overview(stderr);
         return EXIT_USAGE;
     }
     plug_closed_streams();
+    keep_freed_memory();
     cli_options options = {0};
     cli_outcome outcome = {.items = json_array()};
     rc_error err;
