@@ -16,7 +16,7 @@ add_library(rc_conformance STATIC
   kinds/probe.c kinds/sampling.c kinds/scores.c noise/dense.c noise/probe.c
   comparison.c files/stored_results.c noise/likeness.c
   workload/holdings.c workload/pairs.c workload/summary.c workload/workload.c
-  files/case_json.c files/document.c files/expected.c files/junit.c files/output.c
+  files/case_json.c files/document.c files/expected.c files/input.c files/junit.c files/output.c
   files/result_json.c files/safetensors.c files/sequences.c files/text.c files/user_tensors.c
   faults/catalogue.c faults/forwarding.c faults/limits.c faults/masks.c faults/merges.c faults/pair.c
   faults/peer_rules.c faults/plain.c faults/planted.c faults/results.c faults/rig.c faults/seams.c

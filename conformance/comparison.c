@@ -77,9 +77,7 @@ static rc_status judge(const rc_comparison *given, rc_pool *pool, rc_result *res
     rc_tensors inputs = given->tensors;
     rc_layout layout;
     rc_truth truth;
-    double bytes = rc_tensors_bytes(c, rc_tensors_padded(c, RC_FP64));
     RC_TRY(rc_trials_take(c, err));
-    RC_TRY(rc_memory_check(2 * bytes + rc_trials_bytes(c), err));
     RC_TRY(rc_layout_make(c, pool, &layout, err));
     if (!inputs.data[RC_DOUT])
         inputs.data[RC_DOUT] = rc_pool_zeros(pool, 1, rc_tensor_bytes(c, &inputs, RC_DOUT));
@@ -99,6 +97,8 @@ static rc_status judge(const rc_comparison *given, rc_pool *pool, rc_result *res
 
 rc_status rc_compare(const rc_comparison *comparison, rc_result *result, rc_error *err) {
     const rc_case *c = comparison->c;
+    double bytes = rc_tensors_bytes(c, rc_tensors_padded(c, RC_FP64));
+    RC_TRY(rc_memory_check(2 * bytes + rc_trials_bytes(c), err));
     rc_tensor inexact = first_inexact(c, &comparison->tensors, c->dtype);
     if (inexact < RC_OUT)
         return RC_FAIL(err, RC_INVALID,

@@ -32,6 +32,10 @@ double rc_ring_bytes(const rc_case *c) {
     return tensors + workspace + tables + views;
 }
 
+double rc_ring_trials_bytes(const rc_case *c) {
+    return rc_trials_bytes(c) + rc_ring_bytes(c);
+}
+
 typedef struct {
     const rc_implementation *implementation;
     rc_plan plan;
@@ -57,7 +61,7 @@ static rc_verdict answer(const rc_subject *self, const rc_run *run, rc_answer *g
 
 static rc_status prepare(ring_subject *ring, const rc_case *c, rc_pool *pool, rc_error *err) {
     RC_TRY(rc_trials_take(c, err));
-    RC_TRY(rc_memory_check(rc_trials_bytes(c) + rc_ring_bytes(c), err));
+    RC_TRY(rc_memory_check(rc_ring_trials_bytes(c), err));
     RC_TRY(ring->implementation->backend->takes(c, err));
     return rc_plan_make(c, pool, &ring->plan, err);
 }

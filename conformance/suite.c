@@ -28,10 +28,12 @@ static bool ends_with(const char *text, const char *ending) {
            strcmp(text + strlen(text) - strlen(ending), ending) == 0;
 }
 
+/* An invalid case has lost the list that was wrong, and may then look like a valid one. */
 static bool is_duplicate(const rc_suite *suite, const rc_entry *entry) {
     uint64_t hash = rc_case_hash(&entry->c);
     for (int64_t i = 0; i < suite->count; i++)
-        if (suite->entries[i].c.seed == entry->c.seed && rc_case_hash(&suite->entries[i].c) == hash)
+        if (!suite->entries[i].skip == !entry->skip && suite->entries[i].c.seed == entry->c.seed &&
+            rc_case_hash(&suite->entries[i].c) == hash)
             return true;
     return false;
 }
@@ -47,6 +49,18 @@ static rc_status check_limits(const rc_selection *selection, const rc_case *c, r
     return RC_OK;
 }
 
+static rc_status check_memory(const rc_case *c, double bytes, rc_error *err) {
+    if (rc_memory_check(bytes, err) == RC_OK)
+        return RC_OK;
+    const rc_case keys = rc_case_of_keys(c);
+    return RC_FAIL(err, RC_UNAVAILABLE,
+                   "a case whose lengths take %" PRId64 " rows and kv_lengths %" PRId64
+                   ", with heads %" PRId64 ", head_dim %" PRId64 ", ranks %" PRId64
+                   " and row_stride %" PRId64 ", %s",
+                   rc_case_rows(c), rc_case_rows(&keys), c->heads, c->head_dim, c->ranks,
+                   c->row_stride, err->message);
+}
+
 /* Overrides may break the rules of a fixture, which is then skipped, but not of the user's case. */
 static rc_status add_entry(const builder *b, rc_entry entry, json_t *object, bool users_own,
                            rc_error *err) {
@@ -58,6 +72,8 @@ static rc_status add_entry(const builder *b, rc_entry entry, json_t *object, boo
         return status;
     if (status != RC_OK || check_limits(b->selection, &entry.c, err) != RC_OK)
         entry.skip = rc_text_copy(err->message, strlen(err->message), b->pool);
+    if (users_own && !entry.skip && b->selection->bytes)
+        RC_TRY(check_memory(&entry.c, b->selection->bytes(&entry.c), err));
     entry.name = note_of(object, "name", entry.name, b->pool);
     entry.guards = note_of(object, "guards", "", b->pool);
     entry.source = note_of(object, "source", "", b->pool);

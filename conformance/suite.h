@@ -23,6 +23,9 @@ typedef struct {
     json_t *overrides;             /* case keys that replace each entry's own; may be NULL */
     bool with_slow;                /* without patterns, select the slow fixtures too */
     int64_t max_ranks, max_tokens; /* 0 is no limit */
+
+    /* If not NULL, the memory that a case needs. One of the user's own that lacks it is refused. */
+    double (*bytes)(const rc_case *c);
 } rc_selection;
 
 typedef struct {

@@ -74,14 +74,19 @@ static rc_status time_ring(const subject *s, const rc_backend *backend, rc_pool 
     return status;
 }
 
+double rc_timing_reference_bytes(const rc_case *c) {
+    return rc_exact_bytes(c, rc_tensors_whole(c, RC_FP64));
+}
+
+double rc_timing_ring_bytes(const rc_case *c) {
+    return rc_tensors_bytes(c, rc_tensors_whole(c, c->dtype)) + rc_ring_bytes(c);
+}
+
 rc_status rc_timing_measure(const rc_case *c, const rc_backend *backend, rc_timing *timing,
                             rc_error *err) {
     *timing = (rc_timing){0};
-    rc_dtype dtype = backend ? c->dtype : RC_FP64;
-    const rc_tensors shape = rc_tensors_whole(c, dtype);
-    double bytes =
-        backend ? rc_tensors_bytes(c, shape) + rc_ring_bytes(c) : rc_exact_bytes(c, shape);
-    RC_TRY(rc_memory_check(bytes, err));
+    const rc_tensors shape = rc_tensors_whole(c, backend ? c->dtype : RC_FP64);
+    RC_TRY(rc_memory_check(backend ? rc_timing_ring_bytes(c) : rc_timing_reference_bytes(c), err));
     if (backend)
         RC_TRY(backend->takes(c, err));
     rc_pool pool = {0};

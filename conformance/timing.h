@@ -19,4 +19,8 @@ rc_status rc_timing_measure(const rc_case *c, const rc_backend *backend, rc_timi
 rc_status rc_timing_measure_rank(const rc_case *c, const rc_backend *backend, int64_t rank,
                                  rc_timing *timing, rc_error *err);
 
+/* About how much memory rc_timing_measure needs. */
+double rc_timing_reference_bytes(const rc_case *c);
+double rc_timing_ring_bytes(const rc_case *c);
+
 #endif

@@ -29,16 +29,22 @@ typedef struct {
 double rc_trials_bytes(const rc_case *c) {
     const rc_case slice = rc_inputs_slice(c, 0);
     const rc_tensors shape = rc_tensors_whole(c, RC_FP64);
-    return rc_exact_bytes(&slice, shape) +
-           250.0 * (double)(rc_max(shape.rows, shape.key_rows) * slice.heads) +
-           (rc_sampling_applies(c) ? 0 : rc_tensors_bytes(&slice, shape));
+    double bytes = rc_exact_bytes(&slice, shape) +
+                   250.0 * (double)(rc_max(shape.rows, shape.key_rows) * slice.heads);
+    /* Counting a case's pairs takes time in tokens, which a refusal must not. */
+    rc_error ignored;
+    bool keeps_truth = rc_memory_check(bytes, &ignored) == RC_OK && !rc_sampling_applies(c);
+    return bytes + (keeps_truth ? rc_tensors_bytes(&slice, shape) : 0);
+}
+
+double rc_judging_bytes(const rc_case *c) {
+    return rc_trials_bytes(c) + rc_tensors_bytes(c, rc_tensors_padded(c, c->dtype));
 }
 
 rc_status rc_trials_take(const rc_case *c, rc_error *err) {
     if (rc_case_tokens(c) + rc_case_keys(c) == 0)
         return RC_FAIL(err, RC_UNAVAILABLE, "no tokens, so nothing to judge");
-    return rc_memory_check(rc_trials_bytes(c) + rc_tensors_bytes(c, rc_tensors_padded(c, c->dtype)),
-                           err);
+    return rc_memory_check(rc_judging_bytes(c), err);
 }
 
 void rc_trials_free(rc_trials *trials) {

@@ -39,6 +39,9 @@ typedef struct {
 /* About how much memory the truths of a case need. */
 double rc_trials_bytes(const rc_case *c);
 
+/* The same with a subject's tensors. */
+double rc_judging_bytes(const rc_case *c);
+
 /* RC_UNAVAILABLE, with the reason, if the case has no tokens or its truth would not fit in
  * memory. */
 rc_status rc_trials_take(const rc_case *c, rc_error *err);
@@ -72,5 +75,8 @@ void rc_trials_run(rc_trials *trials, const rc_case *c, const rc_implementation 
 
 /* About how much host memory the ring needs for a case, with its shards. */
 double rc_ring_bytes(const rc_case *c);
+
+/* The same with the truths, as rc_trials_run needs. */
+double rc_ring_trials_bytes(const rc_case *c);
 
 #endif

@@ -1,5 +1,5 @@
 add_library(rc_reference STATIC
-  blas.c case.c dtype.c layout.c packing.c pool.c status.c tensors.c vector.c
+  blas.c case.c dtype.c layout.c memory.c packing.c pool.c status.c tensors.c vector.c
   cpu/backend.c cpu/kernel_f32.c cpu/kernel_f64.c
   exact/attention.c exact/inputs.c exact/panel.c exact/seating.c exact/segment.c exact/strand.c
   exact/uniform.c
@@ -26,7 +26,7 @@ if(BUILD_TESTING)
   add_library(rc_test_random STATIC tests/random.c)
   target_link_libraries(rc_test_random PUBLIC rc_reference dep::cmocka)
   ringcheck_test(reference tests/attention.c SOURCES tests/twin.c LIBRARIES rc_test_random dep::mpfr)
-  foreach(name dtype layout mask packing ring)
+  foreach(name dtype layout mask memory packing ring)
     ringcheck_test(reference tests/${name}.c LIBRARIES rc_test_random)
   endforeach()
 endif()

@@ -86,6 +86,8 @@ static rc_shard *make_shards(const rc_case *c, rc_pool *pool) {
 
 rc_status rc_layout_make(const rc_case *c, rc_pool *pool, rc_layout *layout, rc_error *err) {
     const rc_case keys = rc_case_of_keys(c);
+    int64_t rows = rc_case_rows(c) + (c->kv_lengths ? rc_case_rows(&keys) : 0);
+    RC_TRY(rc_memory_check((double)rows * sizeof(int64_t), err));
     *layout = (rc_layout){.ranks = c->ranks, .shards = make_shards(c, pool)};
     layout->key_shards = c->kv_lengths ? make_shards(&keys, pool) : layout->shards;
     return layout->shards && layout->key_shards ? RC_OK : RC_OUT_OF_MEMORY(err);

@@ -3,7 +3,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <unistd.h>
 
 enum { CACHE_LINE = 64, HUGE_PAGE = 2 << 20 };
 
@@ -54,15 +53,4 @@ void rc_pool_free(rc_pool *pool) {
         free(entry);
         entry = older;
     }
-}
-
-rc_status rc_memory_check(double bytes, rc_error *err) {
-    const double gib = 1 << 30;
-    double installed = (double)sysconf(_SC_PHYS_PAGES) * (double)sysconf(_SC_PAGESIZE);
-    if (bytes > installed)
-        return RC_FAIL(err, RC_UNAVAILABLE,
-                       "needs about %.1f GiB of memory and this machine has %.1f GiB; use fewer "
-                       "tokens or heads",
-                       bytes / gib, installed / gib);
-    return RC_OK;
 }

@@ -2,7 +2,7 @@
 #ifndef RC_POOL_H
 #define RC_POOL_H
 
-#include "reference/status.h"
+#include "reference/memory.h"
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -23,8 +23,5 @@ __attribute__((malloc)) void *rc_pool_zeros(rc_pool *pool, int64_t count, size_t
 void rc_pool_free(rc_pool *pool);
 
 #define RC_OUT_OF_MEMORY(err) RC_FAIL(err, RC_UNAVAILABLE, "out of memory")
-
-/* Refuses work whose `bytes` exceed this machine's memory, before any of it starts. */
-rc_status rc_memory_check(double bytes, rc_error *err);
 
 #endif

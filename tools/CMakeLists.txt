@@ -1,7 +1,7 @@
 add_executable(ringcheck
   cli/backends.c cli/bench.c cli/check.c cli/conclusion.c cli/emit.c cli/faults.c cli/list.c
   cli/main.c cli/narrator.c cli/options.c cli/reference.c cli/repro.c cli/results.c cli/run.c cli/runner.c
-  cli/terminal.c cli/verify.c
+  cli/terminal.c cli/thread_limit.c cli/verify.c
   cli/compare.c cli/fuzz.c cli/plan.c cli/supervision.c)
 target_link_libraries(ringcheck PRIVATE rc_fuzz rc_gpu)
 target_compile_definitions(ringcheck PRIVATE RINGCHECK_VERSION="${PROJECT_VERSION}")
@@ -20,5 +20,14 @@ if(BUILD_TESTING)
   foreach(group own_ring deaths hangs broken_files refusals interrupts emit_and_check gating)
     add_test(NAME tools.${group}
              COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/tests/verify.sh $<TARGET_FILE:ringcheck> ${group})
+  endforeach()
+  set(input_groups hostile_files ordinary_files outputs help)
+  # ASan cannot start under a limit on address space.
+  if(NOT RINGCHECK_SANITIZE)
+    list(APPEND input_groups memory)
+  endif()
+  foreach(group ${input_groups})
+    add_test(NAME tools.${group}
+             COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/tests/input.sh $<TARGET_FILE:ringcheck> ${group})
   endforeach()
 endif()

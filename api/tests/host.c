@@ -7,6 +7,7 @@
 #include <pthread.h>
 #include <stdbool.h>
 #include <stdio.h>
+#include <sys/resource.h>
 
 int openblas_get_num_threads(void);
 
@@ -55,6 +56,21 @@ TEST(a_bad_case_gets_a_message) {
     require_invalid(ringcheck_case_create(NULL, &c, &error), "json is NULL");
     assert_int_equal(ringcheck_case_create("[]", &c, NULL), RINGCHECK_INVALID);
     ringcheck_case_free(NULL);
+}
+
+TEST(a_case_that_cannot_fit_is_refused) {
+#ifdef __SANITIZE_ADDRESS__
+    skip(); /* ASan cannot work under a limit on address space. */
+#endif
+    struct rlimit before;
+    getrlimit(RLIMIT_AS, &before);
+    setrlimit(RLIMIT_AS, &(struct rlimit){(rlim_t)4 << 30, before.rlim_max});
+    ringcheck_case *c;
+    ringcheck_error error;
+    ringcheck_status status = ringcheck_case_create("{\"lengths\": [1000000000]}", &c, &error);
+    setrlimit(RLIMIT_AS, &before);
+    assert_int_equal(status, RINGCHECK_UNAVAILABLE);
+    require_text(error.message, "GiB of memory");
 }
 
 TEST(a_rank_has_its_tokens_and_offsets) {
@@ -210,6 +226,7 @@ TEST(threads_share_a_case_and_keep_their_settings) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_bad_case_gets_a_message),
+        cmocka_unit_test(a_case_that_cannot_fit_is_refused),
         cmocka_unit_test(a_rank_has_its_tokens_and_offsets),
         cmocka_unit_test(the_reference_refuses_tensors_that_do_not_fit),
         cmocka_unit_test(compare_judges_tensors_of_a_narrower_type),

@@ -3,6 +3,7 @@
 #include "conformance/files/text.h"
 #include "reference/integer.h"
 
+#include <ctype.h>
 #include <math.h>
 #include <stddef.h>
 #include <stdlib.h>
@@ -182,8 +183,9 @@ static rc_status read_note(const char *name, const json_t *value, rc_error *err)
     rc_nearest nearest = {.word = name};
     for (int i = 0; i < RC_COUNT(notes); i++) {
         if (strcmp(name, notes[i]) == 0)
-            return json_is_string(value) ? RC_OK
-                                         : RC_FAIL(err, RC_INVALID, "%s must be text", name);
+            return json_is_string(value) || json_is_null(value)
+                       ? RC_OK
+                       : RC_FAIL(err, RC_INVALID, "%s must be text", name);
         rc_nearest_offer(&nearest, notes[i]);
     }
     for (int i = 0; i < RC_COUNT(keys); i++)
@@ -313,19 +315,26 @@ json_t *rc_case_to_brief_json(const rc_case *c) {
     return object;
 }
 
+/* Else 4,096 would be two sequences. */
+static bool has_leading_zero(const char *text) {
+    return text[0] == '0' && isdigit((unsigned char)text[1]);
+}
+
 /* Whole numbers between commas, in brackets or not, as Python prints a list or a tuple. */
 static json_t *parse_integers(const char *text) {
     json_t *array = json_array();
-    text += strspn(text, " ");
+    text = rc_text_skip_spaces(text);
     const char *closing = *text == '[' ? "]" : *text == '(' ? ")" : "";
     text += strlen(closing);
     for (int64_t integer; rc_text_take_integer(&text, &integer);) {
         json_array_append_new(array, json_integer(integer));
-        if (*text != ',')
+        if (*text != ',' || has_leading_zero(text + 1))
             break;
         text++;
     }
-    if (strcmp(text, closing) == 0)
+    text = rc_text_skip_spaces(text);
+    if (strncmp(text, closing, strlen(closing)) == 0 &&
+        !*rc_text_skip_spaces(text + strlen(closing)))
         return array;
     json_decref(array);
     return NULL;
@@ -334,13 +343,11 @@ static json_t *parse_integers(const char *text) {
 /* NULL if the text is not of the key's type. */
 static json_t *parse_value(const case_key *key, const char *text) {
     int64_t integer;
-    char *end;
+    double number;
     if (key->type == INTEGER)
         return rc_text_take_integer(&text, &integer) && !*text ? json_integer(integer) : NULL;
-    if (key->type == NUMBER) {
-        double number = strtod(text, &end);
-        return end != text && !end[strspn(end, " ")] ? json_real(number) : NULL;
-    }
+    if (key->type == NUMBER)
+        return rc_text_read_number(text, &number) ? json_real(number) : NULL;
     if (key->type == BOOLEAN)
         return strcasecmp(text, "true") == 0    ? json_true()
                : strcasecmp(text, "false") == 0 ? json_false()
@@ -353,5 +360,8 @@ rc_status rc_case_key_set(json_t *object, const char *key, const char *text, rc_
     if (value)
         return json_object_set_new(object, key, value) == 0 ? RC_OK : RC_OUT_OF_MEMORY(err);
     rc_error_set(err, "\"%.58s\"", text);
-    return refuse(find_key(key), err->message, err);
+    refuse(find_key(key), err->message, err);
+    if (strchr(text, ',') && has_leading_zero(strchr(text, ',') + 1))
+        rc_error_set(err, "%s; write thousands without a comma", err->message);
+    return RC_INVALID;
 }

@@ -1,35 +1,95 @@
 #include "conformance/files/document.h"
 
+#include "conformance/files/input.h"
 #include "conformance/files/output.h"
+#include "conformance/files/text.h"
+#include "reference/integer.h"
 #include "reference/pool.h"
 
-#include <errno.h>
+#include <inttypes.h>
+#include <stdlib.h>
 #include <string.h>
 
-static rc_status refuse(const char *name, const json_error_t *problem, rc_error *err) {
-    return RC_FAIL(err, RC_INVALID, "%s: line %d, column %d: %s; it must be JSON in UTF-8", name,
-                   problem->line, problem->column, problem->text);
+enum { MOST_JSON_BYTES = 1 << 29, MOST_JSON_VALUES = 1 << 26, QUOTED_BYTES = 40 };
+
+/* Jansson's tree is largest for a list of empty objects. */
+static const double bytes_per_value = 128;
+
+/* Less is never refused, so that a command that computes nothing works under any limit. */
+static const double few_bytes = 1 << 24;
+
+/* Keys count too, and an empty list or object twice. */
+static int64_t count_values(const char *text, size_t length) {
+    int64_t count = 0;
+    bool quoted = false;
+    for (size_t i = 0; i < length; i++)
+        if (text[i] == '"')
+            quoted = !quoted;
+        else if (quoted)
+            i += text[i] == '\\';
+        else
+            count += text[i] == ',' || text[i] == ':' || text[i] == '[' || text[i] == '{';
+    return count;
+}
+
+/* The text before the problem names the field. */
+static rc_status refuse(const char *text, size_t length, const json_error_t *problem,
+                        rc_error *err) {
+    char quote[QUOTED_BYTES + 1] = "";
+    int64_t end = rc_clamp(problem->position, 0, (int64_t)length), start = end;
+    while (start > 0 && end - start < QUOTED_BYTES && text[start - 1] != '\n')
+        start--;
+    memcpy(quote, text + start, end - start);
+    rc_text_clean(quote, end - start);
+    const char *shown = quote + strspn(quote, " ");
+    return RC_FAIL(err, RC_INVALID, "line %d, column %d%s%s%s: %s", problem->line, problem->column,
+                   *shown ? ", at `" : "", shown, *shown ? "`" : "", problem->text);
+}
+
+rc_status rc_json_load(const char *text, size_t length, int64_t most_values, size_t flags,
+                       json_t **value, rc_error *err) {
+    *value = NULL;
+    int64_t values = count_values(text, length);
+    if (values > most_values)
+        return RC_FAIL(err, RC_INVALID, "it holds more than %" PRId64 " keys and values",
+                       most_values);
+    double bytes = bytes_per_value * (double)values + 3 * (double)length;
+    if (bytes > few_bytes && rc_memory_check(bytes, err) != RC_OK)
+        return RC_FAIL(err, RC_UNAVAILABLE, "its %" PRId64 " keys and values do not fit in memory",
+                       values);
+    json_error_t problem;
+    *value = json_loadb(text, length, flags | JSON_REJECT_DUPLICATES, &problem);
+    return *value ? RC_OK : refuse(text, length, &problem, err);
+}
+
+static rc_status parse(const char *name, const char *text, size_t length, json_t **value,
+                       rc_error *err) {
+    /* Windows editors start UTF-8 with a byte-order mark. */
+    size_t mark = length >= 3 && memcmp(text, "\xEF\xBB\xBF", 3) == 0 ? 3 : 0;
+    rc_status status = rc_json_load(text + mark, length - mark, MOST_JSON_VALUES, 0, value, err);
+    if (status == RC_OK)
+        return RC_OK;
+    return RC_FAIL(err, status, "%s: %s%s", name, err->message,
+                   status == RC_INVALID ? "; it must be plain JSON, saved as UTF-8 and not UTF-16"
+                                        : "");
 }
 
 rc_status rc_json_read(const char *path, json_t **value, rc_error *err) {
     *value = NULL;
-    FILE *stream = fopen(path, "r");
-    if (!stream)
-        return RC_FAIL(err, RC_INVALID, "%s: %s", path, strerror(errno));
-    /* Windows editors start UTF-8 with a byte-order mark. */
-    (void)!fscanf(stream, "\xEF\xBB\xBF");
-    json_error_t problem;
-    *value = json_loadf(stream, JSON_REJECT_DUPLICATES, &problem);
-    if (ferror(stream))
-        snprintf(problem.text, sizeof problem.text, "%s", strerror(errno));
-    fclose(stream);
-    return *value ? RC_OK : refuse(path, &problem, err);
+    char *text;
+    size_t length;
+    rc_status status = rc_input_read(path, MOST_JSON_BYTES + 1, &text, &length, err);
+    if (status == RC_OK && length > MOST_JSON_BYTES)
+        status =
+            RC_FAIL(err, RC_INVALID, "a JSON file may have up to %d MiB", MOST_JSON_BYTES >> 20);
+    status = status == RC_OK ? parse(path, text, length, value, err)
+                             : RC_FAIL(err, status, "%s: %s", path, err->message);
+    free(text);
+    return status;
 }
 
 rc_status rc_json_parse(const char *name, const char *text, json_t **value, rc_error *err) {
-    json_error_t problem;
-    *value = json_loads(text, JSON_REJECT_DUPLICATES, &problem);
-    return *value ? RC_OK : refuse(name, &problem, err);
+    return parse(name, text, strlen(text), value, err);
 }
 
 rc_status rc_document_read(const char *path, json_t **document, rc_error *err) {

@@ -5,9 +5,14 @@
 #include "reference/status.h"
 
 #include <jansson.h>
+#include <stdint.h>
 
 /* Rises only with a change that an older reader would misread; new keys are not such a change. */
 enum { RC_FORMAT = 1 };
+
+/* Parses with Jansson's `flags`, unless the tree would pass `most_values` or not fit in memory. */
+rc_status rc_json_load(const char *text, size_t length, int64_t most_values, size_t flags,
+                       json_t **value, rc_error *err);
 
 /* Any JSON file, as a new value. Messages start with the path. */
 rc_status rc_json_read(const char *path, json_t **value, rc_error *err);

@@ -47,6 +47,11 @@ static rc_status check_results(const char *path, const json_t *results, rc_error
                            "%s: result %zu needs a name, and a verdict of pass, fail, hang, crash, "
                            "refused or skipped",
                            path, i);
+        /* Else it would have no keys to differ in, and excuse a failure of any case. */
+        const json_t *keys = json_object_get(result, "case");
+        if (keys && !json_is_null(keys) && !json_is_object(keys))
+            return RC_FAIL(err, RC_INVALID, "%s: the \"case\" of result %zu is not an object", path,
+                           i);
     }
     return RC_OK;
 }

@@ -1,5 +1,7 @@
 #include "conformance/files/safetensors.h"
 
+#include "conformance/files/document.h"
+#include "conformance/files/input.h"
 #include "conformance/files/output.h"
 #include "reference/integer.h"
 
@@ -11,7 +13,8 @@
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "the format is little-endian");
 
-enum { MAX_HEADER_BYTES = 100000000 };
+/* The first is the format's own limit. The second is some 300,000 tensors. */
+enum { MAX_HEADER_BYTES = 100000000, MAX_HEADER_VALUES = 1 << 22 };
 
 typedef struct {
     const char *name;
@@ -125,12 +128,12 @@ static rc_status read_header(rc_safetensors *file, rc_pool *pool, rc_error *err)
     char *text = rc_pool_alloc(pool, (int64_t)length, 1);
     if (!text)
         return RC_OUT_OF_MEMORY(err);
-    json_error_t problem;
-    file->header = json_loadb(text, fread(text, 1, length, file->stream),
-                              JSON_REJECT_DUPLICATES | JSON_ALLOW_NUL, &problem);
+    rc_status status = rc_json_load(text, fread(text, 1, length, file->stream), MAX_HEADER_VALUES,
+                                    JSON_ALLOW_NUL, &file->header, err);
+    if (status != RC_OK)
+        return RC_FAIL(err, status, "bad safetensors header: %s", err->message);
     if (!json_is_object(file->header))
-        return RC_FAIL(err, RC_INVALID, "bad safetensors header: %s",
-                       file->header ? "not a JSON object" : problem.text);
+        return RC_FAIL(err, RC_INVALID, "bad safetensors header: not a JSON object");
     rc_stored_tensor *tensors =
         rc_pool_alloc(pool, (int64_t)json_object_size(file->header), sizeof *tensors);
     if (!tensors)
@@ -139,7 +142,7 @@ static rc_status read_header(rc_safetensors *file, rc_pool *pool, rc_error *err)
 }
 
 rc_status rc_safetensors_open(const char *path, rc_safetensors *file, rc_error *err) {
-    *file = (rc_safetensors){.stream = fopen(path, "rb")};
+    *file = (rc_safetensors){.stream = rc_input_open(path)};
     if (!file->stream)
         return RC_FAIL(err, RC_INVALID, "%s", strerror(errno));
     rc_pool pool = {0};
@@ -195,6 +198,14 @@ rc_status rc_safetensors_read_as(const rc_safetensors *file, const rc_stored_ten
                          type->kind == FLOAT ? type->dtype : RC_FP64, part);
     }
     return RC_OK;
+}
+
+rc_status rc_safetensors_load(const rc_safetensors *file, const rc_stored_tensor *tensor,
+                              rc_pool *pool, double **values, rc_error *err) {
+    if (rc_memory_check((double)tensor->elements * sizeof **values, err) != RC_OK)
+        return RC_FAIL(err, RC_UNAVAILABLE, "%s %s", tensor->name, err->message);
+    *values = rc_pool_alloc(pool, tensor->elements, sizeof **values);
+    return *values ? rc_safetensors_read(file, tensor, *values, err) : RC_OUT_OF_MEMORY(err);
 }
 
 typedef struct {

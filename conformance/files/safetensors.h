@@ -48,6 +48,10 @@ rc_status rc_safetensors_read(const rc_safetensors *file, const rc_stored_tensor
 rc_status rc_safetensors_read_as(const rc_safetensors *file, const rc_stored_tensor *tensor,
                                  rc_dtype dtype, void *values, rc_error *err);
 
+/* rc_safetensors_read into the pool, unless the tensor would not fit in memory. */
+rc_status rc_safetensors_load(const rc_safetensors *file, const rc_stored_tensor *tensor,
+                              rc_pool *pool, double **values, rc_error *err);
+
 /* Only the name, type, axes and shape of `tensors` are read. Put wider types first, so that every
  * tensor is aligned. */
 rc_status rc_safetensors_write(const char *path, const rc_stored_tensor *tensors,

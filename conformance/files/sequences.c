@@ -7,20 +7,16 @@
 #include <math.h>
 #include <string.h>
 
-static rc_status read_values(const rc_safetensors *file, const rc_stored_tensor *tensor,
-                             rc_pool *pool, double **values, rc_error *err) {
-    *values = rc_pool_alloc(pool, tensor->elements, sizeof **values);
-    return *values ? rc_safetensors_read(file, tensor, *values, err) : RC_OUT_OF_MEMORY(err);
-}
-
 static rc_status read_offsets(const rc_safetensors *file, const rc_stored_tensor *tensor,
                               rc_pool *pool, rc_sequences *sequences, rc_error *err) {
-    if (tensor->axes != 1 || tensor->elements < 2)
-        return RC_FAIL(err, RC_INVALID, "cu_seqlens must have the shape [sequences + 1]");
+    if (tensor->axes != 1 || tensor->elements < 2 || tensor->elements > RC_MAX_SEQUENCES + 1)
+        return RC_FAIL(err, RC_INVALID,
+                       "%s must have the shape [sequences + 1], for 1 to %d sequences",
+                       tensor->name, RC_MAX_SEQUENCES);
     double *offsets;
-    RC_TRY(read_values(file, tensor, pool, &offsets, err));
+    RC_TRY(rc_safetensors_load(file, tensor, pool, &offsets, err));
     if (offsets[0] != 0)
-        return RC_FAIL(err, RC_INVALID, "cu_seqlens starts at %.17g, not 0", offsets[0]);
+        return RC_FAIL(err, RC_INVALID, "%s starts at %.17g, not 0", tensor->name, offsets[0]);
     int64_t *lengths = rc_pool_alloc(pool, tensor->elements - 1, sizeof *lengths);
     if (!lengths)
         return RC_OUT_OF_MEMORY(err);
@@ -28,13 +24,14 @@ static rc_status read_offsets(const rc_safetensors *file, const rc_stored_tensor
         if (!(offsets[i] >= offsets[i - 1] && offsets[i] <= RC_MAX_ROWS) ||
             offsets[i] != trunc(offsets[i]))
             return RC_FAIL(err, RC_INVALID,
-                           "cu_seqlens[%" PRId64 "] is %.17g after %.17g; it must rise in whole "
+                           "%s[%" PRId64 "] is %.17g after %.17g; it must rise in whole "
                            "numbers to the number of rows",
-                           i, offsets[i], offsets[i - 1]);
+                           tensor->name, i, offsets[i], offsets[i - 1]);
         lengths[i - 1] = (int64_t)(offsets[i] - offsets[i - 1]);
     }
     sequences->count = tensor->elements - 1;
     sequences->lengths = lengths;
+    sequences->origin = tensor->name;
     return RC_OK;
 }
 
@@ -86,15 +83,17 @@ static rc_status read_mask(const rc_safetensors *file, const rc_stored_tensor *t
                        "%s must have the shape [batch, length], here [%" PRId64 ", %" PRId64 "]",
                        tensor->name, batch->samples, batch->length);
     double *mask;
-    RC_TRY(read_values(file, tensor, pool, &mask, err));
+    RC_TRY(rc_safetensors_load(file, tensor, pool, &mask, err));
     int64_t *starts = rc_pool_zeros(pool, batch->samples, sizeof *starts);
     int64_t *lengths = rc_pool_zeros(pool, batch->samples, sizeof *lengths);
     if (!starts || !lengths)
         return RC_OUT_OF_MEMORY(err);
+    bool has_tokens = false;
     for (int64_t i = 0; i < tensor->elements; i++) {
         int64_t sample = i / batch->length, place = i % batch->length;
         if (mask[i] == 0)
             continue;
+        has_tokens = true;
         if (lengths[sample] == 0)
             starts[sample] = place;
         if (mask[i] != 1 || place != starts[sample] + lengths[sample]++)
@@ -103,6 +102,10 @@ static rc_status read_mask(const rc_safetensors *file, const rc_stored_tensor *t
                            "run of 1s, with 0s only before and after it",
                            tensor->name, sample, place, mask[i]);
     }
+    /* An additive mask without padding looks just so. */
+    if (!has_tokens && tensor->elements > 0)
+        return RC_FAIL(err, RC_INVALID, "%s is all 0; it must be 1 for a token and 0 for padding",
+                       tensor->name);
     batch->starts = starts;
     batch->lengths = lengths;
     return RC_OK;
@@ -130,8 +133,8 @@ static int64_t sum_of(const int64_t *values, int64_t count) {
     return sum;
 }
 
-static rc_status check_fit(const rc_sequences *sequences, const char *origin, const char *tensor,
-                           rc_error *err) {
+static rc_status check_fit(const rc_sequences *sequences, const char *tensor, rc_error *err) {
+    const char *origin = sequences->origin;
     const rc_batch *batch = &sequences->batch;
     int64_t total = sum_of(sequences->lengths, sequences->count);
     int64_t rows = sum_of(batch->lengths, batch->samples);
@@ -204,8 +207,6 @@ static rc_status repeat_length(rc_sequences *sequences, int64_t count, rc_pool *
 
 rc_status rc_sequences_find(const rc_safetensors *file, bool padded, rc_pool *pool,
                             rc_sequences *queries, rc_sequences *keys, rc_error *err) {
-    const char *origin = queries->lengths ? "lengths" : "cu_seqlens";
-    const char *key_origin = keys->lengths ? "kv_lengths" : "cu_seqlens_k";
     bool same_rows = queries->batch.length == keys->batch.length;
     bool one_for_all = keys->lengths && keys->count == 1;
     RC_TRY(read_all_offsets(file, same_rows, pool, queries, keys, err));
@@ -219,9 +220,10 @@ rc_status rc_sequences_find(const rc_safetensors *file, bool padded, rc_pool *po
     if (same_rows && !keys->lengths && !(padded && rc_safetensors_find(file, "query_mask").type)) {
         keys->count = queries->count;
         keys->lengths = queries->lengths;
+        keys->origin = queries->origin;
     }
     RC_TRY(place_tokens(padded, pool, queries, err));
-    RC_TRY(check_fit(queries, origin, "q", err));
+    RC_TRY(check_fit(queries, "q", err));
     if (one_for_all)
         RC_TRY(repeat_length(keys, queries->count, pool, err));
     RC_TRY(place_tokens(padded, pool, keys, err));
@@ -230,5 +232,5 @@ rc_status rc_sequences_find(const rc_safetensors *file, bool padded, rc_pool *po
                        "q has %" PRId64 " sequences and k has %" PRId64 "; give the lengths of "
                        "both, as cu_seqlens_q and cu_seqlens_k or as lengths and kv_lengths",
                        queries->count, keys->count);
-    return check_fit(keys, key_origin, "k", err);
+    return check_fit(keys, "k", err);
 }

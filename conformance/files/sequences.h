@@ -11,6 +11,7 @@ typedef struct {
     rc_batch batch; /* which rows are tokens; packed rows are a batch of one */
     int64_t count;
     const int64_t *lengths; /* cut those tokens into sequences */
+    const char *origin;     /* the key or tensor that gave the lengths, or NULL */
 } rc_sequences;
 
 /* On entry both have their batch's samples and length, and the user's own lengths or NULL. `padded`

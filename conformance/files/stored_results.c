@@ -81,11 +81,17 @@ rc_status rc_stored_read_lse(const rc_safetensors *file, const rc_case *c, const
     RC_TRY(rc_stored_check_type(&lse, err));
     rc_dtype dtype = rc_tensor_dtype(results, RC_LSE);
     int64_t *lengths = rc_pool_alloc(pool, rc_max(rows->rows, c->sequences + 1), sizeof *lengths);
-    void *values = rc_pool_alloc(pool, lse.elements, rc_dtype_size(dtype));
-    if (!lengths || !values)
+    if (!lengths)
         return RC_OUT_OF_MEMORY(err);
     rc_batch batch;
     RC_TRY(find_lse_batch(&lse, c, rows, lengths, &batch, err));
+    /* The case does not bound the tail, so a size that does not fit is the file's fault. */
+    if (rc_memory_check((double)lse.elements * (double)rc_dtype_size(dtype), err) != RC_OK)
+        return RC_FAIL(err, RC_INVALID, "lse has shape %s, which does not fit in memory",
+                       rc_stored_shape(&lse).text);
+    void *values = rc_pool_alloc(pool, lse.elements, rc_dtype_size(dtype));
+    if (!values)
+        return RC_OUT_OF_MEMORY(err);
     RC_TRY(rc_safetensors_read_as(file, &lse, dtype, values, err));
     rc_batch_copy_lse(&batch, RC_PACK, values, results->data[RC_LSE], c->heads,
                       rc_dtype_size(dtype));

@@ -4,8 +4,19 @@
 
 #include <ctype.h>
 #include <errno.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
+
+const char *rc_text_skip_spaces(const char *text) {
+    return text + strspn(text, " \t\r\n");
+}
+
+bool rc_text_read_number(const char *text, double *number) {
+    char *end;
+    *number = strtod(text, &end);
+    return end != text && !*rc_text_skip_spaces(end) && isfinite(*number);
+}
 
 bool rc_text_take_integer(const char **text, int64_t *integer) {
     char *end;
@@ -13,7 +24,7 @@ bool rc_text_take_integer(const char **text, int64_t *integer) {
     *integer = strtoll(*text, &end, 10);
     if (end == *text || errno != 0)
         return false;
-    *text = end + strspn(end, " \t\r\n");
+    *text = rc_text_skip_spaces(end);
     return true;
 }
 
@@ -51,9 +62,7 @@ json_t *rc_text_to_json(const char *text) {
     char *copy = string ? NULL : strdup(text);
     if (!copy)
         return string;
-    for (char *byte = copy; *byte; byte++)
-        if ((unsigned char)*byte > 127)
-            *byte = '?';
+    rc_text_clean(copy, strlen(copy));
     string = json_string(copy);
     free(copy);
     return string;
@@ -64,8 +73,8 @@ const char *rc_text_copy(const char *text, size_t length, rc_pool *pool) {
     return copy ? memcpy(copy, text, length) : "";
 }
 
-/* The bytes of the printable character that starts here, or 0. */
-static size_t printable_length(const unsigned char *bytes, size_t left) {
+size_t rc_text_printable_length(const char *text, size_t left) {
+    const unsigned char *bytes = (const unsigned char *)text;
     /* Below these a code is a control character, or has a shorter form. */
     static const uint32_t least[] = {[2] = 0xA0, [3] = 0x800, [4] = 0x10000};
     if (*bytes < 0x80)
@@ -85,7 +94,7 @@ static size_t printable_length(const unsigned char *bytes, size_t left) {
 
 void rc_text_clean(char *bytes, size_t length) {
     for (size_t at = 0; at < length;) {
-        size_t printable = printable_length((unsigned char *)bytes + at, length - at);
+        size_t printable = rc_text_printable_length(bytes + at, length - at);
         if (printable == 0)
             bytes[at] = bytes[at] == '\t' ? ' ' : '?';
         at += printable > 0 ? printable : 1;

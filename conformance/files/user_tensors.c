@@ -6,6 +6,10 @@
 
 #include <inttypes.h>
 #include <math.h>
+#include <string.h>
+
+/* Two lengths as Jansson holds them, and again in the case. */
+static const double json_bytes_per_sequence = 128;
 
 static const rc_batch *batch_of(const rc_user_tensors *user, rc_tensor tensor) {
     return rc_tensor_is_per_key(tensor) ? &user->key_batch : &user->batch;
@@ -76,10 +80,15 @@ static rc_status take_key(json_t *keys, const char *key, int64_t value, rc_error
 static rc_status start_sequences(const rc_stored_tensor *t, const json_t *keys, const char *key,
                                  rc_pool *pool, rc_sequences *sequences, rc_error *err) {
     const int64_t *rows = t->shape + t->axes - 3;
-    *sequences = (rc_sequences){.batch = {t->axes == 4 ? rows[-1] : 1, rows[0]}};
-    if (sequences->batch.samples > RC_MAX_SEQUENCES || rows[0] > RC_MAX_ROWS)
+    *sequences =
+        (rc_sequences){.batch = {.samples = t->axes == 4 ? rows[-1] : 1, .length = rows[0]}};
+    if (sequences->batch.samples > RC_MAX_SEQUENCES || rows[0] > RC_MAX_ROWS ||
+        places_of(&sequences->batch) > RC_MAX_ROWS)
         return RC_FAIL(err, RC_INVALID, "%s has more than %d samples or %d rows", t->name,
                        RC_MAX_SEQUENCES, RC_MAX_ROWS);
+    if (sequences->batch.samples == 0 || rows[1] == 0 || rows[2] == 0)
+        return RC_FAIL(err, RC_INVALID, "%s has shape %s; only its rows may be 0", t->name,
+                       rc_stored_shape(t).text);
     if (rows[1] > RC_MAX_HEADS)
         return RC_FAIL(err, RC_INVALID,
                        "%s has %" PRId64 " heads, above the limit of %d; if that axis is its "
@@ -91,10 +100,28 @@ static rc_status start_sequences(const rc_stored_tensor *t, const json_t *keys, 
     json_t *alone = json_pack("{sO}", "lengths", json_object_get(keys, key));
     rc_status status = rc_case_from_json(alone, pool, &c, err);
     json_decref(alone);
-    RC_TRY(status);
+    if (status != RC_OK)
+        return RC_FAIL(err, status, "%s%s", strcmp(key, "lengths") == 0 ? "" : "kv_", err->message);
+    sequences->origin = key;
     sequences->lengths = c.lengths;
     sequences->count = c.sequences;
     return RC_OK;
+}
+
+/* Nothing in a file says which axis is which, and PyTorch's own attention has the heads first. */
+static rc_status check_axis_order(const rc_stored_tensor *q, const rc_sequences *of_q,
+                                  const json_t *keys, rc_user_tensors *user, rc_error *err) {
+    enum { MOST_LIKELY_HEADS = 128 };
+    int64_t length = of_q->batch.length, heads = q->shape[q->axes - 2];
+    if (heads <= length || length == 0 || of_q->origin || of_q->batch.starts ||
+        json_object_get(keys, "heads"))
+        return RC_OK;
+    rc_error_set(
+        &user->doubt,
+        "q has shape %s, which says %" PRId64 " heads and a length of %" PRId64
+        "; if the heads come first, transpose the tensors, and if not, give --heads %" PRId64,
+        rc_stored_shape(q).text, heads, length, heads);
+    return heads > MOST_LIKELY_HEADS ? RC_FAIL(err, RC_INVALID, "%s", user->doubt.message) : RC_OK;
 }
 
 static rc_status read_sequences(const rc_safetensors *file, const rc_stored_tensor *stored,
@@ -106,6 +133,8 @@ static rc_status read_sequences(const rc_safetensors *file, const rc_stored_tens
         return RC_FAIL(err, RC_INVALID, "q has %" PRId64 " samples, and k has %" PRId64,
                        of_q.batch.samples, of_k.batch.samples);
     RC_TRY(rc_sequences_find(file, user->padded, pool, &of_q, &of_k, err));
+    RC_TRY(check_axis_order(&stored[RC_Q], &of_q, keys, user, err));
+    RC_TRY(rc_memory_check(json_bytes_per_sequence * (double)of_q.count, err));
     user->batch = of_q.batch;
     user->key_batch = of_k.batch;
     json_object_set_new(keys, "lengths", rc_integers_to_json(of_q.lengths, of_q.count));
@@ -135,9 +164,8 @@ static rc_status read_packed(const rc_safetensors *file, const rc_stored_tensor 
                              rc_error *err) {
     rc_pool scratch = {0};
     void *packed = user->packed.data[tensor];
-    double *values = rc_pool_alloc(&scratch, stored->elements, sizeof *values);
-    rc_status status =
-        values ? rc_safetensors_read(file, stored, values, err) : RC_OUT_OF_MEMORY(err);
+    double *values;
+    rc_status status = rc_safetensors_load(file, stored, &scratch, &values, err);
     if (status == RC_OK && tensor == RC_LSE)
         rc_batch_copy_lse(batch, RC_PACK, values, packed, user->c.heads, sizeof *values);
     else if (status == RC_OK)
@@ -172,7 +200,9 @@ static rc_status read_inputs(const rc_safetensors *file, json_t *keys, rc_pool *
     /* Padding counts too: the results are padded once the reference has freed its keys. */
     const rc_tensors places = {.rows = places_of(&user->batch),
                                .key_rows = places_of(&user->key_batch)};
-    RC_TRY(rc_memory_check(rc_exact_bytes(&user->c, places), err));
+    if (rc_memory_check(rc_exact_bytes(&user->c, places), err) != RC_OK)
+        return RC_FAIL(err, RC_UNAVAILABLE, "q of shape %s %s", rc_stored_shape(&stored[RC_Q]).text,
+                       err->message);
     user->packed = rc_tensors_alloc(&user->c, rc_tensors_whole(&user->c, RC_FP64), pool);
     if (pool->exhausted)
         return RC_OUT_OF_MEMORY(err);
@@ -193,6 +223,7 @@ rc_status rc_user_tensors_read(const char *path, json_t *keys, rc_pool *pool, rc
                                rc_error *err) {
     rc_safetensors file;
     json_t *own_keys = json_copy(keys);
+    *user = (rc_user_tensors){0};
     rc_status status = rc_safetensors_open(path, &file, err);
     if (status == RC_OK)
         status = read_inputs(&file, own_keys, pool, user, err);
@@ -205,11 +236,10 @@ rc_status rc_user_tensors_read(const char *path, json_t *keys, rc_pool *pool, rc
 static rc_status read_lse_by_rows(const rc_safetensors *file, const rc_stored_tensor *lse,
                                   const rc_user_tensors *user, rc_pool *scratch, rc_error *err) {
     int64_t heads = user->c.heads, rows = user->packed.rows;
-    double *padded = rc_pool_alloc(scratch, lse->elements, sizeof *padded);
-    double *by_row = rc_pool_alloc(scratch, rows * heads, sizeof *by_row);
-    if (!padded || !by_row)
+    double *padded, *by_row = rc_pool_alloc(scratch, rows * heads, sizeof *by_row);
+    if (!by_row)
         return RC_OUT_OF_MEMORY(err);
-    RC_TRY(rc_safetensors_read(file, lse, padded, err));
+    RC_TRY(rc_safetensors_load(file, lse, scratch, &padded, err));
     rc_batch_copy_rows(&user->batch, RC_PACK, padded, by_row, heads * sizeof *by_row);
     for (int64_t i = 0; i < rows * heads; i++)
         *(double *)rc_tensor_at(&user->c, &user->packed, RC_LSE, i / heads, i % heads) = by_row[i];

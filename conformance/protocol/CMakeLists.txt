@@ -4,7 +4,7 @@ add_library(rc_protocol STATIC
 target_link_libraries(rc_protocol PUBLIC rc_conformance)
 
 if(BUILD_TESTING)
-  foreach(name format shard_file transcript)
+  foreach(name format output shard_file transcript)
     ringcheck_test(protocol tests/${name}.c)
   endforeach()
   find_package(Threads REQUIRED)

@@ -1,5 +1,6 @@
 #include "conformance/protocol/answers.h"
 
+#include "conformance/files/input.h"
 #include "conformance/files/text.h"
 #include "conformance/protocol/case_file.h"
 #include "conformance/protocol/own_layout.h"
@@ -8,6 +9,7 @@
 
 #include <inttypes.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -22,15 +24,15 @@ static rc_path folder_of(const rc_answers *a, int run) {
 
 /* A file that cannot be read has no lines; that it exists has said enough. */
 static void read_lines(const rc_path *path, rc_transcript *lines) {
+    enum { MOST_BYTES = 1 << 24 };
+    char *bytes;
+    size_t length;
+    rc_error ignored;
+    rc_input_read(path->text, MOST_BYTES, &bytes, &length, &ignored);
     *lines = (rc_transcript){0};
-    FILE *stream = fopen(path->text, "r");
-    if (!stream)
-        return;
-    char bytes[4096];
-    for (size_t length; (length = fread(bytes, 1, sizeof bytes, stream)) > 0;)
-        rc_transcript_add(lines, bytes, length);
+    rc_transcript_add(lines, bytes, length);
     rc_transcript_end(lines);
-    fclose(stream);
+    free(bytes);
 }
 
 /* The bare reason, so that equal ones can be counted together. */
@@ -41,7 +43,7 @@ static rc_verdict word_refusal(const rc_answers *a, rc_error *why) {
     const rc_path path =
         rc_path_of_rank(folder_of(a, run).text, RC_FILE_REFUSED, a->survey.runs[run].rank);
     char reason[RC_QUOTED_WIDTH + 1];
-    FILE *stream = fopen(path.text, "r");
+    FILE *stream = rc_input_open(path.text);
     size_t length = stream ? fread(reason, 1, sizeof reason - 1, stream) : 0;
     if (stream)
         fclose(stream);
@@ -96,6 +98,16 @@ static rc_status read_results(const reader *r, const char *folder, const rc_run 
     return RC_OK;
 }
 
+/* If memory runs out here, that is no fault of the runner's. */
+static rc_verdict take_results(const reader *r, const char *folder, const rc_run *run,
+                               rc_answer *given, rc_error *why) {
+    if (read_results(r, folder, run, given, why) == RC_OK)
+        return RC_VERDICT_PASS;
+    rc_text_clean(why->message, strlen(why->message));
+    return RC_FAIL(why, run->pool->exhausted ? RC_VERDICT_SKIPPED : RC_VERDICT_FAIL, "in %s, %s",
+                   rc_path_name(folder), why->message);
+}
+
 static rc_verdict answer(const rc_subject *self, const rc_run *run, rc_answer *given,
                          rc_error *why) {
     const reader *r = self->context;
@@ -108,10 +120,7 @@ static rc_verdict answer(const rc_subject *self, const rc_run *run, rc_answer *g
     case RC_RUN_RAISED:
         return word_error(folder.text, found, why);
     case RC_RUN_ANSWERED:
-        if (read_results(r, folder.text, run, given, why) == RC_OK)
-            return RC_VERDICT_PASS;
-        rc_text_clean(why->message, strlen(why->message));
-        return RC_FAIL(why, RC_VERDICT_FAIL, "in %s, %s", rc_path_name(folder.text), why->message);
+        return take_results(r, folder.text, run, given, why);
     default:
         return word_refusal(r->answers, why);
     }

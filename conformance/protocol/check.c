@@ -32,7 +32,7 @@ static rc_status find_root(const char *path, rc_path *root, int64_t *ranks, rc_e
     }
     return RC_FAIL(err, RC_INVALID,
                    "%s is not a folder that emit wrote, or a ranks-N inside one: there is "
-                   "no " RC_MANIFEST_FILE ", which lists the cases",
+                   "no " RC_MANIFEST_FILE ", which lists the cases and is written last",
                    path);
 }
 
@@ -84,6 +84,18 @@ static bool select_cases(rc_emitted *emitted, const char *pattern, int64_t ranks
     return any;
 }
 
+/* A larger machine may have emitted them, and a skip would leave their results unread. */
+static rc_status check_memory(const rc_emitted *emitted, rc_error *err) {
+    for (int64_t i = 0; i < emitted->manifest.count; i++) {
+        const rc_entry *entry = &emitted->manifest.entries[i];
+        if (emitted->selected[i] && !entry->skip &&
+            rc_memory_check(rc_judging_bytes(&entry->c), err) != RC_OK)
+            return RC_FAIL(err, RC_UNAVAILABLE, RC_MANIFEST_FILE ": the case %.200s %s",
+                           entry->name, err->message);
+    }
+    return RC_OK;
+}
+
 rc_status rc_emitted_open(const char *path, const rc_selection *selection, rc_pool *pool,
                           rc_emitted *emitted, rc_error *err) {
     int64_t ranks;
@@ -102,7 +114,7 @@ rc_status rc_emitted_open(const char *path, const rc_selection *selection, rc_po
         if (!select_cases(emitted, selection->patterns[i], ranks))
             return RC_FAIL(err, RC_INVALID, "\"%s\" matches no case in %s", selection->patterns[i],
                            path);
-    return RC_OK;
+    return check_memory(emitted, err);
 }
 
 static void check_entry(const rc_emitted *emitted, const rc_entry *entry, rc_trials *trials,

@@ -76,11 +76,13 @@ static rc_status check_unused(const char *root, rc_error *err) {
     return status;
 }
 
-rc_status rc_manifest_write(const rc_manifest *manifest, const char *root, double bytes,
-                            rc_error *err) {
+rc_status rc_root_prepare(const char *root, double bytes, rc_error *err) {
     RC_TRY(rc_folder_ensure(root, err));
     RC_TRY(check_unused(root, err));
-    RC_TRY(rc_folder_check_room(root, bytes, err));
+    return rc_folder_check_room(root, bytes, err);
+}
+
+rc_status rc_manifest_write(const rc_manifest *manifest, const char *root, rc_error *err) {
     json_t *cases = json_array();
     for (const rc_entry *e = manifest->entries; e < manifest->entries + manifest->count; e++)
         json_array_append_new(cases, json_pack("{so ss? so}", "name", rc_text_to_json(e->name),
@@ -116,13 +118,16 @@ static rc_status read_document(json_t *document, rc_pool *pool, rc_manifest *man
     if (json_unpack_ex(document, &problem, 0, "{sb sb so}", "forward_only", &forward_only,
                        "narrow_sums", &narrow_sums, "cases", &cases) != 0)
         return RC_FAIL(err, RC_INVALID, "%s", problem.text);
+    if (!json_is_array(cases))
+        return RC_FAIL(err, RC_INVALID, "\"cases\" is not a list");
     manifest->rules = rc_rules_for_runners;
     manifest->rules.forward_only = forward_only;
     manifest->rules.narrow_sums = narrow_sums;
     manifest->count = (int64_t)json_array_size(cases);
     manifest->entries = rc_pool_alloc(pool, manifest->count, sizeof(rc_entry));
     for (int64_t i = 0; i < manifest->count && !pool->exhausted; i++)
-        RC_TRY(read_entry(json_array_get(cases, i), pool, &manifest->entries[i], err));
+        if (read_entry(json_array_get(cases, i), pool, &manifest->entries[i], err) != RC_OK)
+            return RC_FAIL(err, RC_INVALID, "cases[%" PRId64 "]: %s", i, err->message);
     return pool->exhausted ? RC_OUT_OF_MEMORY(err) : RC_OK;
 }
 

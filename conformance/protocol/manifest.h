@@ -42,10 +42,11 @@ rc_path rc_ranks_folder(const char *root, int64_t ranks);
 rc_path rc_run_folder(const rc_manifest *manifest, const char *folder, const rc_entry *entry,
                       int run);
 
-/* Makes `root` if need be, and writes the manifest there. Refuses a folder that holds an earlier
- * one's files, or that lacks room for `bytes`. */
-rc_status rc_manifest_write(const rc_manifest *manifest, const char *root, double bytes,
-                            rc_error *err);
+/* Makes `root` if need be. Refuses a folder that holds an earlier manifest's files, or that lacks
+ * room for `bytes`. */
+rc_status rc_root_prepare(const char *root, double bytes, rc_error *err);
+
+rc_status rc_manifest_write(const rc_manifest *manifest, const char *root, rc_error *err);
 
 /* The manifest lives in the pool. */
 rc_status rc_manifest_read(const char *root, rc_pool *pool, rc_manifest *manifest, rc_error *err);

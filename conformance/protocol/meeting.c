@@ -1,5 +1,6 @@
 #include "conformance/protocol/meeting.h"
 
+#include "conformance/files/input.h"
 #include "conformance/files/output.h"
 #include "conformance/protocol/paths.h"
 #include "reference/case.h"
@@ -33,7 +34,7 @@ static void write_letter(FILE *stream, const void *content) {
 /* Its number is 0 if there is none. */
 static letter read_letter(const char *path) {
     letter l;
-    FILE *stream = fopen(path, "rb");
+    FILE *stream = rc_input_open(path);
     bool whole = stream && fread(&l, sizeof l, 1, stream) == 1;
     if (stream)
         fclose(stream);

@@ -6,6 +6,8 @@
 #include <inttypes.h>
 #include <math.h>
 
+enum { MOST_PADDING = 1 << 24 };
+
 /* The queries' side or the keys'. */
 typedef struct {
     const char *name;
@@ -34,11 +36,16 @@ static rc_status read_shard(const rc_safetensors *file, const side *s, rc_pool *
         return RC_FAIL(err, RC_INVALID,
                        "under layout own, each result needs a tensor \"%s\" of shape [rows]",
                        s->name);
-    double *values = rc_pool_alloc(pool, stored.elements, sizeof *values);
+    if (stored.elements > s->tokens + MOST_PADDING)
+        return RC_FAIL(err, RC_INVALID,
+                       "%s has %" PRId64 " rows, for %" PRId64
+                       " tokens and up to %d rows of padding",
+                       s->name, stored.elements, s->tokens, MOST_PADDING);
+    double *values;
+    RC_TRY(rc_safetensors_load(file, &stored, pool, &values, err));
     shard->token = rc_pool_alloc(pool, stored.elements, sizeof *shard->token);
-    if (!values || !shard->token)
+    if (!shard->token)
         return RC_OUT_OF_MEMORY(err);
-    RC_TRY(rc_safetensors_read(file, &stored, values, err));
     for (int64_t row = 0; row < stored.elements; row++)
         RC_TRY(take_token(s, values[row], shard, err));
     return RC_OK;

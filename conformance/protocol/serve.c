@@ -89,6 +89,13 @@ static rc_status compute(session *s, const char *run, const rc_case *c, rc_pool 
     return RC_OK;
 }
 
+/* Under a launcher each process holds one share, and all must decide alike. */
+static rc_status check_takes(const rc_server *server, const rc_case *c, rc_error *err) {
+    if (!server->rendezvous)
+        RC_TRY(rc_memory_check(rc_ring_bytes(c), err));
+    return server->backend->takes(c, err);
+}
+
 static void remove_answers(const rc_server *server, const char *run, const rc_case *c) {
     int64_t end = server->rendezvous ? server->rank + 1 : c->ranks;
     for (int64_t rank = server->rank; rank < end; rank++)
@@ -110,19 +117,21 @@ static rc_status serve_run(session *s, const char *run, rc_pool *pool, rc_served
                        "%s is for %" PRId64 " ranks, and the launcher started %d processes", run,
                        c.ranks, server->processes);
     remove_answers(server, run, &c);
-    if (status != RC_OK || server->backend->takes(&c, err) != RC_OK) {
+    if (status != RC_OK || check_takes(server, &c, err) != RC_OK) {
         served->refused++;
         return rc_output_write_text(rc_path_of_rank(run, RC_FILE_REFUSED, server->rank).text,
                                     err->message, err);
     }
-    if (compute(s, run, &c, pool, err) == RC_OK) {
+    status = compute(s, run, &c, pool, err);
+    if (status == RC_OK) {
         served->answered++;
         return RC_OK;
     }
     rc_error unwritten;
     rc_output_write_text(rc_path_of_rank(run, RC_FILE_ERROR, server->rank).text, err->message,
                          &unwritten);
-    return RC_FAIL(err, RC_FAILED, "%s: %s", rc_path_name(run), err->message);
+    return RC_FAIL(err, status == RC_INVALID ? RC_INVALID : RC_FAILED, "%s: %s", rc_path_name(run),
+                   err->message);
 }
 
 static int is_visible(const struct dirent *item) {

@@ -3,6 +3,8 @@
 #include "conformance/files/stored_results.h"
 #include "reference/integer.h"
 
+#include <inttypes.h>
+#include <math.h>
 #include <string.h>
 
 static rc_stored_tensor stored_form(const rc_case *c, const rc_tensors *shard, rc_tensor tensor) {
@@ -81,8 +83,8 @@ rc_status rc_shard_write_results(const char *run, const rc_case *c, const rc_lay
                                 file.values, file.count, err);
 }
 
-static rc_status read_rows(const rc_safetensors *file, const rc_case *c, const rc_tensors *shard,
-                           rc_tensor tensor, rc_error *err) {
+static rc_status check_rows(const rc_safetensors *file, const rc_case *c, const rc_tensors *shard,
+                            rc_tensor tensor, rc_error *err) {
     const rc_stored_tensor wanted = stored_form(c, shard, tensor);
     const rc_stored_tensor found = rc_safetensors_find(file, wanted.name);
     RC_TRY(rc_stored_check_type(&found, err));
@@ -91,7 +93,31 @@ static rc_status read_rows(const rc_safetensors *file, const rc_case *c, const r
                        rc_stored_shape(&found).text, rc_stored_shape(&wanted).text,
                        rc_tensor_heads(c, tensor) == c->heads ? "heads" : "kv_heads",
                        rc_tensor_channels(c, tensor) == c->head_dim ? "head_dim" : "v_head_dim");
+    return RC_OK;
+}
+
+static rc_status read_rows(const rc_safetensors *file, const rc_tensors *shard, rc_tensor tensor,
+                           rc_error *err) {
+    const rc_stored_tensor found = rc_safetensors_find(file, rc_tensor_names[tensor]);
     return rc_safetensors_read_as(file, &found, shard->dtype, shard->data[tensor], err);
+}
+
+static rc_status read_input(const rc_safetensors *file, const rc_case *c, const rc_tensors *shard,
+                            rc_tensor tensor, rc_error *err) {
+    RC_TRY(check_rows(file, c, shard, tensor, err));
+    RC_TRY(read_rows(file, shard, tensor, err));
+    int64_t channels = rc_tensor_channels(c, tensor), heads = rc_tensor_heads(c, tensor);
+    double values[RC_MAX_HEAD_DIM];
+    for (int64_t i = 0; i < rc_tensor_rows(shard, tensor) * heads; i++) {
+        rc_dtype_convert(values, RC_FP64, rc_tensor_at(c, shard, tensor, i / heads, i % heads),
+                         shard->dtype, channels);
+        for (int64_t channel = 0; channel < channels; channel++)
+            if (!isfinite(values[channel]))
+                return RC_FAIL(err, RC_INVALID,
+                               "%s holds %g in row %" PRId64 "; inputs must be finite",
+                               rc_tensor_names[tensor], values[channel], i / heads);
+    }
+    return RC_OK;
 }
 
 static rc_status name_file(const rc_path *path, rc_status status, rc_error *err) {
@@ -105,7 +131,7 @@ rc_status rc_shard_read_inputs(const char *run, const rc_case *c, int32_t rank,
     rc_safetensors file;
     rc_status status = rc_safetensors_open(path.text, &file, err);
     for (rc_tensor t = RC_Q; t < RC_OUT && status == RC_OK; t++)
-        status = read_rows(&file, c, shard, t, err);
+        status = read_input(&file, c, shard, t, err);
     if (status == RC_OK && c->sinks)
         status = rc_stored_read_per_head(&file, c, "sinks", shard->sinks, err);
     rc_safetensors_close(&file);
@@ -131,14 +157,17 @@ static rc_status read_results(const rc_safetensors *file, const rc_case *c, cons
         const rc_stored_tensor found = rc_safetensors_find(file, rc_tensor_names[t]);
         if (t == RC_LSE && !found.type)
             continue;
+        /* Autograd may give a rank without rows no gradients, and none could be wrong. */
+        bool empty = rc_tensor_rows(results, t) == 0 && (!found.type || found.elements == 0);
+        if (!empty && t != RC_LSE)
+            RC_TRY(check_rows(file, c, results, t, err));
         results->data[t] = rc_pool_alloc(pool, 1, rc_tensor_bytes(c, results, t));
         if (!results->data[t])
             return RC_OUT_OF_MEMORY(err);
-        /* Autograd may give a rank without rows no gradients, and none could be wrong. */
-        if (rc_tensor_rows(results, t) == 0 && (!found.type || found.elements == 0))
-            continue;
-        RC_TRY(t == RC_LSE ? rc_stored_read_lse(file, c, &layout->shards[rank], pool, results, err)
-                           : read_rows(file, c, results, t, err));
+        if (!empty)
+            RC_TRY(t == RC_LSE
+                       ? rc_stored_read_lse(file, c, &layout->shards[rank], pool, results, err)
+                       : read_rows(file, results, t, err));
     }
     if (!c->sinks || end < RC_TENSORS)
         return RC_OK;

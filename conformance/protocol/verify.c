@@ -140,8 +140,10 @@ static rc_status verify_ranks(job *j, int64_t ranks, rc_error *err) {
 static rc_status prepare_root(job *j, const char *keep, rc_error *err) {
     const rc_manifest *manifest = j->manifest;
     const char *root = keep ? keep : j->runner.keeper->scratch.text;
-    if (keep)
-        RC_TRY(rc_manifest_write(manifest, keep, rc_emit_bytes(manifest, 0), err));
+    if (keep) {
+        RC_TRY(rc_root_prepare(keep, rc_emit_bytes(manifest, 0), err));
+        RC_TRY(rc_manifest_write(manifest, keep, err));
+    }
     for (int64_t ranks = 0; !keep && (ranks = rc_manifest_next_ranks(manifest, ranks)) > 0;)
         if (rc_folder_check_room(root, rc_emit_bytes(manifest, ranks), err) != RC_OK)
             return RC_FAIL(err, RC_UNAVAILABLE, "%s; TMPDIR names the disk", err->message);

@@ -56,10 +56,24 @@ static rc_status check_case(const rc_field_report *report, const rc_reported_cas
                    report->kind, nearest.best);
 }
 
+/* A replay gives strided views memory for their rows alone. */
+static rc_status check_memory(const rc_field_report *report, const rc_reported_cases *cases,
+                              rc_error *err) {
+    for (const rc_reported_case *each = cases->each; each < cases->each + cases->count; each++) {
+        rc_case dense = each->c;
+        dense.row_stride = 0;
+        if (rc_memory_check(rc_ring_trials_bytes(&dense), err) != RC_OK)
+            return RC_FAIL(err, RC_UNAVAILABLE, "%s: the case %.200s %s", report->name, each->label,
+                           err->message);
+    }
+    return RC_OK;
+}
+
 rc_status rc_repro_check(const rc_field_report *report, rc_error *err) {
     for (int64_t i = 0; i < report->cases.count; i++)
         RC_TRY(check_case(report, &report->cases.each[i], err));
-    return RC_OK;
+    RC_TRY(check_memory(report, &report->cases, err));
+    return check_memory(report, &report->right, err);
 }
 
 static void say_paragraph(rc_replay *replay, const char *text) {

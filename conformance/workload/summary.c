@@ -115,6 +115,8 @@ static json_t *steps_to_json(const rc_workload *w, int32_t rank) {
 }
 
 rc_status rc_summary_add_ranks(const rc_workload *w, json_t *totals, rc_error *err) {
+    /* Three numbers for each rank and step, of some 48 bytes each. */
+    RC_TRY(rc_memory_check(3 * 48.0 * (double)w->plan.c.ranks * w->plan.steps, err));
     json_t *ranks = json_array();
     if (json_object_set_new(totals, "ranks", ranks) != 0)
         return RC_OUT_OF_MEMORY(err);

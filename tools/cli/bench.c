@@ -1,5 +1,6 @@
 #include "conformance/files/text.h"
 #include "conformance/timing.h"
+#include "conformance/trial.h"
 #include "reference/blas.h"
 #include "tools/cli/backends.h"
 #include "tools/cli/results.h"
@@ -50,10 +51,13 @@ static rc_status bench(cli_options *options, cli_outcome *outcome, rc_error *err
     rc_selection *selection = &options->selection;
     if (selection->pattern_count == 0 && !json_object_get(selection->overrides, "lengths"))
         json_object_set_new(selection->overrides, "lengths", json_integer(2999));
+    bool reference = options->backend && strcmp(options->backend, "reference") == 0;
+    selection->bytes = reference            ? rc_timing_reference_bytes
+                       : options->only_rank ? rc_ring_bytes
+                                            : rc_timing_ring_bytes;
     rc_suite suite;
     RC_TRY(rc_suite_select(selection, &options->pool, &suite, err));
     const rc_backend *backend = NULL;
-    bool reference = options->backend && strcmp(options->backend, "reference") == 0;
     if (reference && options->kernel)
         return RC_FAIL(err, RC_INVALID, "--kernel needs a GPU's ring, and the reference has none");
     if (reference)
@@ -80,9 +84,9 @@ const cli_command cli_bench = {
     .help = "Cases are selected as for run; with no PATTERN and no --lengths, the length is 2999.\n"
             "GFLOP/s counts visible pairs only, and both passes as 3.5 forwards.\n\n"
             "  --backend reference|auto|cpu|cuda|cuda-model\n"
-            "  --kernel FAMILY   mma, hopper or deterministic, and not the GPU's fastest\n"
-            "  --only-rank N     that rank's schedule alone, with copies in place of transfers\n"
-            "  --json FILE       write the results\n",
+            "  --kernel FAMILY    mma, hopper or deterministic, and not the GPU's fastest\n"
+            "  --only-rank N      that rank's schedule alone, with copies in place of "
+            "transfers\n" CLI_LIMITS_HELP CLI_JSON_HELP,
     .example = "--backend reference --lengths 2999 --heads 8 --head-dim 128",
     .takes = TAKES_PATTERNS | TAKES_CASE | TAKES_LIMITS | TAKES_BACKEND | TAKES_KERNEL |
              TAKES_ONLY_RANK | TAKES_JSON,

@@ -29,6 +29,8 @@ static rc_status compare(cli_options *options, cli_outcome *outcome, rc_error *e
                                 .fewest_ranks = says_layout(keys) ? 1 : UNSAID_RANKS};
     comparison.rules.narrow_scores = !options->wide_scores;
     RC_TRY(rc_user_tensors_read(options->in, keys, &options->pool, &user, err));
+    if (*user.doubt.message)
+        cli_print_note(NULL, user.doubt.message);
     if (!user.packed.data[RC_DOUT] && !options->forward_only)
         cli_print_note(NULL, "the inputs have no dout, so only the forward is judged");
     comparison.rules.forward_only |= !user.packed.data[RC_DOUT];

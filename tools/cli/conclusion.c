@@ -35,7 +35,7 @@ static void print_changes(const json_t *items, rc_change change, const char *lab
         if (rc_result_change(item) != change)
             continue;
         fputs(printed++ > 0 ? ", " : label, stdout);
-        cli_print_text(stdout, text_of(item, "name"));
+        cli_print_name(stdout, text_of(item, "name"));
     }
     fputs(printed > 0 ? "\n" : "", stdout);
 }

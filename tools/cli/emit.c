@@ -1,4 +1,5 @@
 #include "conformance/protocol/emit.h"
+#include "conformance/trial.h"
 #include "tools/cli/narrator.h"
 #include "tools/cli/terminal.h"
 
@@ -15,6 +16,7 @@ static void print_folder(const rc_manifest *manifest, const char *root, int64_t 
 
 static rc_status emit(cli_options *options, cli_outcome *outcome, rc_error *err) {
     rc_suite suite;
+    options->selection.bytes = rc_judging_bytes;
     RC_TRY(rc_suite_select(&options->selection, &options->pool, &suite, err));
     cli_results_print_duplicates(&suite);
     const rc_manifest manifest =
@@ -22,7 +24,7 @@ static rc_status emit(cli_options *options, cli_outcome *outcome, rc_error *err)
     cli_narrator narrator = {{.command = cli_emit.name, .options = options, .outcome = outcome},
                              &manifest};
     const rc_observer observer = cli_narrator_observer(&narrator);
-    RC_TRY(rc_manifest_write(&manifest, options->folder, rc_emit_bytes(&manifest, 0), err));
+    RC_TRY(rc_root_prepare(options->folder, rc_emit_bytes(&manifest, 0), err));
     RC_TRY(rc_manifest_report_skips(&manifest, &observer, err));
     for (int64_t ranks = 0; (ranks = rc_manifest_next_ranks(&manifest, ranks)) > 0;) {
         rc_status status = rc_emit_folder(&manifest, options->folder, ranks, &observer, err);
@@ -32,7 +34,8 @@ static rc_status emit(cli_options *options, cli_outcome *outcome, rc_error *err)
     }
     if (rc_manifest_next_ranks(&manifest, 0) == 0)
         puts("every case was skipped, so there is nothing to run");
-    return RC_OK;
+    /* Last, so that check never blames a runner for runs that an interrupt left unwritten. */
+    return rc_manifest_write(&manifest, options->folder, err);
 }
 
 const cli_command cli_emit = {

@@ -22,6 +22,7 @@ enum {
     RUNNER_RANKS = 8, /* each is a process, and each number of them a start */
     BATCH = 500,      /* bounds the disk that a runner's files take */
     MOST_SHRUNK = 4,
+    BYTES_PER_RESULT = 16000,
 };
 
 typedef struct {
@@ -183,6 +184,11 @@ static rc_status fuzz(cli_options *options, cli_outcome *outcome, rc_error *err)
     if (f.series.seed < 0)
         return RC_FAIL(err, RC_INVALID, "seed: %" PRId64 " is out of range; use 0 or more",
                        f.series.seed);
+    if (rc_memory_check((double)f.cases * BYTES_PER_RESULT, err) != RC_OK)
+        return RC_FAIL(err, RC_UNAVAILABLE,
+                       "--cases: %" PRId64
+                       " results do not fit in memory; run fewer, under several seeds",
+                       f.cases);
     json_object_del(f.series.pins, "seed");
     RC_TRY((options->runner ? fuzz_runner : fuzz_ring)(&f, options, err));
     if (f.unshown > 0)

@@ -29,8 +29,8 @@ const cli_command cli_list = {
     .name = "list",
     .summary = "Name the fixtures, and what each guards.",
     .usage = "[PATTERN...] [FLAGS]",
-    .help = "Patterns, case flags, --max-ranks and --max-tokens select as they do for run.\n\n"
-            "  --json FILE   write the fixtures with their cases\n",
+    .help = "Patterns and case flags select as they do for run.\n\n" CLI_LIMITS_HELP
+            "  --json FILE        write the fixtures with their cases\n",
     .example = "'zigzag-*'",
     .takes = TAKES_PATTERNS | TAKES_CASE | TAKES_LIMITS | TAKES_JSON,
     .json_key = "fixtures",

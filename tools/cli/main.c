@@ -9,6 +9,7 @@
 
 #include <fcntl.h>
 #include <malloc.h>
+#include <signal.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -32,15 +33,31 @@ static const struct {
      "  --accumulate TYPE  the type of the running sums between ring steps: input or fp32\n"},
     {TAKES_CASE,
      "\nCase flags, with their defaults:\n"
-     "  --lengths N,N,...    real tokens of each packed sequence\n"
-     "  --heads 4  --kv-heads HEADS  --head-dim 64  --dtype bf16|fp16|fp32|fp64\n"
-     "  --causal|--no-causal  --window -1,-1  --scale 1/sqrt(HEAD_DIM)\n"
-     "  --s2-group 0  --no-s2-wrap|--s2-wrap\n"
-     "  --ranks 4  --layout zigzag|contiguous|striped  --scope sequence|stream\n"
-     "  --uneven pad|split|chunk  --seed 0\n"
-     "  --kv-lengths LENGTHS  --prefix-lengths 0  --v-head-dim HEAD_DIM\n"
-     "  --softcap 0  --no-sinks|--sinks  --ulysses 1  --layout own\n"
-     "  --padded-lengths N,N,...  --pad-to-multiple-of 1  --row-stride 0  --repeat 1\n"},
+     "  --lengths N,N,...         real tokens of each packed sequence\n"
+     "  --kv-lengths LENGTHS      keys of each sequence\n"
+     "  --heads 4                 query heads\n"
+     "  --kv-heads HEADS          key and value heads\n"
+     "  --head-dim 64             of q and k\n"
+     "  --v-head-dim HEAD_DIM     of v and out\n"
+     "  --dtype bf16              or fp16, fp32, fp64\n"
+     "  --causal                  or --no-causal\n"
+     "  --window -1,-1            keys seen to the left and right; -1 is all\n"
+     "  --prefix-lengths 0        keys at each sequence's start that --causal does not hide\n"
+     "  --scale 1/sqrt(HEAD_DIM)  multiplies the scores\n"
+     "  --softcap 0               c > 0 makes a score s into c tanh(s / c)\n"
+     "  --no-sinks                or --sinks: one more logit per head joins the softmax\n"
+     "  --s2-group 0              the group size of S2-shifted attention\n"
+     "  --no-s2-wrap              or --s2-wrap: its rolled variant\n"
+     "  --ranks 4                 the size of the ring\n"
+     "  --layout zigzag           or contiguous, striped, own\n"
+     "  --scope sequence          or stream: lay out the packed sequences as one\n"
+     "  --uneven pad              or split, chunk: for a length that does not divide\n"
+     "  --padded-lengths N,N,...  each sequence's rows with its padding; the least that fit\n"
+     "  --pad-to-multiple-of 1    pad to a multiple of this too\n"
+     "  --ulysses 1               cut each ring rank's share into this many parts\n"
+     "  --row-stride 0            above 0, q, k and v are views with this stride\n"
+     "  --repeat 1                do each run this many times\n"
+     "  --seed 0                  of the inputs\n"},
 };
 
 static unsigned flags_of(const cli_command *command) {
@@ -54,7 +71,8 @@ static void print_overview(FILE *stream) {
           stream);
     for (int i = 0; i < RC_COUNT(commands); i++)
         fprintf(stream, "  %-10s %s\n", commands[i]->name, commands[i]->summary);
-    fputs("\nringcheck COMMAND --help says more.\n", stream);
+    fputs("\nringcheck COMMAND --help says more, and ringcheck --version what it was built with.\n",
+          stream);
 }
 
 static void print_help(const cli_command *command) {
@@ -91,16 +109,21 @@ static rc_status find_command(const char *name, const cli_command **command, rc_
 
 static rc_status dispatch(int count, char **words, cli_options *options, cli_outcome *outcome,
                           rc_error *err) {
+    const cli_command *command;
     if (strcmp(words[0], "--help") == 0 || strcmp(words[0], "-h") == 0 ||
         strcmp(words[0], "help") == 0) {
-        print_overview(stdout);
+        if (count == 1 || words[1][0] == '-') {
+            print_overview(stdout);
+            return RC_OK;
+        }
+        RC_TRY(find_command(words[1], &command, err));
+        print_help(command);
         return RC_OK;
     }
     if (strcmp(words[0], "--version") == 0) {
         print_version();
         return RC_OK;
     }
-    const cli_command *command;
     RC_TRY(find_command(words[0], &command, err));
     RC_TRY(cli_options_parse(count - 1, words + 1, flags_of(command), options, err));
     if (options->help) {
@@ -138,6 +161,8 @@ int main(int argc, char **argv) {
     }
     plug_closed_streams();
     keep_freed_memory();
+    /* So that a write past `ulimit -f` fails with a message, like one to a full disk. */
+    signal(SIGXFSZ, SIG_IGN);
     cli_options options = {0};
     cli_outcome outcome = {.items = json_array()};
     rc_error err;

@@ -6,7 +6,6 @@
 #include "conformance/files/text.h"
 #include "reference/integer.h"
 
-#include <math.h>
 #include <stddef.h>
 #include <stdlib.h>
 #include <string.h>
@@ -109,12 +108,6 @@ static bool read_count(const char *text, int64_t least, int64_t *count) {
     return rc_text_take_integer(&text, count) && !*text && *count >= least;
 }
 
-static bool read_seconds(const char *text, double *seconds) {
-    char *end;
-    *seconds = strtod(text, &end);
-    return end != text && !*end && isfinite(*seconds) && *seconds >= 0;
-}
-
 /* The rounding model knows two kinds of running sum: in the input type, and in fp32 or better. */
 static bool read_sums(const char *text, cli_options *options) {
     rc_dtype dtype = RC_BF16;
@@ -131,7 +124,8 @@ static bool read_value(const flag *f, const char *text, cli_options *options) {
         return read_count(text, f->type == COUNT, field);
     case SECONDS:
     case SECONDS_OR_0:
-        return read_seconds(text, field) && (f->type == SECONDS_OR_0 || *(double *)field > 0);
+        return rc_text_read_number(text, field) &&
+               (f->type == SECONDS ? *(double *)field > 0 : *(double *)field >= 0);
     case SWITCH:
         *(bool *)field = strcasecmp(text, "true") == 0;
         return *(bool *)field || strcasecmp(text, "false") == 0;
@@ -191,7 +185,7 @@ static rc_status check_files(cli_options *options, rc_error *err) {
         for (int j = 0; j < RC_COUNT(inputs); j++)
             RC_TRY(rc_output_check(reports[i], &inputs[j], inputs[j] != NULL, err));
     }
-    if (options->json && options->junit && strcmp(options->json, options->junit) == 0)
+    if (options->json && options->junit && rc_output_is_same(options->json, options->junit))
         return RC_FAIL(err, RC_INVALID, "--json and --junit both name %s", options->json);
     if (options->out)
         RC_TRY(rc_output_check(options->out, &options->in, options->in != NULL, err));

@@ -149,7 +149,7 @@ static rc_status print_plan(const char *name, const rc_workload *w, const json_t
                             rc_pool *pool, rc_error *err) {
     const rc_case *c = &w->plan.c;
     const json_t *keys = json_object_get(totals, "case");
-    cli_print_text(stdout, name);
+    cli_print_name(stdout, name);
     printf(": %" PRId64 " tokens in %" PRId64 " sequence%s, on %" PRId64
            " rank%s; layout %s, scope %s, uneven %s\n",
            rc_case_tokens(c), c->sequences, c->sequences > 1 ? "s" : "", c->ranks,

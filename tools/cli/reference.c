@@ -11,6 +11,8 @@ static rc_status reference(cli_options *options, cli_outcome *outcome, rc_error 
     rc_user_tensors user;
     RC_TRY(rc_user_tensors_read(options->in, options->selection.overrides, &options->pool, &user,
                                 err));
+    if (*user.doubt.message)
+        fprintf(stderr, "note: %s\n", user.doubt.message);
     RC_TRY(rc_exact_attention(&user.c, &user.packed, NULL, err));
     RC_TRY(rc_user_tensors_write(options->out, &user, err));
     const char *gradients =

@@ -83,8 +83,12 @@ static rc_status replay(chosen_report *chosen, cli_outcome *outcome, rc_error *e
     outcome->failed |= !chosen->reproduced;
     printf("\n%s %s: %s\n", chosen->reproduced ? "PASS" : "FAIL", report->name, result.message);
 
-    char rerun[1024];
-    snprintf(rerun, sizeof rerun, "ringcheck repro %s", report->name);
+    char rerun[1024] = "ringcheck repro";
+    FILE *words = fmemopen(rerun, sizeof rerun - 1, "a");
+    if (!words)
+        return RC_OUT_OF_MEMORY(err);
+    cli_put_shell_word(words, report->name);
+    fclose(words);
     const rc_result_label label = {report->name, "cpu", rerun, &report->cases.each[0].c,
                                    omp_get_wtime() - start};
     int failed = json_array_append_new(outcome->items, rc_result_to_json(&label, &result));
@@ -126,7 +130,7 @@ const cli_command cli_repro = {
         "With none it replays them all, and ends with a line on each. docs/reports.md lists them,\n"
         "and says how to write one. The exit status is 0 when each fault showed and each right "
         "path\n"
-        "passed.\n",
+        "passed.\n\n" CLI_JSON_HELP,
     .example = "zigzag-2999",
     .takes = TAKES_PATTERNS | TAKES_JSON,
     .json_key = "results",

@@ -10,7 +10,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-static void put_shell_word(FILE *stream, const char *word) {
+void cli_put_shell_word(FILE *stream, const char *word) {
     bool plain = *word;
     for (const char *letter = word; *letter; letter++)
         plain = plain && (isalnum((unsigned char)*letter) || strchr("-_=.,/+:@{}", *letter));
@@ -57,18 +57,18 @@ static char *rerun_command(const cli_results *results, const rc_entry *entry, co
     const cli_options *options = results->options;
     fprintf(stream, "ringcheck %s", results->command);
     if (options->folder)
-        put_shell_word(stream, options->folder);
+        cli_put_shell_word(stream, options->folder);
     if (entry->pattern)
-        put_shell_word(stream, entry->pattern);
+        cli_put_shell_word(stream, entry->pattern);
     else if (results->spells_cases)
         put_case_flags(stream, &entry->c);
     for (int i = 0; i < options->repeated_count; i++)
-        put_shell_word(stream, options->repeated_words[i]);
+        cli_put_shell_word(stream, options->repeated_words[i]);
     if (strcmp(backend, CLI_RUNNER) != 0 && strcmp(backend, CLI_FILES) != 0)
         fprintf(stream, " --backend %s", backend);
     fputs(options->runner ? " --" : "", stream);
     for (char **word = options->runner; word && *word; word++)
-        put_shell_word(stream, *word);
+        cli_put_shell_word(stream, *word);
     fclose(stream);
     return command;
 }
@@ -77,7 +77,7 @@ static void print_result(const rc_result_label *label, const rc_result *result) 
     static const char *const words[RC_VERDICTS] = {"SKIP", "PASS", "REFUSED",
                                                    "FAIL", "HANG", "CRASH"};
     printf("%s ", words[result->verdict]);
-    cli_print_text(stdout, label->name);
+    cli_print_name(stdout, label->name);
     fputs(": ", stdout);
     cli_print_text(stdout, result->message);
     if (rc_verdict_is_failure(result->verdict)) {

@@ -5,6 +5,8 @@
 #include "conformance/judge.h"
 #include "tools/cli/commands.h"
 
+#include <stdio.h>
+
 enum { CLI_NAME_WIDTH = 29 };
 
 /* The backend of results that come from a runner's files, and from the user's own. */
@@ -33,5 +35,8 @@ void cli_results_print_pass(const rc_entry *entry, const char *backend, const rc
                             double seconds, const char *where);
 
 void cli_results_print_duplicates(const rc_suite *suite);
+
+/* Writes a space, and the word as a shell would need it. */
+void cli_put_shell_word(FILE *stream, const char *word);
 
 #endif

@@ -41,6 +41,7 @@ static rc_status run(cli_options *options, cli_outcome *outcome, rc_error *err) 
     double start = omp_get_wtime();
     rc_suite suite;
     const rc_backend *chosen;
+    options->selection.bytes = rc_ring_trials_bytes;
     RC_TRY(rc_suite_select(&options->selection, &options->pool, &suite, err));
     RC_TRY(cli_backend_choose(options->backend, options->kernel, "", &chosen, err));
     cli_results_print_duplicates(&suite);

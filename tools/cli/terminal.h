@@ -5,9 +5,12 @@
 #include <stdint.h>
 #include <stdio.h>
 
-/* Prints text that may come from a user's file, with '?' for each control character but a newline.
- * Returns the number of bytes. */
-int cli_print_text(FILE *stream, const char *text);
+/* Prints text that may come from a user's file, with '?' for each byte that is not part of a
+ * newline or a printable character. */
+void cli_print_text(FILE *stream, const char *text);
+
+/* The same with no newline, so that a name cannot pose as a line of results. */
+void cli_print_name(FILE *stream, const char *name);
 
 /* Prints text to stdout, and spaces up to `width`. */
 void cli_print_column(const char *text, int width);

@@ -1,4 +1,5 @@
 #include "conformance/protocol/verify.h"
+#include "conformance/trial.h"
 #include "tools/cli/conclusion.h"
 #include "tools/cli/narrator.h"
 #include "tools/cli/supervision.h"
@@ -8,6 +9,7 @@
 static rc_status verify(cli_options *options, cli_outcome *outcome, rc_error *err) {
     double start = omp_get_wtime();
     rc_suite suite;
+    options->selection.bytes = rc_judging_bytes;
     RC_TRY(rc_suite_select(&options->selection, &options->pool, &suite, err));
     cli_results_print_duplicates(&suite);
     const rc_manifest manifest =

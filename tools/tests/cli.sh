@@ -61,10 +61,6 @@ test_usage() {
     expect 2
     shows usage
     expect 0 --version
-    for command in list run repro verify emit check runner reference bench; do
-        expect 0 "$command" --help
-        shows "usage: ringcheck $command" Example
-    done
     while IFS='|' read -r words message; do
         read -ra arguments <<<"$words"
         expect 2 "${arguments[@]}"

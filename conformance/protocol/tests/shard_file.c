@@ -142,8 +142,8 @@ TEST(work_that_exceeds_the_disk_is_refused_before_any_is_written) {
     rc_entry entry = {.name = "small", .c = small_case(2)};
     const rc_manifest manifest = {.entries = &entry, .count = 1};
     rc_error err;
-    require_error(rc_manifest_write(&manifest, *state, 1e30, &err), RC_UNAVAILABLE, "GiB free");
-    require_ok(rc_manifest_write(&manifest, *state, rc_emit_bytes(&manifest, 0), &err));
+    require_error(rc_root_prepare(*state, 1e30, &err), RC_UNAVAILABLE, "GiB free");
+    require_ok(rc_root_prepare(*state, rc_emit_bytes(&manifest, 0), &err));
 }
 
 int main(void) {
