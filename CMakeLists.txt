@@ -5,6 +5,7 @@ project(ringcheck VERSION 0.1.0 LANGUAGES C CXX
 option(RINGCHECK_CUDA "Build the cuda backend if a CUDA toolkit is found" ON)
 option(RINGCHECK_WERROR "Treat warnings as errors" OFF)
 option(RINGCHECK_SANITIZE "Build host code with ASan and UBSan" OFF)
+option(RINGCHECK_FUZZERS "Build libFuzzer targets for the parsers; needs clang" OFF)
 option(BUILD_TESTING "Build the tests" ON)
 
 if(NOT CMAKE_BUILD_TYPE)
@@ -25,10 +26,13 @@ set(host_flags -Wall -Wextra -Wshadow -Wformat=2 -Wvla -fno-math-errno -fno-trap
 if(RINGCHECK_WERROR)
   list(APPEND host_flags -Werror)
 endif()
-if(RINGCHECK_SANITIZE)
+if(RINGCHECK_SANITIZE OR RINGCHECK_FUZZERS)
   set(sanitizers -fsanitize=address -fsanitize=undefined -fno-sanitize-recover=all)
   list(APPEND host_flags ${sanitizers} -O2 -g1 -fno-omit-frame-pointer)
   add_link_options(${sanitizers})
+endif()
+if(RINGCHECK_FUZZERS)
+  list(APPEND host_flags -fsanitize=fuzzer-no-link -O0)
 endif()
 add_compile_options("$<$<COMPILE_LANGUAGE:C,CXX>:${host_flags}>"
                     "$<$<COMPILE_LANGUAGE:C>:-Wstrict-prototypes;-Wmissing-prototypes>")

@@ -7,6 +7,8 @@ target_link_libraries(ringcheck PRIVATE rc_fuzz rc_gpu)
 target_compile_definitions(ringcheck PRIVATE RINGCHECK_VERSION="${PROJECT_VERSION}")
 set_target_properties(ringcheck PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 
+add_subdirectory(fuzzers EXCLUDE_FROM_ALL)
+
 if(BUILD_TESTING)
   foreach(group selection case_files usage reference bench faults fixtures small_reports s2_report
                 long_report catalogue own_reports)

@@ -1,0 +1,20 @@
+# Only a RINGCHECK_FUZZERS build can link these. Any other still tells clang-tidy how to read them.
+set(tensor_fuzzers safetensors shard_file stored_results user_tensors)
+set(text_fuzzers case_file case_json expected flags manifest report text transcript)
+
+add_library(rc_fuzzer OBJECT fuzzer.c)
+target_link_libraries(rc_fuzzer PUBLIC rc_protocol)
+target_link_options(rc_fuzzer INTERFACE -fsanitize=fuzzer -Wl,--wrap=rc_memory_check)
+add_library(rc_tensor_mutator OBJECT tensor_mutator.c)
+target_link_libraries(rc_tensor_mutator PUBLIC rc_conformance)
+
+add_custom_target(fuzzers)
+foreach(name ${tensor_fuzzers} ${text_fuzzers})
+  add_executable(fuzz_${name} ${name}.c)
+  target_link_libraries(fuzz_${name} PRIVATE rc_fuzzer)
+  add_dependencies(fuzzers fuzz_${name})
+endforeach()
+foreach(name ${tensor_fuzzers})
+  target_link_libraries(fuzz_${name} PRIVATE rc_tensor_mutator)
+endforeach()
+target_sources(fuzz_flags PRIVATE ../cli/options.c)
