@@ -108,7 +108,7 @@ TEST(the_reference_refuses_tensors_that_do_not_fit) {
     require_invalid(ringcheck_reference(c, &t[4], &error), "\"sinks\": false");
     t[1].dout = NULL;
     assert_int_equal(ringcheck_reference(c, &t[1], &error), RINGCHECK_OK);
-    assert_memory_equal(&s.out[30 * HEADS * DIM], &s.v[30 * HEADS * DIM], DIM * sizeof(double));
+    assert_memory_equal(&s.out[30L * HEADS * DIM], &s.v[30L * HEADS * DIM], DIM * sizeof(double));
     s.k[DIM] = NAN;
     require_invalid(ringcheck_reference(c, &right, &error), "token 0, head 1, dim 0");
     ringcheck_case_free(c);
@@ -135,7 +135,7 @@ TEST(compare_judges_tensors_of_a_narrower_type) {
                                  narrow[2],      narrow[3], narrow[4], NULL,      narrow[5],
                                  narrow[6],      narrow[7], NULL,      NULL};
     assert_int_equal(compared(c, 0, &t).verdict, RINGCHECK_VERDICT_PASS);
-    narrow[7][5 * HEADS * DIM] += 0.01F;
+    narrow[7][5L * HEADS * DIM] += 0.01F;
     const ringcheck_result result = compared(c, 0, &t);
     assert_true(result.verdict == RINGCHECK_VERDICT_FAIL && result.margin > 1);
     require_text(result.message, "dv is wrong in 1 of");
