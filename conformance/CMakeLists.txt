@@ -20,7 +20,7 @@ add_library(rc_conformance STATIC
   files/result_json.c files/safetensors.c files/sequences.c files/text.c files/user_tensors.c
   faults/catalogue.c faults/forwarding.c faults/limits.c faults/masks.c faults/merges.c faults/pair.c
   faults/peer_rules.c faults/plain.c faults/planted.c faults/results.c faults/rig.c faults/seams.c
-  faults/sharding.c faults/sparse.c faults/stepwise.c faults/traits.c faults/transfers.c
+  faults/sharding.c faults/stepwise.c faults/traits.c faults/transfers.c
   repro/field_report.c repro/known.c repro/lse.c repro/replay.c repro/repro.c repro/s2.c
   repro/split.c repro/zigzag.c)
 target_link_libraries(rc_conformance PUBLIC rc_reference dep::jansson PRIVATE dep::random123 dep::xml2)

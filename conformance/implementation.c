@@ -1,6 +1,7 @@
 /* A ring in this process, as the subject of a trial. */
 #include "conformance/inputs.h"
 #include "conformance/trial.h"
+#include "reference/cpu/nans.h"
 #include "reference/ring/job.h"
 
 #include <math.h>
@@ -29,7 +30,9 @@ double rc_ring_bytes(const rc_case *c) {
     double workspace = 2 * rc_tensors_bytes(c, rc_tensors_padded(c, rc_dtype_wide(c->dtype)));
     double tables = sizeof(rc_span) * rows * fmin((double)c->ranks, rows);
     double views = 2 * rows * (double)(c->row_stride * (int64_t)rc_dtype_size(c->dtype));
-    return tensors + workspace + tables + views;
+    /* A row of a large view also takes a page, of up to 64 KiB, at each end. */
+    double lazy_views = 3.0 * (double)c->ranks * RC_NANS_LAZY_BYTES + tensors + rows * 0x1p17;
+    return tensors + workspace + tables + fmin(views, lazy_views);
 }
 
 double rc_ring_trials_bytes(const rc_case *c) {

@@ -9,8 +9,8 @@
 /* A GPU per rank and NCCL where there are enough GPUs; else all ranks share one. */
 extern const rc_backend rc_backend_cuda, rc_backend_cuda_model;
 
-/* Those two run the GPU's fastest family of kernels. These run one family each, and are named like
- * "cuda/mma". A probe fails if the GPU lacks the family. */
+/* Those two run the GPU's fastest family of kernels that takes the case. These run one family each,
+ * and are named like "cuda/mma". A probe fails if the GPU lacks the family. */
 typedef enum {
     RC_MMA,           /* for sm_80 and later */
     RC_HOPPER,        /* for sm_90 */

@@ -4,6 +4,7 @@
 
 extern "C" {
 #include "gpu/backends.h"
+#include "reference/cpu/nans.h"
 #include "reference/integer.h"
 #include "reference/pool.h"
 #include "reference/ring/in_process.h"

@@ -1,6 +1,6 @@
 add_library(rc_reference STATIC
   blas.c case.c dtype.c layout.c memory.c packing.c pool.c status.c tensors.c vector.c
-  cpu/backend.c cpu/kernel_f32.c cpu/kernel_f64.c
+  cpu/backend.c cpu/kernel_f32.c cpu/kernel_f64.c cpu/nans.c
   exact/attention.c exact/inputs.c exact/panel.c exact/seating.c exact/segment.c exact/strand.c
   exact/uniform.c
   ring/in_process.c ring/job.c ring/mask.c ring/plan.c ring/rank.c ring/ring.c ring/schedule.c

@@ -152,7 +152,8 @@ ringcheck_status run_ranks(void *context, ringcheck_tensors *shards, int ranks,
 
 TEST(the_ring_is_right_on_a_callers_communicator_stream_and_workspace) {
     for (const char *keys :
-         {R"("ranks": 1)", R"("ranks": 3, "row_stride": 200, "seed": 1)",
+         {R"("ranks": 1)", R"("ranks": 2, "head_dim": 80, "softcap": 3)",
+          R"("ranks": 3, "row_stride": 200, "seed": 1)",
           R"("ranks": 2, "sinks": true, "kv_lengths": [1, 0], "uneven": "split")"}) {
         ringcheck_case *c =
             case_of(std::string(R"({"lengths": [70, 9], "heads": 2, )") + keys + "}");

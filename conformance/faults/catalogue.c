@@ -4,7 +4,6 @@
 #include "conformance/faults/masks.h"
 #include "conformance/faults/merges.h"
 #include "conformance/faults/sharding.h"
-#include "conformance/faults/sparse.h"
 #include "conformance/faults/transfers.h"
 
 #include <string.h>
@@ -98,6 +97,6 @@ void rc_known_fault_judge(const rc_known_fault *fault, const rc_case *c, bool wi
                           rc_result *result) {
     const rc_implementation implementation = rc_planted_implementation(&fault->planted);
     rc_trials trials = {.rules = {.narrow_sums = !wide_sums, .narrow_scores = true}};
-    rc_sparse_trials_run(&trials, c, &implementation, result);
+    rc_trials_run(&trials, c, &implementation, result);
     rc_trials_free(&trials);
 }

@@ -17,6 +17,10 @@ static rc_status copy(rc_device *device, void *to, const void *from, size_t byte
     return inner_of(device)->copy(inner_of(device), to, from, bytes, direction, err);
 }
 
+static rc_status copy_rows(rc_device *device, const rc_row_copy *rows, rc_error *err) {
+    return inner_of(device)->copy_rows(inner_of(device), rows, err);
+}
+
 static rc_status zero(rc_device *device, void *memory, size_t bytes, rc_error *err) {
     return inner_of(device)->zero(inner_of(device), memory, bytes, err);
 }
@@ -39,7 +43,7 @@ static rc_status backward(rc_device *device, const rc_block *block, rc_error *er
 
 rc_forwarding_device rc_forwarding_device_make(rc_device *inner) {
     return (rc_forwarding_device){
-        {tiling, alloc, copy, zero, add, forward, begin_backward, backward}, inner};
+        {tiling, alloc, copy, copy_rows, zero, add, forward, begin_backward, backward}, inner};
 }
 
 static rc_device *device_of(rc_cluster *cluster, int32_t rank) {

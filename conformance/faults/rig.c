@@ -33,8 +33,7 @@ static rc_status begin_backward(rc_device *device, const rc_block *block, rc_err
 }
 
 static void replace_calls(rc_device *device, const rc_device *with) {
-    device->alloc = with->alloc ? with->alloc : device->alloc;
-    device->copy = with->copy ? with->copy : device->copy;
+    device->copy_rows = with->copy_rows ? with->copy_rows : device->copy_rows;
     device->add = with->add ? with->add : device->add;
     device->forward = with->forward ? with->forward : device->forward;
     device->backward = with->backward ? with->backward : device->backward;

@@ -10,7 +10,7 @@ typedef struct rc_rig rc_rig;
 
 /* The replacements. Each may be NULL, which leaves that call alone. */
 typedef struct {
-    rc_device device; /* alloc, copy, add, forward and backward; each gets an rc_rigged_device */
+    rc_device device; /* copy_rows, add, forward and backward; each gets an rc_rigged_device */
 
     /* Changes or removes messages of an exchange that is about to start. */
     rc_status (*exchange)(rc_rig *rig, rc_message *messages, int64_t *count, rc_error *err);

@@ -1,6 +1,5 @@
 #include "conformance/repro/replay.h"
 
-#include "conformance/faults/sparse.h"
 #include "reference/cpu/backend.h"
 
 #include <inttypes.h>
@@ -55,6 +54,6 @@ void rc_replay_judge(rc_replay *replay, const rc_case *c, rc_fault *run, const v
     fflush(replay->story);
     replay->trials.rules.normal_only = rc_mask_pairs(c) > most_pairs_for_all_runs;
     rc_result result;
-    rc_sparse_trials_run(&replay->trials, c, &implementation, &result);
+    rc_trials_run(&replay->trials, c, &implementation, &result);
     rc_replay_verdict(replay, &result, wanted);
 }

@@ -51,7 +51,6 @@ TEST(random_cases_pass) {
         case_lists lists;
         test_random random = random_from(seed);
         rc_case c = with_variant(random_wide_case(&random, 200, &lists), seed);
-        c.softcap = 0;
         c.v_head_dim = 0;
         if (rc_case_tokens(&c) == 0 || c.ranks > 5)
             continue;

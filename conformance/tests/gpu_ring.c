@@ -89,6 +89,49 @@ TEST(every_scale_passes) {
         }
 }
 
+/* Each general kernel at its full width and short of it, on every GPU. With one rank the backward
+ * rounds dk and dv, and with two it adds to their sums. */
+TEST(every_head_size_passes) {
+    const struct {
+        int64_t dim, v_dim;
+    } sizes[] = {{8, 8},     {64, 40}, {80, 80},   {96, 96},   {24, 128},
+                 {128, 104}, {136, 8}, {192, 128}, {200, 248}, {256, 256}};
+    for (int i = 0; i < RC_COUNT(sizes); i++)
+        for (int64_t chip = 0; chip < CHIPS; chip++) {
+            rc_case c =
+                small_case(&(int64_t){139}, 1, 1 + (i + chip) % 2, (int64_t)CHIPS * i + chip);
+            c.head_dim = sizes[i].dim;
+            c.v_head_dim = sizes[i].v_dim;
+            c.scale = (i % 3 ? 1 : -1) / sqrt((double)c.head_dim);
+            c.softcap = (i + chip) % 3 ? 0 : 2;
+            c.causal = i % 4 != 0;
+            require_pass(&c);
+        }
+}
+
+TEST(every_softcap_passes_in_every_family) {
+    const double caps[] = {1e-6, 0.5, 30, 1e6};
+    for (rc_family family = 0; family < RC_FAMILIES; family++)
+        for (int64_t i = 0; i < RC_COUNT(caps); i++) {
+            rc_implementation ring = rc_implementation_ring(&rc_families_cuda_model[family]);
+            rc_case c = small_case(&(int64_t){270}, 1, 1, i + family);
+            c.softcap = caps[i];
+            c.scale *= i == family ? -1 : 1;
+            c.causal = i % 2;
+            require_pass_of(&ring, &c);
+        }
+}
+
+/* In chunks, in halves, and with rows past 2^31 elements. */
+TEST(strided_views_pass) {
+    const struct { int64_t length, stride; } views[] = {{40, 192}, {40, 67}, {4, RC_MAX_ROWS}};
+    for (int i = 0; i < RC_COUNT(views); i++) {
+        rc_case c = small_case(&views[i].length, 1, 1, 2L * i);
+        c.row_stride = views[i].stride;
+        require_pass(&c);
+    }
+}
+
 /* More heads than a batch of them, in one table and in S2's two. */
 TEST(many_heads_pass) {
     for (int64_t group = 0; group <= 50; group += 50) {
@@ -215,6 +258,9 @@ int main(void) {
         cmocka_unit_test(lengths_at_the_edges_of_tiles_pass),
         cmocka_unit_test(whole_tiles_and_merges_pass_in_every_kernel),
         cmocka_unit_test(every_scale_passes),
+        cmocka_unit_test(every_head_size_passes),
+        cmocka_unit_test(every_softcap_passes_in_every_family),
+        cmocka_unit_test(strided_views_pass),
         cmocka_unit_test(many_heads_pass),
         cmocka_unit_test(ranks_with_no_rows_and_ranks_that_share_a_gpu_pass),
         cmocka_unit_test(huge_padding_stays_hidden),

@@ -132,14 +132,21 @@ rc_status cluster_probe(rc_family family, rc_error *err) {
     return settle_family(&family, 0, err);
 }
 
-rc_status cluster_takes(const rc_case *c, rc_error *err) {
-    if (!has_kernels(c->dtype, c->head_dim))
-        return RC_FAIL(
-            err, RC_UNAVAILABLE,
-            "the GPU kernels take bf16 or fp16 with head_dim 64 or 128, not %s with %" PRId64,
-            rc_dtype_names[c->dtype], c->head_dim);
-    if (c->softcap > 0 || rc_case_v_head_dim(c) != c->head_dim)
-        return RC_FAIL(err, RC_UNAVAILABLE, "the GPU kernels take no softcap and no v_head_dim");
+rc_status cluster_takes(rc_family family, const rc_case *c, rc_error *err) {
+    const Form form = form_of(c);
+    char sizes[64];
+    snprintf(sizes, sizeof sizes,
+             form.v_head_dim == form.head_dim ? "head_dim %d" : "head_dim %d and v_head_dim %d",
+             form.head_dim, form.v_head_dim);
+    if (!mma_takes(form))
+        return RC_FAIL(err, RC_UNAVAILABLE,
+                       "the GPU kernels take bf16 or fp16 with head sizes that are multiples of 8, "
+                       "not %s with %s",
+                       rc_dtype_names[c->dtype], sizes);
+    if (family != FASTEST && family != RC_MMA && !hopper_takes(form))
+        return RC_FAIL(err, RC_UNAVAILABLE,
+                       "this family's GPU kernels take one head size, 64 or 128; %s needs mma",
+                       sizes);
     return RC_OK;
 }
 
@@ -147,7 +154,7 @@ rc_status cluster_open(rc_family family, const rc_case *c, rc_cluster **cluster,
     int32_t gpus, ranks = (int32_t)c->ranks;
     rc_ring_id id;
     *cluster = nullptr;
-    RC_TRY(cluster_takes(c, err));
+    RC_TRY(cluster_takes(family, c, err));
     RC_TRY(count_gpus(&gpus, err));
     bool spreads = ranks > 1 && ranks <= gpus && nccl_probe(err) == RC_OK;
     if (spreads)
@@ -171,7 +178,7 @@ rc_status cluster_borrow(const rc_case *c, const rc_loan *loan, rc_cluster **clu
                          rc_error *err) {
     int32_t gpus;
     *cluster = nullptr;
-    RC_TRY(cluster_takes(c, err));
+    RC_TRY(cluster_takes(FASTEST, c, err));
     RC_TRY(count_gpus(&gpus, err));
     if (!loan->comm && c->ranks > 1)
         return RC_FAIL(err, RC_INVALID, "comm is NULL, and the case has %" PRId64 " ranks",
@@ -184,7 +191,7 @@ rc_status cluster_measure(const rc_plan *plan, int32_t rank, size_t *bytes, rc_e
     int32_t gpus;
     Device device;
     void *words;
-    RC_TRY(cluster_takes(&plan->c, err));
+    RC_TRY(cluster_takes(FASTEST, &plan->c, err));
     RC_TRY(count_gpus(&gpus, err));
     RC_TRY(device_for_measuring(&device, err));
     RC_TRY(device.alloc(&device, gather_bytes((int32_t)plan->c.ranks), &words, err));

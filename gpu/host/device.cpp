@@ -1,5 +1,7 @@
 #include "gpu/host/device.h"
 
+#include <initializer_list>
+
 namespace RC_PLATFORM {
 
 struct Buffer {
@@ -13,20 +15,26 @@ Device *own(rc_device *device) {
     return static_cast<Device *>(device);
 }
 
-BlockKernel forward_of(const Device *d) {
-    return d->family == RC_MMA ? mma_forward() : hopper_forward();
+/* A device may open before its case is known, so it leaves to `mma` what its own family lacks. */
+rc_family family_for(const Device *d, Form form) {
+    return hopper_takes(form) ? d->family : RC_MMA;
 }
 
-BlockKernel backward_of(const Device *d) {
-    return d->family == RC_MMA      ? mma_backward()
-           : d->family == RC_HOPPER ? hopper_backward()
-                                    : deterministic_backward();
+BlockKernel forward_of(rc_family family) {
+    return family == RC_MMA ? mma_forward() : hopper_forward();
+}
+
+BlockKernel backward_of(rc_family family) {
+    return family == RC_MMA      ? mma_backward()
+           : family == RC_HOPPER ? hopper_backward()
+                                 : deterministic_backward();
 }
 
 rc_tiling tiling(rc_device *device, const rc_case *c) {
     const Device *d = own(device);
-    return {forward_of(d).tile_rows(c->head_dim, d->chip),
-            backward_of(d).tile_rows(c->head_dim, d->chip), true};
+    const rc_family family = family_for(d, form_of(c));
+    return {forward_of(family).tile_rows(form_of(c), d->chip),
+            backward_of(family).tile_rows(form_of(c), d->chip), true};
 }
 
 /* As cudaMalloc's. */
@@ -71,6 +79,11 @@ rc_status copy(rc_device *device, void *to, const void *from, size_t bytes, rc_d
     return device_finish(d, err);
 }
 
+rc_status copy_rows(rc_device *device, const rc_row_copy *rows, rc_error *err) {
+    RC_TRY(device_select(own(device), err));
+    return cuda_status(launch_row_copy(*rows, own(device)->stream), "a copy of rows", err);
+}
+
 rc_status zero(rc_device *device, void *memory, size_t bytes, rc_error *err) {
     RC_TRY(device_select(own(device), err));
     RC_TRY_CUDA(cudaMemsetAsync(memory, 0, bytes, own(device)->stream));
@@ -85,7 +98,8 @@ rc_status add(rc_device *device, const rc_addition *addition, rc_error *err) {
 rc_status forward(rc_device *device, const rc_block *block, rc_error *err) {
     const Device *d = own(device);
     RC_TRY(device_select(d, err));
-    return cuda_status(forward_of(d).launch(*block, d->chip, d->stream), "the forward kernel", err);
+    const BlockKernel kernel = forward_of(family_for(d, form_of(*block)));
+    return cuda_status(kernel.launch(*block, d->chip, d->stream), "the forward kernel", err);
 }
 
 rc_status begin_backward(rc_device *device, const rc_block *block, rc_error *err) {
@@ -96,8 +110,8 @@ rc_status begin_backward(rc_device *device, const rc_block *block, rc_error *err
 rc_status backward(rc_device *device, const rc_block *block, rc_error *err) {
     const Device *d = own(device);
     RC_TRY(device_select(d, err));
-    return cuda_status(backward_of(d).launch(*block, d->chip, d->stream), "the backward kernel",
-                       err);
+    const BlockKernel kernel = backward_of(family_for(d, form_of(*block)));
+    return cuda_status(kernel.launch(*block, d->chip, d->stream), "the backward kernel", err);
 }
 
 rc_status set_up_chip(Device *d, rc_error *err) {
@@ -112,14 +126,17 @@ rc_status set_up_chip(Device *d, rc_error *err) {
 }
 
 Device make(int gpu, rc_family family, Watch *watch) {
-    const rc_device seam = {tiling, alloc, copy, zero, add, forward, begin_backward, backward};
+    const rc_device seam = {tiling, alloc,   copy,           copy_rows, zero,
+                            add,    forward, begin_backward, backward};
     return {seam, gpu, family, {}, nullptr, watch, {}, nullptr, false, {}, 0};
 }
 
 rc_status load_kernels(Device *d, rc_error *err) {
     RC_TRY(set_up_chip(d, err));
-    RC_TRY_CUDA(forward_of(d).prepare(d->chip));
-    RC_TRY_CUDA(backward_of(d).prepare(d->chip));
+    for (rc_family family : {d->family, RC_MMA}) {
+        RC_TRY_CUDA(forward_of(family).prepare(d->chip));
+        RC_TRY_CUDA(backward_of(family).prepare(d->chip));
+    }
     RC_TRY_CUDA(prepare_elementwise());
     return RC_OK;
 }

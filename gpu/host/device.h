@@ -7,7 +7,7 @@
 
 namespace RC_PLATFORM {
 
-/* In place of a family: the fastest that the GPU runs. */
+/* In place of a family: the fastest that the GPU runs and that takes the case. */
 constexpr rc_family FASTEST = RC_FAMILIES;
 
 struct Device : rc_device {

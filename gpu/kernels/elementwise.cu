@@ -1,4 +1,4 @@
-/* The two kernels that only stream through memory: delta, and the addition of sums. */
+/* The kernels that only stream through memory: delta, the addition of sums, and a copy of rows. */
 #include "gpu/kernels/kernels.h"
 #include "gpu/kernels/tile.cuh"
 #include "gpu/kernels/variants.cuh"
@@ -22,17 +22,23 @@ RC_DEVICE int64_t grid_index() {
 
 /* delta = dout . out, and dq_sum = 0. A thread takes one chunk, and neighbouring lanes share a row
  * of one head. */
-template <rc_dtype T, int DIM>
+template <rc_dtype T, typename Width>
 RC_KERNEL void delta(const rc_block b) {
-    constexpr int LANES = DIM / CHUNK_HALVES;
-    const int64_t chunk = grid_index(), vector = chunk / LANES, row = vector / b.heads;
+    constexpr int LANES = Width::MOST / CHUNK_HALVES;
+    const Width width(b.head_dim), v_width(b.v_head_dim);
+    const int64_t vector = grid_index() / LANES, row = vector / b.heads;
+    const int lane = thread_index() % LANES;
     float dot = 0;
     if (row < b.queries.rows) {
-        Chunk out = load_global((const Chunk *)b.out + chunk);
-        Chunk dout = load_global((const Chunk *)b.dout + chunk);
-        Chunk *sums = (Chunk *)b.dq_sum + 2 * vector * LANES + chunk % LANES;
-        store_global(sums, Chunk{});
-        store_global(sums + LANES, Chunk{});
+        const int64_t chunk = vector * (v_width.cols() / CHUNK_HALVES) + lane;
+        const bool present = v_width.has(lane * CHUNK_HALVES);
+        Chunk out = present ? load_global((const Chunk *)b.out + chunk) : Chunk{};
+        Chunk dout = present ? load_global((const Chunk *)b.dout + chunk) : Chunk{};
+        FourFloats *sums = (FourFloats *)b.dq_sum + vector * (width.cols() / 4);
+#pragma unroll
+        for (int i = 0, own = lane; i < 2; i++, own += LANES)
+            if (width.has(4 * own))
+                store_global(sums + own, FourFloats{});
 #pragma unroll
         for (int i = 0; i < 4; i++) {
             Pair left = unpack<T>(out.word[i]), right = unpack<T>(dout.word[i]);
@@ -41,7 +47,7 @@ RC_KERNEL void delta(const rc_block b) {
     }
     for (int distance = LANES / 2; distance > 0; distance /= 2)
         dot += shuffle_xor(dot, distance);
-    if (row < b.queries.rows && chunk % LANES == 0)
+    if (row < b.queries.rows && lane == 0)
         store_global((float *)b.delta + vector % b.heads * b.queries.rows + row, dot);
 }
 
@@ -62,10 +68,34 @@ RC_KERNEL void add(const rc_addition addition) {
         store_global((FourHalves *)addition.result + i, {pack<T>(sum.low), pack<T>(sum.high)});
 }
 
-Variant<rc_block> choose_delta(rc_dtype dtype, int head_dim) {
-    if (head_dim == 64)
-        return {dtype == RC_BF16 ? delta<RC_BF16, 64> : delta<RC_FP16, 64>, THREADS, 0};
-    return {dtype == RC_BF16 ? delta<RC_BF16, 128> : delta<RC_FP16, 128>, THREADS, 0};
+/* A thread moves one Unit. */
+template <typename Unit>
+RC_KERNEL void copy_rows(const rc_row_copy copy) {
+    const auto per_row = (int64_t)(copy.row_bytes / sizeof(Unit));
+    const int64_t row = grid_index() / per_row, unit = grid_index() % per_row;
+    if (row < copy.rows)
+        store_global(
+            (Unit *)((char *)copy.to + row * copy.to_stride) + unit,
+            load_global((const Unit *)((const char *)copy.from + row * copy.from_stride) + unit));
+}
+
+struct Delta : Variant<rc_block> {
+    int lanes;
+};
+
+template <typename Width>
+Delta shaped_delta(rc_dtype dtype) {
+    return {{dtype == RC_BF16 ? delta<RC_BF16, Width> : delta<RC_FP16, Width>, THREADS, 0},
+            Width::MOST / CHUNK_HALVES};
+}
+
+Delta choose_delta(Form form) {
+    const int64_t widest = rc_max(form.head_dim, form.v_head_dim);
+    const bool alike = form.head_dim == form.v_head_dim;
+    return alike && widest == 64    ? shaped_delta<Exactly<64>>(form.dtype)
+           : alike && widest == 128 ? shaped_delta<Exactly<128>>(form.dtype)
+           : widest <= 128          ? shaped_delta<UpTo<128>>(form.dtype)
+                                    : shaped_delta<UpTo<256>>(form.dtype);
 }
 
 Variant<rc_addition> choose_add(rc_dtype dtype) {
@@ -78,16 +108,26 @@ Variant<rc_addition> choose_add(rc_dtype dtype) {
 } // namespace
 
 cudaError_t prepare_elementwise() {
-    cudaError_t error = prepare_variants(choose_delta);
-    if (!error)
-        error = prepare_variants([](rc_dtype dtype, int) { return choose_add(dtype); });
-    return error ? error : prepare_kernel(add<RC_FP32>, 0);
+    RC_PASS_ON(prepare_variants(choose_delta));
+    RC_PASS_ON(prepare_variants([](Form form) { return choose_add(form.dtype); }));
+    RC_PASS_ON(prepare_kernel(add<RC_FP32>, 0));
+    RC_PASS_ON(prepare_kernel(copy_rows<Chunk>, 0));
+    return prepare_kernel(copy_rows<Half>, 0);
 }
 
 cudaError_t launch_delta(const rc_block &block, cudaStream_t stream) {
-    int64_t chunks = block.queries.rows * block.heads * block.head_dim / CHUNK_HALVES;
-    return choose_delta(block.dtype, block.head_dim)
-        .launch(rc_ceil_div(chunks, THREADS), stream, block);
+    const Delta chosen = choose_delta(form_of(block));
+    const int64_t threads = block.queries.rows * block.heads * chosen.lanes;
+    return chosen.launch(rc_ceil_div(threads, THREADS), stream, block);
+}
+
+cudaError_t launch_row_copy(const rc_row_copy &copy, cudaStream_t stream) {
+    const uintptr_t bits = (uintptr_t)copy.to | (uintptr_t)copy.from | copy.to_stride |
+                           copy.from_stride | copy.row_bytes;
+    const bool in_chunks = bits % sizeof(Chunk) == 0;
+    const auto per_row = (int64_t)(copy.row_bytes / (in_chunks ? sizeof(Chunk) : sizeof(Half)));
+    return launch_kernel(in_chunks ? copy_rows<Chunk> : copy_rows<Half>,
+                         rc_ceil_div(copy.rows * per_row, THREADS), THREADS, 0, stream, copy);
 }
 
 cudaError_t launch_addition(const rc_addition &addition, cudaStream_t stream) {

@@ -68,6 +68,31 @@ RC_DEVICE Factor<COLS, SUMMED> right(Tile<ROWS, COLS> tile, Corner product) {
     return factor<SUMMED, SUMMED == DOWN_COLUMNS>(tile, product.col);
 }
 
+/* A right factor that is summed down its columns, with a place of its own for each square. */
+template <int COLS, int WIDTH>
+struct Columns {
+    Factor<COLS, DOWN_COLUMNS> factors[WIDTH / 16];
+
+    RC_DEVICE Chunk square(int outer, int inner) const {
+        return factors[outer / 16].square(0, inner);
+    }
+};
+
+/* The right factor of a part that is WIDTH wide. Unless that is a power of 2, a step from the
+ * part's corner could carry a bit, which Place does not allow. */
+template <int WIDTH, int ROWS, int COLS>
+RC_DEVICE auto columns(Tile<ROWS, COLS> tile, Corner product) {
+    if constexpr ((WIDTH & (WIDTH - 1)) == 0) {
+        return right<DOWN_COLUMNS>(tile, product);
+    } else {
+        Columns<COLS, WIDTH> result;
+#pragma unroll
+        for (int col = 0; col < WIDTH; col += 16)
+            result.factors[col / 16] = right<DOWN_COLUMNS>(tile, {0, product.col + col});
+        return result;
+    }
+}
+
 /* A left factor in registers. */
 template <int ROWS, int COLS>
 struct Rounded {
@@ -149,39 +174,48 @@ RC_DEVICE Chunk quad_transposed(Chunk chunk) {
 }
 
 /* Rounds scale times the warp's sums into its part of the rows, in whole chunks. */
-template <rc_dtype T, int ROWS, int COLS>
-RC_DEVICE void store_rounded(Rows<Half> to, Corner corner, const Sums<ROWS, COLS> &sums,
+template <rc_dtype T, typename Width, int ROWS, int COLS>
+RC_DEVICE void store_rounded(Rows<Half, Width> to, Corner corner, const Sums<ROWS, COLS> &sums,
                              float scale) {
+    const int in_quad = lane_index() % 4;
 #pragma unroll
     for (int r = 0; r < sums.DOWN; r++) {
         int row = lane_corner(corner).row + 8 * r;
-        Chunk *chunks = to.at<Chunk>(row, corner.col) + lane_index() % 4;
+        Chunk *chunks = to.template at<Chunk>(row, corner.col) + in_quad;
 #pragma unroll
         for (int c = 0; c < sums.ACROSS; c += 4) {
-            Chunk chunk;
+            Chunk chunk = {};
 #pragma unroll
             for (int w = 0; w < 4; w++)
-                chunk.word[w] = pack<T>(times(sums.pair[r][c + w], scale));
+                if (c + w < sums.ACROSS)
+                    chunk.word[w] = pack<T>(times(sums.pair[r][c + w], scale));
             chunk = quad_transposed(chunk);
-            if (row < to.count)
+            const bool in_part = c + 4 <= sums.ACROSS || c + in_quad < sums.ACROSS;
+            if (row < to.count && in_part && to.width.has(corner.col + 8 * (c + in_quad)))
                 store_global(chunks + c, chunk);
         }
     }
 }
 
-/* One test for a whole row, as each test of an atomic costs a branch. */
-template <typename V, int COUNT>
-RC_DEVICE void add_to_row(Rows<float> to, int row, int col, const V (&values)[COUNT]) {
-    if (row < to.count)
+/* One test for a whole row where that will do, as each test of an atomic costs a branch. */
+template <typename Width, typename V, int COUNT>
+RC_DEVICE void add_to_row(Rows<float, Width> to, int row, int col, const V (&values)[COUNT]) {
+    const bool whole = to.width.has(col + 8 * (COUNT - 1));
+    if (row < to.count && whole)
 #pragma unroll
         for (int c = 0, across = 0; c < COUNT; c++, across += 8)
-            atomic_add((V *)(to.at<float>(row, col) + across), values[c]);
+            atomic_add((V *)(to.template at<float>(row, col) + across), values[c]);
+    if (!whole && row < to.count)
+#pragma unroll
+        for (int c = 0, across = 0; c < COUNT - 1; c++, across += 8)
+            if (to.width.has(col + across))
+                atomic_add((V *)(to.template at<float>(row, col) + across), values[c]);
 }
 
 /* Adds scale times the warp's sums to its part of the rows. Each instruction covers whole 32-byte
  * sectors, the unit in which the L2 cache works. */
-template <int ROWS, int COLS>
-RC_DEVICE void add_atomically(Rows<float> to, Corner corner, const Sums<ROWS, COLS> &sums,
+template <typename Width, int ROWS, int COLS>
+RC_DEVICE void add_atomically(Rows<float, Width> to, Corner corner, const Sums<ROWS, COLS> &sums,
                               float scale) {
     Corner own = lane_corner(corner);
 #pragma unroll

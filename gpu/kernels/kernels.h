@@ -1,5 +1,5 @@
-/* The kernels, as the host sees them. Every launch is for the current GPU, and takes only a dtype
- * and a head_dim that has_kernels accepts. */
+/* The kernels, as the host sees them. Every launch is for the current GPU, and takes only a form
+ * that its family accepts. */
 #ifndef RC_GPU_KERNELS_KERNELS_H
 #define RC_GPU_KERNELS_KERNELS_H
 
@@ -14,10 +14,35 @@ struct Chip {
     uint32_t *ticket_counter; /* on the GPU, and 0 between launches */
 };
 
-/* A forward or a backward, for every dtype and head size. */
+/* What picks one of a family's kernels. */
+struct Form {
+    rc_dtype dtype;
+    int head_dim, v_head_dim;
+    bool capped;
+};
+
+inline Form form_of(const rc_block &block) {
+    return {block.dtype, block.head_dim, block.v_head_dim, block.softcap > 0};
+}
+
+inline Form form_of(const rc_case *c) {
+    return {c->dtype, (int)c->head_dim, (int)rc_case_v_head_dim(c), c->softcap > 0};
+}
+
+inline bool mma_takes(Form form) {
+    return (form.dtype == RC_BF16 || form.dtype == RC_FP16) && form.head_dim % 8 == 0 &&
+           form.v_head_dim % 8 == 0;
+}
+
+inline bool hopper_takes(Form form) {
+    return mma_takes(form) && (form.head_dim == 64 || form.head_dim == 128) &&
+           form.v_head_dim == form.head_dim;
+}
+
+/* A forward or a backward, for every form that its family takes. */
 struct BlockKernel {
     /* Of the forward's queries, or of the backward's keys. */
-    int (*tile_rows)(int64_t head_dim, const Chip &chip);
+    int (*tile_rows)(Form form, const Chip &chip);
 
     /* Once per GPU, before any launch. Loading a kernel at its first launch could wait for a
      * transfer, with no deadline. */
@@ -47,9 +72,8 @@ cudaError_t launch_delta(const rc_block &block, cudaStream_t stream);
 /* The count is a multiple of 4. */
 cudaError_t launch_addition(const rc_addition &addition, cudaStream_t stream);
 
-inline bool has_kernels(rc_dtype dtype, int64_t head_dim) {
-    return (dtype == RC_BF16 || dtype == RC_FP16) && (head_dim == 64 || head_dim == 128);
-}
+/* Of rows of halves. */
+cudaError_t launch_row_copy(const rc_row_copy &copy, cudaStream_t stream);
 
 } // namespace RC_PLATFORM
 

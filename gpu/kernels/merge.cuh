@@ -31,10 +31,11 @@ struct Earlier {
 };
 
 /* For a warp's rows of a task. `r` counts them in eights, as in Sums. */
-template <int DIM>
+template <typename Width>
 class Merger {
-    Rows<float> sums;
-    Rows<Half> rounded_out;
+    static constexpr int DIM = Width::MOST;
+    Rows<float, Width> sums;
+    Rows<Half, Width> rounded_out;
     float *lse;
     Corner warp, own;
     int flags;
@@ -46,8 +47,8 @@ class Merger {
 
   public:
     RC_DEVICE Merger(const Problem &p, const Task &task, rc_span rows, Corner corner)
-        : sums(head_rows<DIM>((float *)p.out_sum, p.heads, task.head, rows)),
-          rounded_out(head_rows<DIM>((Half *)p.out, p.heads, task.head, rows)),
+        : sums(head_rows((float *)p.out_sum, p.heads, Width(p.v_head_dim), task.head, rows)),
+          rounded_out(head_rows((Half *)p.out, p.heads, Width(p.v_head_dim), task.head, rows)),
           lse((float *)p.lse + task.head * p.queries.rows + rows.lo), warp(corner),
           own(lane_corner(corner)), flags(task.tile.flags) {}
 
@@ -57,10 +58,10 @@ class Merger {
         bool resumes = row < sums.count && !(flags & RC_TILE_FIRST);
         Earlier<DIM> e;
         e.lse = !leads_quad() ? 0 : resumes ? load_global(lse + row) : -INFINITY;
-        const Pair *sum = sums.at<Pair>(row, own.col);
+        const Pair *sum = sums.template at<Pair>(row, own.col);
 #pragma unroll
         for (int c = 0; c < DIM / 8; c++)
-            e.sum[c] = resumes ? load_global(sum + 8 * c / 2) : Pair{};
+            e.sum[c] = resumes && sums.width.has(8 * c) ? load_global(sum + 8 * c / 2) : Pair{};
         return e;
     }
 
@@ -76,11 +77,12 @@ class Merger {
         for (int c = 0; c < DIM / 8; c++)
             out[c] = {fmaf(out[c].x, shares.own, e.sum[c].x * shares.earlier),
                       fmaf(out[c].y, shares.own, e.sum[c].y * shares.earlier)};
-        Pair *sum = sums.at<Pair>(row, own.col);
+        Pair *sum = sums.template at<Pair>(row, own.col);
         if (row < sums.count && !(flags & RC_TILE_LAST))
 #pragma unroll
             for (int c = 0; c < DIM / 8; c++)
-                store_global(sum + 8 * c / 2, out[c]);
+                if (sums.width.has(8 * c))
+                    store_global(sum + 8 * c / 2, out[c]);
     }
 
     template <rc_dtype T, int ROWS>

@@ -11,10 +11,13 @@ namespace RC_PLATFORM {
 constexpr float LOG2_E = (float)M_LOG2E, LN_2 = (float)M_LN2;
 
 struct Problem : rc_block {
-    float plain_scale, scale_log2; /* the scale in fp32, and times log2(e) */
-    float signless_log2;           /* scale_log2 over its sign, or 1 if it is 0 */
-    int head_count, head_step;     /* the launch's heads, from the first active one */
-    int single_heads;              /* that run one after another, before the rest run together */
+    float plain_scale;         /* in fp32 */
+    float scale_log2;          /* log2(e) times the scale, or times the softcap if there is one */
+    float signless_log2;       /* scale_log2 over its sign, or 1 if it is 0 */
+    int head_count, head_step; /* the launch's heads, from the first active one */
+    int single_heads;          /* that run one after another, before the rest run together */
+    float scale_over_cap;
+    bool capped;
 };
 
 inline int64_t task_count(const Problem &p, const rc_side &side) {
@@ -27,7 +30,8 @@ inline int64_t task_count(const Problem &p, const rc_side &side) {
 inline Problem problem_of(const rc_block &block, const rc_side &side, int at_once,
                           int head_step = 1) {
     constexpr int64_t LAST_ROUNDS = 3;
-    auto scale_log2 = (float)(block.scale * M_LOG2E);
+    const bool capped = block.softcap > 0;
+    auto scale_log2 = (float)((capped ? block.softcap : block.scale) * M_LOG2E);
     auto heads = (int)rc_ceil_div(block.active_heads.hi - block.active_heads.lo, head_step);
     int64_t together = rc_max(LAST_ROUNDS * at_once / side.tile_count, 1);
     return {block,
@@ -36,7 +40,9 @@ inline Problem problem_of(const rc_block &block, const rc_side &side, int at_onc
             scale_log2 == 0 ? 1 : fabsf(scale_log2),
             heads,
             head_step,
-            (int)rc_max(heads - together, 0)};
+            (int)rc_max(heads - together, 0),
+            capped ? (float)(block.scale / block.softcap) : 0,
+            capped};
 }
 
 /* One tile of one query head. */

@@ -26,6 +26,17 @@ RC_DEVICE Chunk with_sign_of(float scale, Chunk q) {
     return q;
 }
 
+/* Turns products into tanh(scale product / cap), which the rest takes for scores whose scale is the
+ * cap. tanhf is good to 2 ulps at every size; the GPU's own instruction has only 11 bits. */
+template <int ROWS, int COLS>
+RC_DEVICE void cap(Sums<ROWS, COLS> &products, const Problem &p) {
+#pragma unroll
+    for (auto &row : products.pair)
+#pragma unroll
+        for (Pair &pair : row)
+            pair = {tanhf(pair.x * p.scale_over_cap), tanhf(pair.y * p.scale_over_cap)};
+}
+
 /* 2^(scale score - shift). */
 RC_DEVICE Pair weight_of(Pair score, float scale, Pair shift) {
     return {fast_exp2(fmaf(score.x, scale, -shift.x)), fast_exp2(fmaf(score.y, scale, -shift.y))};

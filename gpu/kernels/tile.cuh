@@ -16,11 +16,54 @@ RC_DEVICE int warp_index() {
     return thread_index() / WARP;
 }
 
+/* A head size that a kernel is compiled for. */
+template <int COLS>
+struct Exactly {
+    static constexpr int MOST = COLS;
+
+    constexpr Exactly() = default;
+    RC_DEVICE explicit Exactly(int) {}
+
+    static bool takes(int cols) {
+        return cols == COLS;
+    }
+
+    RC_DEVICE int cols() const {
+        return COLS;
+    }
+
+    RC_DEVICE bool has(int) const {
+        return true;
+    }
+};
+
+/* Any head size in whole chunks up to COLS. The other columns load as zeros, and are not stored. */
+template <int COLS>
+struct UpTo {
+    static constexpr int MOST = COLS;
+    int given;
+
+    RC_DEVICE explicit UpTo(int cols) : given(cols) {}
+
+    static bool takes(int cols) {
+        return cols <= COLS;
+    }
+
+    RC_DEVICE int cols() const {
+        return given;
+    }
+
+    RC_DEVICE bool has(int col) const {
+        return col < given;
+    }
+};
+
 /* Consecutive rows of one head of a tensor in global memory. Offsets within a tile fit 32 bits. */
-template <typename E>
+template <typename E, typename Width>
 struct Rows {
     E *first;
     int stride, count;
+    Width width;
 
     template <typename V>
     RC_DEVICE V *at(int row, int col) const {
@@ -29,10 +72,11 @@ struct Rows {
     }
 };
 
-/* Rows range.lo to range.hi - 1 of `head` in a [rows, heads, DIM] tensor. */
-template <int DIM, typename E>
-RC_DEVICE Rows<E> head_rows(E *tensor, int heads, int head, rc_span range) {
-    return {tensor + ((int64_t)range.lo * heads + head) * DIM, heads * DIM, range.hi - range.lo};
+/* Rows range.lo to range.hi - 1 of `head` in a [rows, heads, width] tensor. */
+template <typename E, typename Width>
+RC_DEVICE Rows<E, Width> head_rows(E *tensor, int heads, Width width, int head, rc_span range) {
+    return {tensor + ((int64_t)range.lo * heads + head) * width.cols(), heads * width.cols(),
+            range.hi - range.lo, width};
 }
 
 /* An element of a Tile. */
@@ -64,11 +108,16 @@ struct Tile {
     }
 };
 
-/* A thread's share of a tile: one chunk in every STEP rows. Neighbouring threads take neighbouring
- * chunks. */
+/* The narrowest tile that has COLS columns. */
+template <int ROWS, int COLS>
+using TileFor = Tile<ROWS, (COLS + 63) / 64 * 64>;
+
+/* A thread's share of a tile: one chunk in every STEP rows and BAND columns. Neighbouring threads
+ * take neighbouring chunks. */
 template <int THREADS, int ROWS, int COLS>
 struct Share {
-    static constexpr int PER_ROW = COLS / CHUNK_HALVES, STEP = THREADS / PER_ROW;
+    static constexpr int BAND = COLS > 64 && COLS <= 128 ? 128 : 64;
+    static constexpr int PER_ROW = BAND / CHUNK_HALVES, STEP = THREADS / PER_ROW;
     static_assert(STEP % 8 == 0 && ROWS % STEP == 0);
 
     static RC_DEVICE int row() {
@@ -79,30 +128,36 @@ struct Share {
         return thread_index() % PER_ROW * CHUNK_HALVES;
     }
 
-    /* `down` is a multiple of STEP. */
-    static RC_DEVICE Shared chunk(Tile<ROWS, COLS> tile, int down) {
-        return tile.at(row(), col()).plus(down, 0);
+    /* `down` is a multiple of STEP, and `across` of BAND. */
+    static RC_DEVICE Shared chunk(TileFor<ROWS, COLS> tile, int down, int across) {
+        return tile.at(row(), col()).plus(down, across);
     }
 };
 
-/* Brings successive tiles of one head's rows from [rows, heads, DIM] tensors. */
-template <int THREADS, int ROWS, int DIM>
+/* Brings successive tiles of one head's rows from [rows, heads, width] tensors. */
+template <int THREADS, int ROWS, typename Width>
 class Feed {
-    using Own = Share<THREADS, ROWS, DIM>;
+    using Own = Share<THREADS, ROWS, Width::MOST>;
     int64_t offset; /* of this thread's first chunk */
     int stride, rows_left;
+    Width width;
 
   public:
-    RC_DEVICE Feed(int heads, int head, rc_span range)
-        : offset(((int64_t)(range.lo + Own::row()) * heads + head) * DIM + Own::col()),
-          stride(heads * DIM), rows_left(range.hi - range.lo - Own::row()) {}
+    RC_DEVICE Feed(int heads, int cols, int head, rc_span range)
+        : offset(((int64_t)(range.lo + Own::row()) * heads + head) * Width(cols).cols() +
+                 Own::col()),
+          stride(heads * Width(cols).cols()), rows_left(range.hi - range.lo - Own::row()),
+          width(cols) {}
 
-    /* Starts to fill the tile, with zeros past the end of the range. */
-    RC_DEVICE void fetch(Tile<ROWS, DIM> tile, const void *tensor) const {
+    /* Starts to fill the tile, with zeros past the end of the range and of the width. */
+    RC_DEVICE void fetch(TileFor<ROWS, Width::MOST> tile, const void *tensor) const {
         const Half *source = (const Half *)tensor + offset;
 #pragma unroll
         for (int down = 0; down < ROWS; down += Own::STEP, source += (int64_t)Own::STEP * stride)
-            copy_async(Own::chunk(tile, down), (const Chunk *)source, down < rows_left);
+#pragma unroll
+            for (int across = 0; across < Width::MOST; across += Own::BAND)
+                copy_async(Own::chunk(tile, down, across), (const Chunk *)(source + across),
+                           down < rows_left && width.has(Own::col() + across));
     }
 
     RC_DEVICE void advance() {

@@ -1,8 +1,8 @@
-/* From a dtype and a head size at run time to the kernel that was compiled for them. */
+/* From a form at run time to the kernel that was compiled for it. */
 #ifndef RC_GPU_KERNELS_VARIANTS_CUH
 #define RC_GPU_KERNELS_VARIANTS_CUH
 
-#include "gpu/platform.h"
+#include "gpu/kernels/kernels.h"
 
 #include <initializer_list>
 
@@ -26,29 +26,41 @@ struct Variant {
     }
 };
 
-/* Calls prepare(dtype, head_dim) for every pair that has kernels. */
+/* Calls prepare(form) for forms that between them reach every kernel, but for those that `takes`
+ * refuses. */
 template <typename Prepare>
-cudaError_t prepare_each(Prepare prepare) {
+cudaError_t prepare_each(bool (*takes)(Form), Prepare prepare) {
+    constexpr int SIZES[][2] = {{64, 64}, {96, 96}, {128, 128}, {192, 128}, {256, 256}};
     for (rc_dtype dtype : {RC_BF16, RC_FP16})
-        for (int head_dim : {64, 128})
-            RC_PASS_ON(prepare(dtype, head_dim));
+        for (const auto &sizes : SIZES)
+            for (bool capped : {false, true})
+                if (Form form = {dtype, sizes[0], sizes[1], capped}; takes(form))
+                    RC_PASS_ON(prepare(form));
     return cudaSuccess;
 }
 
 template <typename Choose>
 cudaError_t prepare_variants(Choose choose) {
-    return prepare_each([=](rc_dtype dtype, int head_dim) {
-        auto variant = choose(dtype, head_dim);
+    return prepare_each(mma_takes, [=](Form form) {
+        auto variant = choose(form);
         return prepare_kernel(variant.kernel, variant.shared_bytes);
     });
 }
 
 template <typename Choose>
 cudaError_t prepare_hopper_variants(Choose choose) {
-    return prepare_each([=](rc_dtype dtype, int head_dim) {
-        auto variant = choose(dtype, head_dim);
+    return prepare_each(hopper_takes, [=](Form form) {
+        auto variant = choose(form);
         return prepare_hopper_kernel(variant.kernel, variant.threads, variant.shared_bytes);
     });
+}
+
+/* Calls visit(Shape<head size, capped>()) for a form that the Hopper kernels take. */
+template <template <int, bool> class Shape, typename Visit>
+auto with_hopper_shape(Form form, Visit visit) {
+    if (form.head_dim == 64)
+        return form.capped ? visit(Shape<64, true>()) : visit(Shape<64, false>());
+    return form.capped ? visit(Shape<128, true>()) : visit(Shape<128, false>());
 }
 
 } // namespace RC_PLATFORM

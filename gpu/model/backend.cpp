@@ -10,6 +10,9 @@ constexpr double MAX_WORK = 4e9;
 /* A tile costs as much with one pair in it as with all. */
 constexpr double TILE_SIDE = 128;
 
+/* Smaller heads are filled up to this with zeros. */
+constexpr int NARROWEST = 64;
+
 /* Visible pairs, or about those of the tiles where short spans or small shards make that more. */
 double pairs_computed(const rc_case *c) {
     auto holders = (double)rc_min(c->ranks, rc_case_tokens(c));
@@ -17,9 +20,11 @@ double pairs_computed(const rc_case *c) {
     return fmax(rc_mask_pairs(c), tiles * TILE_SIDE * TILE_SIDE * (double)c->heads);
 }
 
+template <rc_family FAMILY>
 rc_status takes(const rc_case *c, rc_error *err) {
-    RC_TRY(cluster_takes(c, err));
-    double work = pairs_computed(c) * (double)c->head_dim;
+    RC_TRY(cluster_takes(FAMILY, c, err));
+    double work =
+        pairs_computed(c) * (double)rc_max(rc_max(c->head_dim, rc_case_v_head_dim(c)), NARROWEST);
     if (work > MAX_WORK)
         return RC_FAIL(err, RC_UNAVAILABLE,
                        "too large for the CPU model: pairs x head_dim is %.1e, and it takes %.0e",
@@ -44,10 +49,11 @@ rc_status open(const rc_case *c, rc_cluster **cluster, rc_error *err) {
 
 using namespace rc_model;
 
-const rc_backend rc_backend_cuda_model = {"cuda-model", probe, takes, open<FASTEST>, false};
+const rc_backend rc_backend_cuda_model = {"cuda-model", probe, takes<FASTEST>, open<FASTEST>,
+                                          false};
 const rc_backend rc_families_cuda_model[] = {
-    {"cuda-model/mma", probe, takes, open<RC_MMA>, false},
-    {"cuda-model/hopper", probe, takes, open<RC_HOPPER>, false},
-    {"cuda-model/deterministic", probe, takes, open<RC_DETERMINISTIC>, true}};
+    {"cuda-model/mma", probe, takes<RC_MMA>, open<RC_MMA>, false},
+    {"cuda-model/hopper", probe, takes<RC_HOPPER>, open<RC_HOPPER>, false},
+    {"cuda-model/deterministic", probe, takes<RC_DETERMINISTIC>, open<RC_DETERMINISTIC>, true}};
 const rc_rendezvous rc_rendezvous_cuda_model = {count_gpus, nccl_make_id, cluster_join,
                                                 cluster_borrow, cluster_measure};

@@ -177,9 +177,11 @@ char *reach_global(const void *pointer, uint32_t bytes, uint32_t alignment, Effe
     }
     if (at.offset & (alignment - 1))
         refuse(site, "a misaligned access of ", bytes, " bytes to global memory, at ", at.offset);
-    running->block->outcome.accesses.push_back({(uint32_t)at.allocation, (uint32_t)(at.offset / 4),
-                                                (uint16_t)running->index, (uint8_t)(bytes / 4),
-                                                effect});
+    /* Races are found by the word, so a lone half counts only if it starts one. */
+    if (at.offset % 4 == 0)
+        running->block->outcome.accesses.push_back(
+            {(uint32_t)at.allocation, (uint32_t)(at.offset / 4), (uint16_t)running->index,
+             (uint8_t)((bytes + 3) / 4), effect});
     return data;
 }
 

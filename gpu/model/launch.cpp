@@ -25,13 +25,18 @@ struct Extent {
 
 /* What a launch has done to one allocation. */
 struct Footprint {
-    std::vector<uint32_t> marks; /* per word: 0, or a thread's number and then its Effect */
+    static constexpr uint32_t PAGE = 1 << 14; /* in words; a view's gaps get no marks */
+    std::vector<std::vector<uint32_t>>
+        pages; /* per word: 0, or a thread's number and then its Effect */
     uint32_t lo = UINT32_MAX, hi = 0;
     bool written = false;
 
     /* False if the word was touched before in a way that races with this. */
     bool mark(uint32_t word, uint32_t thread, Effect effect) {
-        uint32_t &mark = marks[word];
+        std::vector<uint32_t> &page = pages[word / PAGE];
+        if (page.empty())
+            page.resize(PAGE);
+        uint32_t &mark = page[word % PAGE];
         auto earlier = (Effect)(mark & 3);
         if (mark == 0)
             mark = thread << 2 | (uint32_t)effect;
@@ -50,9 +55,12 @@ struct Footprint {
         constexpr size_t MOST_RUNS = 64;
         std::vector<Extent> runs;
         for (uint32_t word = lo; word < hi && runs.size() <= MOST_RUNS; word++) {
-            bool writes = (Effect)(marks[word] & 3) != Effect::READ;
-            if (marks[word] == 0)
+            const std::vector<uint32_t> &page = pages[word / PAGE];
+            if (page.empty())
+                word |= PAGE - 1;
+            if (page.empty() || page[word % PAGE] == 0)
                 continue;
+            bool writes = (Effect)(page[word % PAGE] & 3) != Effect::READ;
             if (runs.empty() || runs.back().hi != word || runs.back().written != writes)
                 runs.push_back({word, word, writes});
             runs.back().hi++;
@@ -80,8 +88,7 @@ std::string commit(const Grid &grid, int block, const Outcome &outcome, Footprin
     for (const Access &access : outcome.accesses) {
         const Allocation &allocation = grid.memory->allocations[access.allocation];
         Footprint &footprint = footprints[access.allocation];
-        if (footprint.marks.empty())
-            footprint.marks.resize(allocation.bytes / 4);
+        footprint.pages.resize(allocation.bytes / 4 / Footprint::PAGE + 1);
         footprint.lo = std::min(footprint.lo, access.word);
         footprint.hi = std::max(footprint.hi, access.word + access.words);
         footprint.written |= access.effect != Effect::READ;
@@ -121,9 +128,12 @@ void run_grid(Machine &m, const Grid &grid, const Operation &operation) {
     if (tickets_taken != tickets)
         m.refuse(text("a launch takes ", tickets_taken, " tickets of ", tickets));
     for (const auto &[allocation, footprint] : footprints)
-        for (const Extent &extent : footprint.extents())
-            m.use(operation, Address{allocation, 4 * (size_t)extent.lo}.pointer(),
-                  4 * (size_t)(extent.hi - extent.lo), extent.written);
+        for (const Extent &extent : footprint.extents()) {
+            const size_t lo = 4 * (size_t)extent.lo;
+            const size_t hi =
+                std::min(4 * (size_t)extent.hi, m.memory.allocations[allocation].bytes);
+            m.use(operation, Address{allocation, lo}.pointer(), hi - lo, extent.written);
+        }
 }
 
 } // namespace

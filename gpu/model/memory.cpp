@@ -2,17 +2,15 @@
 
 #include "gpu/model/text.h"
 
-#include <cstring>
-#include <new>
-
 namespace rc_model {
 
 void *Memory::allocate(int gpu, size_t bytes) {
     constexpr size_t LARGEST = (size_t)1 << (Address::OFFSET_BITS - 1);
-    std::unique_ptr<char[]> data(bytes <= LARGEST ? new (std::nothrow) char[bytes] : nullptr);
+    rc_nans nans = {};
+    auto *first = (char *)(bytes <= LARGEST ? rc_nans_alloc(&nans, bytes) : nullptr);
+    std::shared_ptr<char> data(first, [nans](char *) mutable { rc_nans_free(&nans); });
     if (!data)
         return nullptr;
-    memset(data.get(), 0xff, bytes); /* a NaN in every float type */
     allocations.push_back({gpu, bytes, std::move(data), {}});
     return Address{allocations.size() - 1, 0}.pointer();
 }

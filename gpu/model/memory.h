@@ -2,6 +2,7 @@
 #ifndef RC_GPU_MODEL_MEMORY_H
 #define RC_GPU_MODEL_MEMORY_H
 
+#include "gpu/contract.h"
 #include "gpu/model/streams.h"
 
 #include <cstdlib>
@@ -22,7 +23,7 @@ struct Use {
 struct Allocation {
     int gpu;
     size_t bytes; /* 0 once freed */
-    std::unique_ptr<char[]> data;
+    std::shared_ptr<char> data;
     std::vector<Use> uses;
 };
 

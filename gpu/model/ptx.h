@@ -46,7 +46,7 @@ V shuffle_xor(V value, int lane_mask, Site site = here()) {
 
 template <typename V>
 V load_global(const V *from, Site site = here()) {
-    static_assert(alignof(V) >= 4);
+    static_assert(alignof(V) >= 4 || sizeof(V) == sizeof(Half));
     V value;
     untyped::load_global(&value, from, sizeof(V), alignof(V), site);
     return value;
@@ -54,7 +54,7 @@ V load_global(const V *from, Site site = here()) {
 
 template <typename V>
 void store_global(V *to, V value, Site site = here()) {
-    static_assert(sizeof(V) % 4 == 0);
+    static_assert(sizeof(V) % 4 == 0 || sizeof(V) == sizeof(Half));
     untyped::store_global(to, &value, sizeof(V), site);
 }
 

@@ -10,11 +10,43 @@ static rc_case case_of(const int64_t *length, int64_t heads, int64_t head_dim) {
 
 TEST(the_model_declines_what_the_kernels_lack) {
     rc_error err;
-    rc_case c = case_of(&(int64_t){100}, 2, 96);
-    require_error(rc_backend_cuda_model.takes(&c, &err), RC_UNAVAILABLE, "not bf16 with 96");
+    rc_case c = case_of(&(int64_t){100}, 2, 100);
+    require_error(rc_backend_cuda_model.takes(&c, &err), RC_UNAVAILABLE, "bf16 with head_dim 100");
     c.head_dim = 64;
+    c.v_head_dim = 20;
+    require_error(rc_backend_cuda_model.takes(&c, &err), RC_UNAVAILABLE, "v_head_dim 20");
+    c.v_head_dim = 0;
     c.dtype = RC_FP32;
-    require_error(rc_backend_cuda_model.takes(&c, &err), RC_UNAVAILABLE, "not fp32 with 64");
+    require_error(rc_backend_cuda_model.takes(&c, &err), RC_UNAVAILABLE, "not fp32");
+}
+
+TEST(a_named_family_declines_what_another_would_run) {
+    rc_error err;
+    rc_cluster *cluster;
+    rc_case c = case_of(&(int64_t){100}, 2, 128);
+    c.v_head_dim = 64;
+    require_ok(rc_backend_cuda_model.takes(&c, &err));
+    require_ok(rc_families_cuda_model[RC_MMA].takes(&c, &err));
+    require_error(rc_families_cuda_model[RC_HOPPER].takes(&c, &err), RC_UNAVAILABLE, "needs mma");
+    require_error(rc_families_cuda_model[RC_DETERMINISTIC].open(&c, &cluster, &err), RC_UNAVAILABLE,
+                  "needs mma");
+}
+
+static int32_t query_tile_of(rc_cluster *cluster, int64_t head_dim) {
+    rc_case c = case_of(&(int64_t){100}, 2, head_dim);
+    rc_device *device = cluster->device(cluster, 0);
+    return device->tiling(device, &c).queries;
+}
+
+/* Only the Hopper forward has tiles of 192 queries, and only mma's has tiles of 64. */
+TEST(one_device_picks_the_family_by_the_case) {
+    rc_error err;
+    rc_cluster *cluster;
+    rc_case c = case_of(&(int64_t){100}, 2, 96);
+    require_ok(rc_backend_cuda_model.open(&c, &cluster, &err));
+    assert_int_equal(query_tile_of(cluster, 64), 192);
+    assert_int_equal(query_tile_of(cluster, 256), 64);
+    cluster->close(cluster);
 }
 
 TEST(the_model_declines_too_much_work) {
@@ -90,6 +122,8 @@ TEST(a_bad_deadline_or_rank_is_named) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_model_declines_what_the_kernels_lack),
+        cmocka_unit_test(a_named_family_declines_what_another_would_run),
+        cmocka_unit_test(one_device_picks_the_family_by_the_case),
         cmocka_unit_test(the_model_declines_too_much_work),
         cmocka_unit_test(ranks_share_a_gpu_only_when_they_must),
         cmocka_unit_test(cuda_says_why_it_sees_no_gpu),

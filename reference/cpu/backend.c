@@ -1,7 +1,7 @@
 #include "reference/cpu/backend.h"
 
 #include "reference/cpu/kernel.h"
-#include "reference/pool.h"
+#include "reference/cpu/nans.h"
 #include "reference/ring/in_process.h"
 
 #include <inttypes.h>
@@ -12,7 +12,7 @@
 typedef struct {
     rc_device device;
     const rc_cpu_kernel *kernel;
-    rc_pool memory;
+    rc_nans memory;
     rc_pool scratch_pool;
     void *scratch; /* grows to the largest block, and then stays */
     size_t scratch_bytes;
@@ -30,18 +30,22 @@ static rc_tiling tiling(rc_device *device, const rc_case *c) {
 }
 
 static rc_status alloc(rc_device *device, size_t bytes, void **memory, rc_error *err) {
-    *memory = rc_pool_alloc(&((cpu_device *)device)->memory, 1, bytes);
-    if (!*memory)
-        return RC_OUT_OF_MEMORY(err);
-    /* NaN in every type, so that a row which nothing writes cannot pass by luck. */
-    memset(*memory, 0xFF, bytes);
-    return RC_OK;
+    *memory = rc_nans_alloc(&((cpu_device *)device)->memory, bytes);
+    return *memory ? RC_OK : RC_OUT_OF_MEMORY(err);
 }
 
 static rc_status copy(rc_device *device, void *to, const void *from, size_t bytes,
                       rc_direction direction, rc_error *err) {
     (void)device, (void)direction, (void)err;
     memcpy(to, from, bytes);
+    return RC_OK;
+}
+
+static rc_status copy_rows(rc_device *device, const rc_row_copy *rows, rc_error *err) {
+    (void)device, (void)err;
+    for (int64_t row = 0; row < rows->rows; row++)
+        memcpy((char *)rows->to + row * rows->to_stride,
+               (const char *)rows->from + row * rows->from_stride, rows->row_bytes);
     return RC_OK;
 }
 
@@ -100,7 +104,7 @@ static rc_status finish(rc_cluster *cluster, rc_error *err) {
 
 static void close_cluster(rc_cluster *cluster) {
     cpu_device *cpu = &((cpu_cluster *)cluster)->device;
-    rc_pool_free(&cpu->memory);
+    rc_nans_free(&cpu->memory);
     rc_pool_free(&cpu->scratch_pool);
     free(cluster);
 }
@@ -124,7 +128,8 @@ static rc_status open_cluster(const rc_case *c, rc_cluster **cluster, rc_error *
                     .device = device_of,
                     .finish = finish,
                     .close = close_cluster},
-        .device = {.device = {tiling, alloc, copy, zero, add, forward, begin_backward, backward},
+        .device = {.device = {tiling, alloc, copy, copy_rows, zero, add, forward, begin_backward,
+                              backward},
                    .kernel = c->dtype == RC_FP64 ? &rc_cpu_kernel_f64 : &rc_cpu_kernel_f32},
         .transport = rc_in_process_make(&cpu->device.device, c->ranks),
     };

@@ -23,6 +23,15 @@ typedef struct {
     int64_t count;
 } rc_addition;
 
+/* Rows of `row_bytes` each, within the device. Strides are in bytes, and the gaps are not touched.
+ */
+typedef struct {
+    void *to;
+    const void *from;
+    size_t to_stride, from_stride, row_bytes;
+    int64_t rows;
+} rc_row_copy;
+
 /* An implementation makes this the first member of its own struct. No call has a size of 0. */
 typedef struct rc_device rc_device;
 struct rc_device {
@@ -34,6 +43,7 @@ struct rc_device {
     /* A copy from or to the host has finished with the host's memory when it returns. */
     rc_status (*copy)(rc_device *device, void *to, const void *from, size_t bytes,
                       rc_direction direction, rc_error *err);
+    rc_status (*copy_rows)(rc_device *device, const rc_row_copy *copy, rc_error *err);
     rc_status (*zero)(rc_device *device, void *memory, size_t bytes, rc_error *err);
     rc_status (*add)(rc_device *device, const rc_addition *addition, rc_error *err);
 

@@ -11,18 +11,21 @@ struct rc_job {
     rc_ring ring;
 };
 
-/* The gaps between a view's rows are never written. */
-static rc_status upload_view(const rc_rank *rank, const rc_tensors *shard, rc_tensor t, void **view,
-                             rc_error *err) {
+/* Replaces a dense tensor by a view of the same rows. The gaps between them are never written. */
+static rc_status spread_into_view(const rc_rank *rank, rc_tensors *tensors, rc_tensor t,
+                                  rc_error *err) {
     const rc_case *c = &rank->plan->c;
-    int64_t rows = rc_tensor_rows(shard, t);
-    size_t row_bytes = rc_tensor_bytes(c, shard, t) / rows,
-           stride = c->row_stride * rc_dtype_size(c->dtype);
-    RC_TRY(rank->device->alloc(rank->device, (rows - 1) * stride + row_bytes, view, err));
-    for (int64_t row = 0; row < rows; row++)
-        RC_TRY(rank->device->copy(rank->device, (char *)*view + row * stride,
-                                  rc_tensor_at(c, shard, t, row, 0), row_bytes, RC_TO_DEVICE, err));
-    return RC_OK;
+    int64_t rows = rc_tensor_rows(tensors, t);
+    size_t row_bytes = rc_tensor_bytes(c, tensors, t) / rows;
+    rc_row_copy copy = {.from = tensors->data[t],
+                        .to_stride = c->row_stride * rc_dtype_size(c->dtype),
+                        .from_stride = row_bytes,
+                        .row_bytes = row_bytes,
+                        .rows = rows};
+    RC_TRY(
+        rank->device->alloc(rank->device, (rows - 1) * copy.to_stride + row_bytes, &copy.to, err));
+    tensors->data[t] = copy.to;
+    return rank->device->copy_rows(rank->device, &copy, err);
 }
 
 static rc_status upload(rc_rank *rank, const rc_tensors *shard, rc_error *err) {
@@ -31,14 +34,14 @@ static rc_status upload(rc_rank *rank, const rc_tensors *shard, rc_error *err) {
     rc_tensors uploaded = {.rows = shard->rows, .key_rows = shard->key_rows, .dtype = shard->dtype};
     for (rc_tensor t = 0; t < RC_TENSORS; t++) {
         size_t bytes = rc_tensor_bytes(c, shard, t);
-        bool is_view = t < RC_DOUT && c->row_stride > 0;
         if (bytes == 0)
             continue;
-        RC_TRY(is_view ? upload_view(rank, shard, t, &uploaded.data[t], err)
-                       : device->alloc(device, bytes, &uploaded.data[t], err));
-        if (t < RC_OUT && !is_view)
+        RC_TRY(device->alloc(device, bytes, &uploaded.data[t], err));
+        if (t < RC_OUT)
             RC_TRY(
                 device->copy(device, uploaded.data[t], shard->data[t], bytes, RC_TO_DEVICE, err));
+        if (t < RC_DOUT && c->row_stride > 0)
+            RC_TRY(spread_into_view(rank, &uploaded, t, err));
     }
     rc_rank_set_tensors(rank, &uploaded);
     return c->sinks ? rc_rank_set_sinks(rank, shard->sinks, err) : RC_OK;

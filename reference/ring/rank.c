@@ -185,12 +185,17 @@ static rc_block query_block(const rc_rank *rank) {
 static rc_status pack_views(const rc_rank *rank, rc_error *err) {
     const rc_case *c = &rank->plan->c;
     size_t size = rc_dtype_size(c->dtype);
-    for (rc_tensor t = RC_Q; t < RC_DOUT; t++)
-        for (int64_t row = 0; row < rc_tensor_rows(&rank->tensors, t); row++)
-            RC_TRY(rank->device->copy(rank->device, rc_tensor_at(c, &rank->tensors, t, row, 0),
-                                      (char *)rank->views[t] + row * c->row_stride * size,
-                                      rc_tensor_heads(c, t) * rc_tensor_channels(c, t) * size,
-                                      RC_WITHIN_DEVICE, err));
+    for (rc_tensor t = RC_Q; t < RC_DOUT; t++) {
+        size_t row_bytes = rc_tensor_heads(c, t) * rc_tensor_channels(c, t) * size;
+        const rc_row_copy copy = {.to = rank->packed[t],
+                                  .from = rank->views[t],
+                                  .to_stride = row_bytes,
+                                  .from_stride = c->row_stride * size,
+                                  .row_bytes = row_bytes,
+                                  .rows = rc_tensor_rows(&rank->tensors, t)};
+        if (copy.rows > 0)
+            RC_TRY(rank->device->copy_rows(rank->device, &copy, err));
+    }
     return RC_OK;
 }
 

@@ -14,9 +14,9 @@ namespace {
 using KeyTeam = Team<2>;
 constexpr int KEYS = KeyTeam::ROWS, MEMBERS = KeyTeam::MEMBERS;
 
-template <int HEAD_DIM, bool MAKES_DQ>
+template <int HEAD_DIM, bool HAS_CAP, bool MAKES_DQ>
 struct Shape {
-    static constexpr bool DQ = MAKES_DQ;
+    static constexpr bool CAPPED = HAS_CAP, DQ = MAKES_DQ;
     static constexpr int DIM = HEAD_DIM,
                          QUERIES = DIM == 64 ? 128 : 80; /* all that fit registers */
     using Keys = Panels<KEYS, DIM>;
@@ -31,6 +31,12 @@ struct Shape {
     static RC_DEVICE Corner dq_corner(int group) {
         return DIM == 64 ? Corner{group * DQ_ROWS, 0} : Corner{0, group * GROUP_ROWS};
     }
+};
+
+template <bool DQ>
+struct Shapes {
+    template <int DIM, bool CAPPED>
+    using Of = Shape<DIM, CAPPED, DQ>;
 };
 
 struct Arguments {
@@ -49,11 +55,15 @@ struct Shifts {
         return base + 4 * (which * QUERIES + query);
     }
 
-    /* Those of a lane's columns. */
+    /* Those of a lane's pair of columns number `c`. */
+    RC_DEVICE Pair read(int which, int c) const {
+        return load_shared<Pair>(at(which, lane_corner({}).col + 8 * c));
+    }
+
     RC_DEVICE void read(int which, Pair (&to)[QUERIES / 8]) const {
 #pragma unroll
         for (int c = 0; c < QUERIES / 8; c++)
-            to[c] = load_shared<Pair>(at(which, lane_corner({}).col + 8 * c));
+            to[c] = read(which, c);
     }
 };
 
@@ -201,24 +211,38 @@ RC_DEVICE void differentiate(const Problem &p, const Task &task, Room<S> &room, 
         Sums<16, S::QUERIES> s, dp;
         Pair shift[S::QUERIES / 8];
         const auto shifts = room.shifts.take();
-        shifts.read(shifts.LSE, shift); /* now, as the products will crowd shared memory */
+        if constexpr (!S::CAPPED)
+            shifts.read(shifts.LSE, shift); /* now, as the products will crowd shared memory */
         const auto q = room.q.take();
         start_product<T, false>(s.pair, k.along_rows(own_keys), q.along_rows());
         const auto dout = room.dout.take();
         start_product<T, false>(dp.pair, v.along_rows(own_keys), dout.along_rows());
 
         wait_products<1>(s.pair);
+        if constexpr (S::CAPPED) {
+            /* dS needs the tanh as well as P, and there are no registers for both. */
+            cap(s, p);
+            wait_products<0>(dp.pair);
 #pragma unroll
-        for (int c = 0; c < s.ACROSS; c++)
-            for (int r = 0; r < 2; r++)
-                s.pair[r][c] = weight_of(s.pair[r][c], p.scale_log2, shift[c]);
-        hide(s);
-        wait_products<0>(dp.pair);
-        shifts.read(shifts.DELTA, shift);
+            for (int c = 0; c < s.ACROSS; c++) {
+                const Pair lse = shifts.read(shifts.LSE, c), delta = shifts.read(shifts.DELTA, c);
+                for (int r = 0; r < 2; r++)
+                    differentiate_pair<true>(s.pair[r][c], dp.pair[r][c], p.scale_log2, lse, delta);
+            }
+            hide(s);
+        } else {
 #pragma unroll
-        for (int c = 0; c < s.ACROSS; c++)
-            for (int r = 0; r < 2; r++)
-                dp.pair[r][c] = slope_of(s.pair[r][c], dp.pair[r][c], shift[c]);
+            for (int c = 0; c < s.ACROSS; c++)
+                for (int r = 0; r < 2; r++)
+                    s.pair[r][c] = weight_of(s.pair[r][c], p.scale_log2, shift[c]);
+            hide(s);
+            wait_products<0>(dp.pair);
+            shifts.read(shifts.DELTA, shift);
+#pragma unroll
+            for (int c = 0; c < s.ACROSS; c++)
+                for (int r = 0; r < 2; r++)
+                    dp.pair[r][c] = slope_of(s.pair[r][c], dp.pair[r][c], shift[c]);
+        }
         room.shifts.release();
         hide(dp);
 
@@ -251,7 +275,9 @@ RC_DEVICE void differentiate(const Problem &p, const Task &task, Room<S> &room, 
     } else {
         room.k.release();
     }
-    deliver<T, S::DIM, KEYS>(p, task, member.corner(), dk, dv);
+    const Exactly<S::DIM> width;
+    deliver<T, KEYS>(p, task, key_gradient(width, member.corner(), dk),
+                     key_gradient(width, member.corner(), dv));
 }
 
 template <rc_dtype T, typename S>
@@ -284,8 +310,9 @@ Variant<Arguments> shaped(rc_dtype dtype) {
 }
 
 template <bool DQ>
-Variant<Arguments> choose(rc_dtype dtype, int head_dim) {
-    return head_dim == 64 ? shaped<Shape<64, DQ>>(dtype) : shaped<Shape<128, DQ>>(dtype);
+Variant<Arguments> choose(Form form) {
+    return with_hopper_shape<Shapes<DQ>::template Of>(
+        form, [=](auto s) { return shaped<decltype(s)>(form.dtype); });
 }
 
 template <typename S>
@@ -300,12 +327,13 @@ cudaError_t make_maps(Arguments &a, const rc_block &b) {
 template <bool DQ>
 cudaError_t launch_problem(const Problem &p, const Chip &chip, cudaStream_t stream) {
     Arguments a = {{}, {}, {}, {}, {}, p, {}};
-    RC_PASS_ON((p.head_dim == 64 ? make_maps<Shape<64, DQ>> : make_maps<Shape<128, DQ>>)(a, p));
+    RC_PASS_ON(with_hopper_shape<Shapes<DQ>::template Of>(
+        form_of(p), [&](auto s) { return make_maps<decltype(s)>(a, p); }));
     RC_PASS_ON(make_tickets(&a.tickets, chip, task_count(p, p.keys)));
-    return choose<DQ>(p.dtype, p.head_dim).launch(a.tickets.blocks, stream, a);
+    return choose<DQ>(form_of(p)).launch(a.tickets.blocks, stream, a);
 }
 
-int tile_rows(int64_t, const Chip &) {
+int tile_rows(Form, const Chip &) {
     return KEYS;
 }
 

@@ -8,8 +8,9 @@
 namespace RC_PLATFORM {
 namespace {
 
-template <int HEAD_DIM>
+template <int HEAD_DIM, bool HAS_CAP>
 struct Shape : QueryTeam<HEAD_DIM> {
+    static constexpr bool CAPPED = HAS_CAP;
     static constexpr int DIM = HEAD_DIM, KEYS = DIM == 64 ? 64 : 96;
     using Queries = Panels<QueryTeam<DIM>::ROWS, DIM>;
     using Keys = Panels<KEYS, DIM>;
@@ -65,8 +66,10 @@ RC_DEVICE void differentiate(const Problem &p, const Task &task, Room<S> &room, 
         start_product<T, false>(dp.pair, dout.along_rows(own_queries), v.along_rows());
         wait_products<0>(s.pair, dp.pair);
         room.v.release();
-        differentiate_row(s.pair[0], dp.pair[0], p.scale_log2, lse.x, delta.x);
-        differentiate_row(s.pair[1], dp.pair[1], p.scale_log2, lse.y, delta.y);
+        if constexpr (S::CAPPED)
+            cap(s, p);
+        differentiate_row<S::CAPPED>(s.pair[0], dp.pair[0], p.scale_log2, lse.x, delta.x);
+        differentiate_row<S::CAPPED>(s.pair[1], dp.pair[1], p.scale_log2, lse.y, delta.y);
         if (!covers(task.tile.all, key, S::KEYS))
             mask(dp, sight, key, 0);
         auto slopes = rounded<T>(dp);
@@ -77,8 +80,8 @@ RC_DEVICE void differentiate(const Problem &p, const Task &task, Room<S> &room, 
     room.q.release();
     room.dout.release();
     const rc_span rows = task.rows<S::ROWS>(p.queries);
-    add_atomically(head_rows<S::DIM>((float *)p.dq_sum, p.heads, task.head, rows), member.corner(),
-                   dq, p.plain_scale);
+    add_atomically(head_rows((float *)p.dq_sum, p.heads, Exactly<S::DIM>(), task.head, rows),
+                   member.corner(), dq, p.plain_scale);
 }
 
 template <rc_dtype T, typename S>
@@ -103,8 +106,8 @@ Variant<Arguments> shaped(rc_dtype dtype) {
     return {dtype == RC_BF16 ? dq<RC_BF16, S> : dq<RC_FP16, S>, S::THREADS, HOPPER_SHARED_BYTES};
 }
 
-Variant<Arguments> choose(rc_dtype dtype, int head_dim) {
-    return head_dim == 64 ? shaped<Shape<64>>(dtype) : shaped<Shape<128>>(dtype);
+Variant<Arguments> choose(Form form) {
+    return with_hopper_shape<Shape>(form, [=](auto s) { return shaped<decltype(s)>(form.dtype); });
 }
 
 template <typename S>
@@ -123,9 +126,10 @@ cudaError_t prepare_dq() {
 
 cudaError_t launch_dq(const rc_block &b, const Chip &chip, cudaStream_t stream) {
     Arguments a = {{}, {}, {}, {}, problem_of(b, b.queries, chip.sms), {}};
-    RC_PASS_ON(b.head_dim == 64 ? make_maps<Shape<64>>(a, b) : make_maps<Shape<128>>(a, b));
+    RC_PASS_ON(
+        with_hopper_shape<Shape>(form_of(b), [&](auto s) { return make_maps<decltype(s)>(a, b); }));
     RC_PASS_ON(make_tickets(&a.tickets, chip, task_count(a.problem, b.queries)));
-    return choose(b.dtype, b.head_dim).launch(a.tickets.blocks, stream, a);
+    return choose(form_of(b)).launch(a.tickets.blocks, stream, a);
 }
 
 } // namespace RC_PLATFORM

@@ -8,8 +8,9 @@
 namespace RC_PLATFORM {
 namespace {
 
-template <int HEAD_DIM>
+template <int HEAD_DIM, bool HAS_CAP>
 struct Shape : QueryTeam<HEAD_DIM> {
+    static constexpr bool CAPPED = HAS_CAP;
     static constexpr int DIM = HEAD_DIM, KEYS = DIM == 64 ? 96 : 128;
     using Queries = Panels<QueryTeam<DIM>::ROWS, DIM>;
     using Keys = Panels<KEYS, DIM>;
@@ -32,8 +33,8 @@ struct Room {
 /* Asks for the earlier blocks' sums in the L2 cache, as the merge will wait for them. */
 template <typename S>
 RC_DEVICE void prefetch_earlier(const Problem &p, const Task &task) {
-    const auto sums =
-        head_rows<S::DIM>((float *)p.out_sum, p.heads, task.head, task.rows<S::ROWS>(p.queries));
+    const auto sums = head_rows((float *)p.out_sum, p.heads, Exactly<S::DIM>(), task.head,
+                                task.rows<S::ROWS>(p.queries));
 #pragma unroll 1
     for (int row = lane_index(); row < sums.count; row += WARP)
 #pragma unroll
@@ -83,6 +84,8 @@ RC_DEVICE void attend(const Problem &p, const Task &task, Room<S> &room, Member 
     start_product<T, false>(scores.pair, q, room.k.take().along_rows());
     wait_products<0>(scores.pair);
     room.k.release();
+    if constexpr (S::CAPPED)
+        cap(scores, p);
     weigh(key);
 #pragma unroll 1
     while ((key += S::KEYS) < task.tile.any.hi) {
@@ -94,12 +97,14 @@ RC_DEVICE void attend(const Problem &p, const Task &task, Room<S> &room, Member 
         wait_products<0>(out.pair, scores.pair);
         room.v.release();
         room.k.release();
+        if constexpr (S::CAPPED)
+            cap(scores, p);
         if (!covers(task.tile.all, key, S::KEYS) ||
             !advance_under_old_top<T>(softmax, scores, p.signless_log2, weights))
             weigh(key);
     }
 
-    const Merger<S::DIM> merger(p, task, task.rows<S::ROWS>(p.queries), member.corner());
+    const Merger<Exactly<S::DIM>> merger(p, task, task.rows<S::ROWS>(p.queries), member.corner());
     const Earlier<S::DIM> earlier[] = {merger.earlier(0), merger.earlier(1)};
     start_product<T, true>(out.pair, weights.strips[0], room.v.take().down_columns());
     wait_products<0>(out.pair);
@@ -134,8 +139,8 @@ Variant<Arguments> shaped(rc_dtype dtype) {
             HOPPER_SHARED_BYTES};
 }
 
-Variant<Arguments> choose(rc_dtype dtype, int head_dim) {
-    return head_dim == 64 ? shaped<Shape<64>>(dtype) : shaped<Shape<128>>(dtype);
+Variant<Arguments> choose(Form form) {
+    return with_hopper_shape<Shape>(form, [=](auto s) { return shaped<decltype(s)>(form.dtype); });
 }
 
 template <typename S>
@@ -151,8 +156,8 @@ cudaError_t make_maps(Arguments &a, const rc_block &b) {
     return S::Keys::map(&a.v, b.v, b.keys.rows, b.kv_heads, S::DIM);
 }
 
-int tile_rows(int64_t head_dim, const Chip &) {
-    return head_dim == 64 ? Shape<64>::ROWS : Shape<128>::ROWS;
+int tile_rows(Form form, const Chip &) {
+    return with_hopper_shape<Shape>(form, [](auto s) { return s.ROWS; });
 }
 
 cudaError_t prepare(const Chip &) {
@@ -161,9 +166,10 @@ cudaError_t prepare(const Chip &) {
 
 cudaError_t launch(const rc_block &b, const Chip &chip, cudaStream_t stream) {
     Arguments a = {{}, {}, {}, problem_of(b, b.queries, chip.sms), {}};
-    RC_PASS_ON(b.head_dim == 64 ? make_maps<Shape<64>>(a, b) : make_maps<Shape<128>>(a, b));
+    RC_PASS_ON(
+        with_hopper_shape<Shape>(form_of(b), [&](auto s) { return make_maps<decltype(s)>(a, b); }));
     RC_PASS_ON(make_tickets(&a.tickets, chip, task_count(a.problem, b.queries)));
-    return choose(b.dtype, b.head_dim).launch(a.tickets.blocks, stream, a);
+    return choose(form_of(b)).launch(a.tickets.blocks, stream, a);
 }
 
 } // namespace

@@ -2,42 +2,52 @@
  * queries, with dK and dV in registers. P and dS pass through shared memory, so that each of the
  * five products can be split among the warps in the shape that loads least. */
 #include "gpu/kernels/gradients.cuh"
-#include "gpu/kernels/kernels.h"
-#include "gpu/kernels/variants.cuh"
+#include "gpu/kernels/mma/heads.cuh"
 
 namespace RC_PLATFORM {
 namespace {
 
-constexpr int WARPS = 8, THREADS = WARPS * WARP;
-
 /* A ROWS x COLS product, split among the warps in a grid that is as square as may be. */
-template <int ROWS, int COLS>
+template <int WARPS, int ROWS, int COLS>
 struct Split {
-    static constexpr int DOWN = ROWS >= COLS ? 4 : 2, ACROSS = WARPS / DOWN;
-    using Part = Sums<ROWS / DOWN, COLS / ACROSS>;
+    static constexpr int DOWN = (ROWS >= COLS && WARPS == 8) || COLS % 64 != 0 ? WARPS / 2 : 2;
+    static constexpr int HEIGHT = ROWS / DOWN, WIDTH = COLS / (WARPS / DOWN);
+    static_assert(HEIGHT % 16 == 0 && WIDTH % 16 == 0);
+    using Part = Sums<HEIGHT, WIDTH>;
 
     static RC_DEVICE Corner corner() {
-        return {warp_index() % DOWN * (ROWS / DOWN), warp_index() / DOWN * (COLS / ACROSS)};
+        return {warp_index() % DOWN * HEIGHT, warp_index() / DOWN * WIDTH};
     }
 };
 
-/* What a step reads about its queries. Two of these alternate in shared memory. */
-template <int QUERIES, int DIM>
+template <typename H, int QUERY_COUNT, int KEY_COUNT, int STAGE_COUNT>
+struct Shape : H {
+    static constexpr int QUERIES = QUERY_COUNT, KEYS = KEY_COUNT, STAGES = STAGE_COUNT;
+    static constexpr int DIM = H::K::MOST, V_DIM = H::V::MOST;
+    static constexpr int WARPS = KEYS == 32 ? 4 : 8, THREADS = WARPS * WARP;
+};
+
+/* What a step reads about its queries. Where two of these fit shared memory, they alternate. */
+template <typename S>
 struct Stage {
-    static constexpr int BYTES = 2 * Tile<QUERIES, DIM>::BYTES + 2 * QUERIES * 4;
-    Tile<QUERIES, DIM> q, dout;
+    using Q = TileFor<S::QUERIES, S::DIM>;
+    using Dout = TileFor<S::QUERIES, S::V_DIM>;
+    static constexpr int BYTES = Q::BYTES + Dout::BYTES + 2 * S::QUERIES * 4;
+    Q q;
+    Dout dout;
     Shared lse, delta; /* [QUERIES] floats each */
 
     RC_DEVICE explicit Stage(Shared base)
-        : q{base}, dout{q.end()}, lse(dout.end()), delta(lse + QUERIES * 4) {}
+        : q{base}, dout{q.end()}, lse(dout.end()), delta(lse + S::QUERIES * 4) {}
 };
 
-template <int QUERIES, int DIM>
-RC_DEVICE void fetch_queries(Stage<QUERIES, DIM> stage, const Problem &p, int head, rc_span rows) {
-    const Feed<THREADS, QUERIES, DIM> feed(p.heads, head, rows);
-    feed.fetch(stage.q, p.q);
-    feed.fetch(stage.dout, p.dout);
-    if (int i = thread_index(); i < QUERIES) {
+template <typename S>
+RC_DEVICE void fetch_queries(Stage<S> stage, const Problem &p, int head, rc_span rows) {
+    Feed<S::THREADS, S::QUERIES, typename S::K>(p.heads, p.head_dim, head, rows)
+        .fetch(stage.q, p.q);
+    Feed<S::THREADS, S::QUERIES, typename S::V>(p.heads, p.v_head_dim, head, rows)
+        .fetch(stage.dout, p.dout);
+    if (int i = thread_index(); i < S::QUERIES) {
         int64_t at = head * p.queries.rows + rows.lo + i;
         copy_async(stage.lse + 4 * i, (const float *)p.lse + at, rows.lo + i < rows.hi);
         copy_async(stage.delta + 4 * i, (const float *)p.delta + at, rows.lo + i < rows.hi);
@@ -46,49 +56,64 @@ RC_DEVICE void fetch_queries(Stage<QUERIES, DIM> stage, const Problem &p, int he
 }
 
 /* Turns S into P = exp(scale S - lse), and dP into dS = P (dP - delta). */
-template <int QUERIES, int DIM, int ROWS, int COLS>
-RC_DEVICE void differentiate(Sums<ROWS, COLS> &s, Sums<ROWS, COLS> &dp, Stage<QUERIES, DIM> stage,
-                             Corner corner, float scale_log2) {
+template <bool CAPPED, typename S, int ROWS, int COLS>
+RC_DEVICE void differentiate(Sums<ROWS, COLS> &s, Sums<ROWS, COLS> &dp, Stage<S> stage,
+                             Corner corner, const Problem &p) {
+    if constexpr (CAPPED)
+        cap(s, p);
 #pragma unroll
     for (int r = 0; r < s.DOWN; r++) {
         int row = lane_corner(corner).row + 8 * r;
         float shift = load_shared<float>(stage.lse + 4 * row) * LOG2_E;
         float delta = load_shared<float>(stage.delta + 4 * row);
-        differentiate_row(s.pair[r], dp.pair[r], scale_log2, shift, delta);
+        differentiate_row<CAPPED>(s.pair[r], dp.pair[r], p.scale_log2, shift, delta);
     }
 }
 
-template <rc_dtype T, int DIM, int QUERIES, int KEYS>
+template <rc_dtype T, typename S>
 RC_KERNEL void backward(const Problem p) {
-    using ByScore = Split<QUERIES, KEYS>;
-    using ByQuery = Split<QUERIES, DIM>;
-    using ByKey = Split<KEYS, DIM>;
-    using Queries = Stage<QUERIES, DIM>;
-    const Corner in_s = ByScore::corner(), in_dq = ByQuery::corner(), in_dk = ByKey::corner();
+    constexpr int QUERIES = S::QUERIES, KEYS = S::KEYS, DIM = S::DIM, V_DIM = S::V_DIM;
+    using K = typename S::K;
+    using V = typename S::V;
+    using ByScore = Split<S::WARPS, QUERIES, KEYS>;
+    using ByQuery = Split<S::WARPS, QUERIES, DIM>;
+    using ByKey = Split<S::WARPS, KEYS, DIM>;
+    using ByValue = Split<S::WARPS, KEYS, V_DIM>;
+    const Corner in_s = ByScore::corner(), in_dq = ByQuery::corner();
+    const Corner in_dk = ByKey::corner(), in_dv = ByValue::corner();
     const Task task = task_at(p, p.keys, block_index());
-    const Tile<KEYS, DIM> k = {shared_base()}, v = {k.end()};
-    const Tile<QUERIES, KEYS> weights = {v.end()}, slopes = {weights.end()};
-    const rc_span queries = task.tile.any;
+    const TileFor<KEYS, DIM> k = {shared_base()};
+    const TileFor<KEYS, V_DIM> v = {k.end()};
+    const TileFor<QUERIES, KEYS> weights = {v.end()}, slopes = {weights.end()};
+    const rc_span queries = task.tile.any, keys = task.rows<KEYS>(p.keys);
     const rc_span unmasked = plain_queries<KEYS>(p, task.tile);
 
-    const Feed<THREADS, KEYS, DIM> feed(p.kv_heads, task.kv_head, task.rows<KEYS>(p.keys));
-    feed.fetch(k, p.k);
-    feed.fetch(v, p.v);
-    fetch_queries(Queries(slopes.end()), p, task.head, queries);
+    Feed<S::THREADS, KEYS, K>(p.kv_heads, p.head_dim, task.kv_head, keys).fetch(k, p.k);
+    Feed<S::THREADS, KEYS, V>(p.kv_heads, p.v_head_dim, task.kv_head, keys).fetch(v, p.v);
+    fetch_queries(Stage<S>(slopes.end()), p, task.head, queries);
 
-    typename ByKey::Part dk = {}, dv = {};
-    for (int query = queries.lo, turn = 0; query < queries.hi; query += QUERIES, turn ^= 1) {
-        const Queries now(slopes.end() + turn * Queries::BYTES);
-        const Queries next(slopes.end() + (turn ^ 1) * Queries::BYTES);
+    typename ByKey::Part dk = {};
+    typename ByValue::Part dv = {};
+    for (int query = queries.lo, turn = 0; query < queries.hi;
+         query += QUERIES, turn ^= S::STAGES - 1) {
+        const Stage<S> now(slopes.end() + turn * Stage<S>::BYTES);
+        const Stage<S> next(slopes.end() + (turn ^ (S::STAGES - 1)) * Stage<S>::BYTES);
+        auto fetch_next = [&] {
+            if (query + QUERIES < queries.hi)
+                fetch_queries(next, p, task.head, {query + QUERIES, queries.hi});
+        };
         wait_copies();
         sync_block(); /* this stage has landed; all warps are done with the other, P and dS */
-        if (query + QUERIES < queries.hi)
-            fetch_queries(next, p, task.head, {query + QUERIES, queries.hi});
+        if constexpr (S::STAGES == 2)
+            fetch_next();
 
         typename ByScore::Part s = {}, dp = {};
         accumulate<T, DIM>(s, left<ALONG_ROWS>(now.q, in_s), right<ALONG_ROWS>(k, in_s));
-        accumulate<T, DIM>(dp, left<ALONG_ROWS>(now.dout, in_s), right<ALONG_ROWS>(v, in_s));
-        differentiate(s, dp, now, in_s, p.scale_log2);
+        accumulate<T, V_DIM>(dp, left<ALONG_ROWS>(now.dout, in_s), right<ALONG_ROWS>(v, in_s));
+        if (S::GENERAL && p.capped)
+            differentiate<true>(s, dp, now, in_s, p);
+        else
+            differentiate<false>(s, dp, now, in_s, p);
         if (!covers(unmasked, query, QUERIES)) {
             mask(s, {p.queries, query + in_s.row}, task.tile.first + in_s.col, 0);
             mask(dp, {p.queries, query + in_s.row}, task.tile.first + in_s.col, 0);
@@ -97,54 +122,76 @@ RC_KERNEL void backward(const Problem p) {
         deposit<T>(slopes, in_s, dp);
         sync_block(); /* P and dS are whole */
 
-        /* dQ goes first, so that its atomics drain under the other two products. */
-        typename ByQuery::Part dq = {};
-        accumulate<T, KEYS>(dq, left<ALONG_ROWS>(slopes, in_dq), right<DOWN_COLUMNS>(k, in_dq));
-        add_atomically(head_rows<DIM>((float *)p.dq_sum, p.heads, task.head, {query, queries.hi}),
-                       in_dq, dq, p.plain_scale);
-        accumulate<T, QUERIES>(dv, left<DOWN_COLUMNS>(weights, in_dk),
-                               right<DOWN_COLUMNS>(now.dout, in_dk));
+        auto add_dq = [&] {
+            typename ByQuery::Part dq = {};
+            accumulate<T, KEYS>(dq, left<ALONG_ROWS>(slopes, in_dq),
+                                columns<ByQuery::WIDTH>(k, in_dq));
+            add_atomically(head_rows((float *)p.dq_sum, p.heads, K(p.head_dim), task.head,
+                                     {query, queries.hi}),
+                           in_dq, dq, p.plain_scale);
+        };
+        /* With two stages dQ goes first, so that its atomics drain under the other two products.
+         * With one it goes last, as it alone can run while the next queries load. */
+        if constexpr (S::STAGES == 2)
+            add_dq();
+        accumulate<T, QUERIES>(dv, left<DOWN_COLUMNS>(weights, in_dv),
+                               columns<ByValue::WIDTH>(now.dout, in_dv));
         accumulate<T, QUERIES>(dk, left<DOWN_COLUMNS>(slopes, in_dk),
-                               right<DOWN_COLUMNS>(now.q, in_dk));
+                               columns<ByKey::WIDTH>(now.q, in_dk));
+        if constexpr (S::STAGES == 1) {
+            sync_block(); /* all warps are done with the stage */
+            fetch_next();
+            add_dq();
+        }
     }
 
     /* Reads the task again, as the main loop has no registers to keep it in. */
-    deliver<T, DIM, KEYS>(p, task_at(p, p.keys, block_index()), in_dk, dk, dv);
+    deliver<T, KEYS>(p, task_at(p, p.keys, block_index()), key_gradient(K(p.head_dim), in_dk, dk),
+                     key_gradient(V(p.v_head_dim), in_dv, dv));
 }
 
-struct Backward : Variant<Problem> {
-    int keys;
-};
-
-template <int DIM, int QUERIES, int KEYS>
-Backward shaped(rc_dtype dtype) {
-    return {
-        {dtype == RC_BF16 ? backward<RC_BF16, DIM, QUERIES, KEYS>
-                          : backward<RC_FP16, DIM, QUERIES, KEYS>,
-         THREADS,
-         2 * (Tile<KEYS, DIM>::BYTES + Tile<QUERIES, KEYS>::BYTES + Stage<QUERIES, DIM>::BYTES)},
-        KEYS};
+template <typename H, int QUERIES, int KEYS, int STAGES = 2>
+Candidate shaped(rc_dtype dtype) {
+    using S = Shape<H, QUERIES, KEYS, STAGES>;
+    return {{dtype == RC_BF16 ? backward<RC_BF16, S> : backward<RC_FP16, S>, S::THREADS,
+             TileFor<KEYS, S::DIM>::BYTES + TileFor<KEYS, S::V_DIM>::BYTES +
+                 2 * TileFor<QUERIES, KEYS>::BYTES + STAGES * Stage<S>::BYTES},
+            H::takes,
+            KEYS};
 }
 
 /* FlashAttention-2's tiles where they fit, as on sm_80 and sm_90, and else tiles within 99 KiB. */
-Backward choose(rc_dtype dtype, int64_t head_dim, int shared_limit) {
-    Backward large = head_dim == 64 ? shaped<64, 128, 128>(dtype) : shaped<128, 64, 128>(dtype);
-    Backward small = head_dim == 64 ? shaped<64, 64, 128>(dtype) : shaped<128, 32, 64>(dtype);
-    return large.shared_bytes <= shared_limit ? large : small;
+Candidate choose(Form form, const Chip &chip) {
+    const rc_dtype t = form.dtype;
+    return first_that_fits(form, chip,
+                           {
+                               shaped<Plain<64>, 128, 128>(t),
+                               shaped<Plain<64>, 64, 128>(t),
+                               shaped<Plain<128>, 64, 128>(t),
+                               shaped<Plain<128>, 32, 64>(t),
+                               shaped<General<64>, 64, 128>(t),
+                               shaped<General<96>, 64, 128>(t),
+                               shaped<General<128>, 64, 128>(t),
+                               shaped<General<128>, 32, 64>(t),
+                               shaped<General<192, 128>, 64, 64>(t),
+                               shaped<General<192, 128>, 32, 64>(t),
+                               shaped<General<256>, 64, 64>(t),
+                               shaped<General<256>, 64, 64, 1>(t),
+                               shaped<General<256>, 32, 32, 1>(t),
+                           });
 }
 
-int tile_rows(int64_t head_dim, const Chip &chip) {
-    return choose(RC_BF16, head_dim, chip.shared_limit).keys;
+int tile_rows(Form form, const Chip &chip) {
+    return choose(form, chip).tile_rows;
 }
 
 cudaError_t prepare(const Chip &chip) {
-    return prepare_variants(
-        [=](rc_dtype dtype, int head_dim) { return choose(dtype, head_dim, chip.shared_limit); });
+    return prepare_variants([&](Form form) { return choose(form, chip); });
 }
 
 cudaError_t launch(const rc_block &block, const Chip &chip, cudaStream_t stream) {
     const Problem p = problem_of(block, block.keys, chip.sms);
-    return choose(p.dtype, p.head_dim, chip.shared_limit).launch(task_count(p, p.keys), stream, p);
+    return choose(form_of(p), chip).launch(task_count(p, p.keys), stream, p);
 }
 
 } // namespace

@@ -1,58 +1,69 @@
 /* The forward block kernel. A thread block takes a tile of queries in one head past their keys.
- * Each warp owns 32 whole rows, so the softmax and P never leave its registers. */
-#include "gpu/kernels/kernels.h"
+ * Each warp owns whole rows, so the softmax and P never leave its registers. */
 #include "gpu/kernels/merge.cuh"
-#include "gpu/kernels/variants.cuh"
+#include "gpu/kernels/mma/heads.cuh"
 
 namespace RC_PLATFORM {
 namespace {
 
-constexpr int QUERIES = 128, WARP_ROWS = 32, THREADS = QUERIES / WARP_ROWS * WARP;
+constexpr int WARPS = 4, THREADS = WARPS * WARP;
 
-template <int DIM>
-RC_DEVICE void move_sign_into(Tile<QUERIES, DIM> q, float scale) {
+template <int DIM, int QUERIES, int COLS>
+RC_DEVICE void move_sign_into(Tile<QUERIES, COLS> q, float scale) {
     using Own = Share<THREADS, QUERIES, DIM>;
     if (scale <= 0)
         for (int down = 0; down < QUERIES; down += Own::STEP)
-            store_shared(Own::chunk(q, down),
-                         with_sign_of(scale, load_shared<Chunk>(Own::chunk(q, down))));
+            for (int across = 0; across < DIM; across += Own::BAND) {
+                const Shared chunk = Own::chunk(q, down, across);
+                store_shared(chunk, with_sign_of(scale, load_shared<Chunk>(chunk)));
+            }
 }
 
 /* Reads the task again, as the main loop has no registers to keep it in. */
-template <rc_dtype T, int DIM>
-RC_DEVICE void finish(const Problem &p, Corner corner, const Softmax (&softmax)[WARP_ROWS / 8],
-                      Sums<WARP_ROWS, DIM> &out) {
+template <rc_dtype T, typename Width, int ROWS>
+RC_DEVICE void finish(const Problem &p, Corner corner, const Softmax (&softmax)[ROWS / 8],
+                      Sums<ROWS, Width::MOST> &out) {
     const Task task = task_at(p, p.queries, block_index());
-    const Merger<DIM> merger(p, task, task.rows<QUERIES>(p.queries), corner);
+    const Merger<Width> merger(p, task, task.rows<WARPS * ROWS>(p.queries), corner);
 #pragma unroll
     for (int r = 0; r < out.DOWN; r++)
         merger.merge(r, merger.earlier(r), softmax[r], out.pair[r]);
     merger.template round_if_last<T>(out);
 }
 
-template <rc_dtype T, int DIM, int KEYS>
+template <rc_dtype T, typename H, int QUERIES, int KEYS>
 RC_KERNEL void forward(const Problem p) {
+    constexpr int DIM = H::K::MOST, V_DIM = H::V::MOST, WARP_ROWS = QUERIES / WARPS;
     const Task task = task_at(p, p.queries, block_index());
-    const Tile<QUERIES, DIM> q = {shared_base()};
-    const Tile<KEYS, DIM> k = {q.end()}, v = {k.end()};
+    const TileFor<QUERIES, DIM> q = {shared_base()};
+    const TileFor<KEYS, DIM> k = {q.end()};
+    const TileFor<KEYS, V_DIM> v = {k.end()};
     const Corner corner = {warp_index() * WARP_ROWS, 0};
     const rc_span keys = task.tile.any;
-    Feed<THREADS, KEYS, DIM> feed(p.kv_heads, task.kv_head, keys);
+    Feed<THREADS, KEYS, typename H::K> k_feed(p.kv_heads, p.head_dim, task.kv_head, keys);
+    Feed<THREADS, KEYS, typename H::V> v_feed(p.kv_heads, p.v_head_dim, task.kv_head, keys);
 
-    Feed<THREADS, QUERIES, DIM>(p.heads, task.head, task.rows<QUERIES>(p.queries)).fetch(q, p.q);
-    feed.fetch(k, p.k);
+    Feed<THREADS, QUERIES, typename H::K>(p.heads, p.head_dim, task.head,
+                                          task.rows<QUERIES>(p.queries))
+        .fetch(q, p.q);
+    k_feed.fetch(k, p.k);
     commit_copies();
     wait_copies();
-    move_sign_into(q, p.scale_log2);
+    move_sign_into<DIM>(q, p.scale_log2);
     sync_block(); /* Q and the first K have landed */
 
     Softmax softmax[WARP_ROWS / 8];
-    Sums<WARP_ROWS, DIM> out = {};
+    Sums<WARP_ROWS, V_DIM> out = {};
     for (int key = keys.lo; key < keys.hi; key += KEYS) {
-        feed.fetch(v, p.v);
+        /* A general kernel has no registers to carry its feeds in, and makes them anew. */
+        if constexpr (H::GENERAL)
+            v_feed = {p.kv_heads, p.v_head_dim, task.kv_head, {key, keys.hi}};
+        v_feed.fetch(v, p.v);
         commit_copies();
         Sums<WARP_ROWS, KEYS> scores = {};
         accumulate<T, DIM>(scores, left<ALONG_ROWS>(q, corner), right<ALONG_ROWS>(k, corner));
+        if (H::GENERAL && p.capped)
+            cap(scores, p);
         const rc_tile tile = load_global(p.queries.tiles + task.tile_index); /* saves registers */
         if (!covers(tile.all, key, KEYS))
             mask(scores, {p.queries, tile.first + corner.row}, key, -INFINITY);
@@ -63,40 +74,57 @@ RC_KERNEL void forward(const Problem p) {
         wait_copies();
         sync_block(); /* V has landed, and all warps are done with K */
 
-        feed.advance();
+        k_feed.advance();
+        v_feed.advance();
+        if constexpr (H::GENERAL)
+            k_feed = {p.kv_heads, p.head_dim, task.kv_head, {key + KEYS, keys.hi}};
         if (key + KEYS < keys.hi)
-            feed.fetch(k, p.k);
+            k_feed.fetch(k, p.k);
         commit_copies();
         accumulate<T, KEYS>(out, weights, right<DOWN_COLUMNS>(v, corner));
         wait_copies();
         sync_block(); /* the next K has landed, and all warps are done with V */
     }
 
-    finish<T>(p, corner, softmax, out);
+    finish<T, typename H::V, WARP_ROWS>(p, corner, softmax, out);
 }
 
-template <int DIM, int KEYS>
-Variant<Problem> shaped(rc_dtype dtype) {
-    return {dtype == RC_BF16 ? forward<RC_BF16, DIM, KEYS> : forward<RC_FP16, DIM, KEYS>, THREADS,
-            Tile<QUERIES + 2 * KEYS, DIM>::BYTES};
+template <typename H, int QUERIES, int KEYS>
+Candidate shaped(rc_dtype dtype) {
+    return {
+        {dtype == RC_BF16 ? forward<RC_BF16, H, QUERIES, KEYS> : forward<RC_FP16, H, QUERIES, KEYS>,
+         THREADS, TileFor<QUERIES + KEYS, H::K::MOST>::BYTES + TileFor<KEYS, H::V::MOST>::BYTES},
+        H::takes,
+        QUERIES};
 }
 
-/* FlashAttention-2's tiles: the scores and the output take 192 of a thread's registers. */
-Variant<Problem> choose(rc_dtype dtype, int head_dim) {
-    return head_dim == 64 ? shaped<64, 128>(dtype) : shaped<128, 64>(dtype);
+/* FlashAttention-2's tiles: the scores and the output take up to 192 of a thread's registers. The
+ * general kernel of size 128 would spill on 128 queries. */
+Candidate choose(Form form, const Chip &chip) {
+    const rc_dtype t = form.dtype;
+    return first_that_fits(form, chip,
+                           {
+                               shaped<Plain<64>, 128, 128>(t),
+                               shaped<Plain<128>, 128, 64>(t),
+                               shaped<General<64>, 128, 64>(t),
+                               shaped<General<96>, 128, 64>(t),
+                               shaped<General<128>, 64, 128>(t),
+                               shaped<General<192, 128>, 128, 64>(t),
+                               shaped<General<256>, 64, 64>(t),
+                           });
 }
 
-int tile_rows(int64_t, const Chip &) {
-    return QUERIES;
+int tile_rows(Form form, const Chip &chip) {
+    return choose(form, chip).tile_rows;
 }
 
-cudaError_t prepare(const Chip &) {
-    return prepare_variants(choose);
+cudaError_t prepare(const Chip &chip) {
+    return prepare_variants([&](Form form) { return choose(form, chip); });
 }
 
 cudaError_t launch(const rc_block &block, const Chip &chip, cudaStream_t stream) {
     const Problem p = problem_of(block, block.queries, 2 * chip.sms);
-    return choose(p.dtype, p.head_dim).launch(task_count(p, p.queries), stream, p);
+    return choose(form_of(p), chip).launch(task_count(p, p.queries), stream, p);
 }
 
 } // namespace

@@ -1,0 +1,45 @@
+/* The heads that an mma kernel is compiled for, and the choice among such kernels. */
+#ifndef RC_GPU_KERNELS_MMA_HEADS_CUH
+#define RC_GPU_KERNELS_MMA_HEADS_CUH
+
+#include "gpu/kernels/problem.cuh"
+#include "gpu/kernels/variants.cuh"
+
+namespace RC_PLATFORM {
+
+template <typename KeyWidth, typename ValueWidth, bool IS_GENERAL>
+struct Heads {
+    using K = KeyWidth;   /* of q and k */
+    using V = ValueWidth; /* of v and out */
+    static constexpr bool GENERAL = IS_GENERAL;
+
+    static bool takes(Form form) {
+        return K::takes(form.head_dim) && V::takes(form.v_head_dim) && (GENERAL || !form.capped);
+    }
+};
+
+/* One size and no softcap, so that the main loop tests for neither. */
+template <int DIM>
+using Plain = Heads<Exactly<DIM>, Exactly<DIM>, false>;
+
+/* Any sizes up to these, with or without a softcap. */
+template <int DIM, int V_DIM = DIM>
+using General = Heads<UpTo<DIM>, UpTo<V_DIM>, true>;
+
+struct Candidate : Variant<Problem> {
+    bool (*takes)(Form form);
+    int tile_rows;
+};
+
+/* The last one must take every form, on every GPU. */
+inline Candidate first_that_fits(Form form, const Chip &chip,
+                                 std::initializer_list<Candidate> candidates) {
+    for (const Candidate &candidate : candidates)
+        if (candidate.takes(form) && candidate.shared_bytes <= chip.shared_limit)
+            return candidate;
+    return candidates.end()[-1];
+}
+
+} // namespace RC_PLATFORM
+
+#endif
