@@ -17,7 +17,7 @@ add_library(rc_conformance STATIC
   comparison.c files/stored_results.c noise/likeness.c
   workload/holdings.c workload/pairs.c workload/summary.c workload/workload.c
   files/case_json.c files/document.c files/expected.c files/input.c files/junit.c files/output.c
-  files/result_json.c files/safetensors.c files/sequences.c files/text.c files/user_tensors.c
+  files/pictures.c files/result_json.c files/safetensors.c files/sequences.c files/text.c files/user_tensors.c
   faults/catalogue.c faults/forwarding.c faults/limits.c faults/masks.c faults/merges.c faults/pair.c
   faults/peer_rules.c faults/plain.c faults/planted.c faults/results.c faults/rig.c faults/seams.c
   faults/sharding.c faults/stepwise.c faults/traits.c faults/transfers.c
@@ -26,7 +26,7 @@ add_library(rc_conformance STATIC
 target_link_libraries(rc_conformance PUBLIC rc_reference dep::jansson PRIVATE dep::random123 dep::xml2)
 
 if(BUILD_TESTING)
-  foreach(name case_json diagnosis inputs judge planted probes scale timing user_tensors workload)
+  foreach(name case_json diagnosis inputs judge pictures planted probes scale timing user_tensors workload)
     ringcheck_test(conformance tests/${name}.c LIBRARIES rc_test_random)
   endforeach()
   ringcheck_test(conformance tests/fairness.c SOURCES tests/rounding_ring.c LIBRARIES rc_test_random)

@@ -15,6 +15,7 @@ static const double zeros[RC_MAX_HEAD_DIM];
 typedef struct {
     const rc_evidence *e;
     rc_tensor tensor;
+    rc_bins tokens, heads; /* of the map */
     rc_figures figures;
     rc_sums of_head[RC_MAX_HEADS]; /* on the ranks so far */
 } tally;
@@ -98,12 +99,22 @@ static void count_row(rc_figures *f, const rc_place *place) {
     }
 }
 
+static void map_row(tally *t, const rc_place *place) {
+    int64_t head = rc_bin_of(t->heads, rc_head_number(t->e->c, t->tensor, place->head));
+    int32_t *worst = &t->figures.map.percent[head][rc_bin_of(t->tokens, place->token)];
+    /* With no error, even a bound of 0 is met. */
+    double percent = place->error == 0 ? 1 : 100 * ratio_of(place);
+    if (!(percent <= *worst))
+        *worst = percent < RC_MAP_MOST_PERCENT ? (int32_t)ceil(percent) : RC_MAP_MOST_PERCENT;
+}
+
 static void judge_token(tally *t, const rc_place *place, const double *got, rc_sums *sums) {
     const rc_truth *truth = t->e->truth;
     const double *expected = expected_at(t->e, t->tensor, place);
     if (t->figures.rows == 0 || ratio_of(place) > ratio_of(&t->figures.worst))
         t->figures.worst = with_worst_channel(t->e, t->tensor, *place, got);
     count_row(&t->figures, place);
+    map_row(t, place);
     if (rc_kind_is_probe(place->kind) || isinf(*expected) ||
         !rc_truth_is_exact(truth, t->tensor, place->token))
         return;
@@ -154,7 +165,9 @@ static void judge_rank(tally *t, int64_t rank) {
 
 static rc_figures judge_tensor(const rc_evidence *e, rc_tensor tensor) {
     rc_sums all = {0};
-    tally t = {e, tensor, .figures.means = rc_means_of(e->c, e->truth, tensor, &all)};
+    tally t = {e, tensor, rc_error_map_tokens(e->c, tensor),
+               rc_error_map_heads(e->whole_case, tensor),
+               .figures.means = rc_means_of(e->c, e->truth, tensor, &all)};
     rc_figures *f = &t.figures;
     int64_t heads = rc_tensor_heads(e->c, tensor);
     for (int64_t rank = 0; rank < e->layout->ranks; rank++)
@@ -220,6 +233,10 @@ void rc_figures_merge(rc_figures *all, const rc_figures *run) {
     all->first_dirty = dirty->first_dirty;
     all->has_signal = before.has_signal || run->has_signal;
     all->passed = before.passed && run->passed;
+    for (int head = 0; head < RC_MAP_HEADS; head++)
+        for (int bin = 0; bin < RC_MAP_TOKENS; bin++)
+            all->map.percent[head][bin] =
+                (int32_t)rc_max(before.map.percent[head][bin], run->map.percent[head][bin]);
 }
 
 rc_verdict rc_verdict_of(rc_status status) {

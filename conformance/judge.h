@@ -2,6 +2,8 @@
 #ifndef RC_JUDGE_H
 #define RC_JUDGE_H
 
+#include "conformance/diagnosis/finding.h"
+#include "conformance/error_map.h"
 #include "conformance/means.h"
 
 typedef enum {
@@ -46,6 +48,7 @@ typedef struct {
     bool has_signal; /* some true row is longer than its bound, so zeros would fail */
     double leeway;   /* the bound over the true row's length, typically; not set for dsinks */
     bool passed;
+    rc_error_map map; /* by the whole case's heads; not set for dsinks */
 } rc_figures;
 
 typedef struct {
@@ -53,6 +56,7 @@ typedef struct {
     char message[6144];                 /* lines; for a pass, what it does not cover, if anything */
     rc_figures figures[RC_ALL_TENSORS]; /* from RC_OUT on */
     int64_t sampled_tokens; /* 0, or the only rows of out, lse and dq that random inputs checked */
+    rc_findings findings;   /* behind the message's `pairs` lines */
 } rc_result;
 
 /* The length of a - b; in a probe, its largest channel. Infinite if it holds a NaN. */

@@ -7,6 +7,8 @@ set_target_properties(ringcheck ringcheck_library PROPERTIES INSTALL_RPATH_USE_L
 install(TARGETS ringcheck)
 install(TARGETS ringcheck_library EXPORT ringcheck INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(FILES ../api/ringcheck.h TYPE INCLUDE)
+install(PROGRAMS ../tools/plot TYPE BIN RENAME ringcheck-plot)
+install(DIRECTORY ../tools/ringcheck_plot DESTINATION share/ringcheck PATTERN __pycache__ EXCLUDE)
 install(FILES ../README.md TYPE DOC)
 install(DIRECTORY ../docs TYPE DOC)
 

@@ -5,10 +5,6 @@
 
 #include "conformance/diagnosis/sample.h"
 
-typedef enum { RC_UNREAD, RC_MISSED, RC_EXTRA, RC_DOUBLED, RC_SEES_PADDING } rc_pair_fault;
-
-enum { RC_SEVERAL_RANKS = -1 };
-
 /* The other side of a row's wrong pairs: keys for out and dq, queries for dk and dv. */
 typedef struct {
     rc_pair_fault fault;

@@ -6,37 +6,25 @@
 
 enum { MOST_EXAMPLES = 3, FEWEST_FOR_A_PATTERN = 4 };
 
-/* Tokens first to last, all on one rank or not. */
-typedef struct {
-    int64_t first, last, count, rank;
-} side;
-
-typedef struct {
-    rc_pair_fault fault;
-    side queries, keys;
-    int64_t head;
-    int64_t step; /* at which the keys reach the queries, moving to the next rank; -1 if several */
-    int rivals;
-} finding;
-
-static finding finding_of(const rc_sample *s, const rc_place *place, const rc_wrong_pairs *pairs) {
+static rc_finding finding_of(const rc_sample *s, const rc_place *place,
+                             const rc_wrong_pairs *pairs) {
     int64_t ranks = s->evidence->c->ranks;
-    side own = {place->token, place->token, 1, place->rank};
-    side other = {pairs->first, pairs->last, pairs->count, pairs->rank};
+    rc_pair_side own = {place->token, place->token, 1, place->rank};
+    rc_pair_side other = {pairs->first, pairs->last, pairs->count, pairs->rank};
     bool by_key = s->tensor >= RC_DK;
-    finding f = {pairs->fault,
-                 by_key ? other : own,
-                 by_key ? own : other,
-                 rc_head_number(s->evidence->c, RC_Q, pairs->query_head),
-                 -1,
-                 pairs->rivals};
+    rc_finding f = {pairs->fault,
+                    by_key ? other : own,
+                    by_key ? own : other,
+                    rc_head_number(s->evidence->c, RC_Q, pairs->query_head),
+                    -1,
+                    pairs->rivals};
     if (pairs->rank != RC_SEVERAL_RANKS && pairs->fault != RC_SEES_PADDING)
         f.step = (f.queries.rank - f.keys.rank + ranks) % ranks;
     return f;
 }
 
 /* Leaves the bracket open. */
-static void say_side(rc_words *words, const char *noun, side s) {
+static void say_side(rc_words *words, const char *noun, rc_pair_side s) {
     if (s.count == 1)
         rc_say(words, "%s %" PRId64 " (", noun, s.first);
     else
@@ -57,7 +45,7 @@ static const char *verb(rc_pair_fault fault, bool plural) {
     return verbs[fault][plural];
 }
 
-static void say_finding(rc_words *words, const finding *f) {
+static void say_finding(rc_words *words, const rc_finding *f) {
     say_side(words, "token", f->queries);
     rc_say(words, ") %s ", verb(f->fault, f->queries.count > 1));
     if (f->fault == RC_SEES_PADDING) {
@@ -72,7 +60,7 @@ static void say_finding(rc_words *words, const finding *f) {
 }
 
 /* Only the row's own token is known, and several readings may give it another fault. */
-static void say_doubt(rc_words *words, const finding *f, bool by_key) {
+static void say_doubt(rc_words *words, const rc_finding *f, bool by_key) {
     say_side(words, by_key ? "key" : "token", by_key ? f->keys : f->queries);
     rc_say(words, by_key ? ") is missed or wrongly seen by " : ") misses or wrongly sees ");
     int64_t count = f->queries.count * f->keys.count;
@@ -80,7 +68,7 @@ static void say_doubt(rc_words *words, const finding *f, bool by_key) {
            count, by_key ? "token" : "key", count > 1 ? "s" : "", f->head, f->rivals + 1);
 }
 
-static bool crosses_sequences(const rc_case *c, const finding *f) {
+static bool crosses_sequences(const rc_case *c, const rc_finding *f) {
     const rc_case keys = rc_case_of_keys(c);
     return rc_case_sequence_of(c, f->queries.last) < rc_case_sequence_of(&keys, f->keys.first) ||
            rc_case_sequence_of(&keys, f->keys.last) < rc_case_sequence_of(c, f->queries.first);
@@ -91,7 +79,7 @@ typedef struct {
     bool fault, single, offset, keys, queries, step, key_rank, crossing, future;
 } common;
 
-static common common_to(const rc_case *c, const finding *all, int count) {
+static common common_to(const rc_case *c, const rc_finding *all, int count) {
     common is = {true,
                  true,
                  !c->kv_lengths,
@@ -101,7 +89,7 @@ static common common_to(const rc_case *c, const finding *all, int count) {
                  all->keys.rank >= 0,
                  true,
                  c->causal && !c->kv_lengths};
-    for (const finding *f = all; f < all + count; f++) {
+    for (const rc_finding *f = all; f < all + count; f++) {
         is.fault &= f->fault == all->fault;
         is.single &= f->queries.count * f->keys.count == 1;
         is.offset &= f->keys.first - f->queries.first == all->keys.first - all->queries.first;
@@ -116,7 +104,7 @@ static common common_to(const rc_case *c, const finding *all, int count) {
     return is;
 }
 
-static void say_pattern(rc_words *words, const rc_case *c, const finding *all, int count,
+static void say_pattern(rc_words *words, const rc_case *c, const rc_finding *all, int count,
                         int wrong) {
     common is = common_to(c, all, count);
     int64_t offset = all->keys.first - all->queries.first;
@@ -148,15 +136,15 @@ static void say_pattern(rc_words *words, const rc_case *c, const finding *all, i
         rc_say(words, "; always the same %s", all->queries.count == 1 ? "token" : "tokens");
 }
 
-rc_pairs_found rc_pairs_describe(const rc_sample *sample, rc_words *words) {
+rc_pairs_found rc_pairs_describe(const rc_sample *sample, rc_words *words, rc_findings *found) {
     rc_pool pool = {0};
     const rc_wrong_pairs *pairs = rc_decode(sample, &pool);
-    finding sure[RC_MOST_SAMPLED], doubtful = {RC_UNREAD};
+    rc_finding *sure = found->each, doubtful = {RC_UNREAD};
     int count = 0, read = 0, wrong = 0;
     bool doubled = false;
     for (int i = 0; pairs && i < sample->count; i++) {
         wrong += rc_place_is_wrong(&sample->rows[i].place);
-        finding f = finding_of(sample, &sample->rows[i].place, &pairs[i]);
+        rc_finding f = finding_of(sample, &sample->rows[i].place, &pairs[i]);
         read += f.fault != RC_UNREAD;
         doubled |= f.fault == RC_DOUBLED;
         if (f.fault != RC_UNREAD && f.rivals == 0)
@@ -165,6 +153,7 @@ rc_pairs_found rc_pairs_describe(const rc_sample *sample, rc_words *words) {
             doubtful = f;
     }
     rc_pool_free(&pool);
+    found->count = count;
     if (count == 0 && doubtful.fault != RC_UNREAD) {
         rc_say_line(words, "pairs");
         say_doubt(words, &doubtful, sample->tensor >= RC_DK);

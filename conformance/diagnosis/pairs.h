@@ -11,6 +11,6 @@ typedef struct {
 } rc_pairs_found;
 
 /* Says nothing if no row can be read. */
-rc_pairs_found rc_pairs_describe(const rc_sample *sample, rc_words *words);
+rc_pairs_found rc_pairs_describe(const rc_sample *sample, rc_words *words, rc_findings *found);
 
 #endif

@@ -68,8 +68,9 @@ static void examine(rc_report *report, const rc_sample *sample, const rc_figures
     report->most_wrong_rows = rc_max(report->most_wrong_rows, f->wrong_rows);
     if (first)
         rc_headline_guess(&report->guess, f);
-    const rc_pairs_found pairs =
-        reads_pairs ? rc_pairs_describe(sample, &report->pairs) : (rc_pairs_found){0};
+    const rc_pairs_found pairs = reads_pairs
+                                     ? rc_pairs_describe(sample, &report->pairs, &report->findings)
+                                     : (rc_pairs_found){0};
     find_cause(report, sample, f, pairs.mostly_read, pool);
     /* Keys that are missed or added give their block the wrong weight, and so does the converse. */
     if (pairs.doubled && report->certainty == RC_VAGUE_CAUSE)
@@ -165,6 +166,7 @@ void rc_report_write(const rc_report *report, const char *reason, rc_result *res
     for (rc_tensor t = RC_OUT; t < RC_ALL_TENSORS; t++)
         others[t] = result->figures[t].judged && !result->figures[t].passed && t != report->tensor;
     result->sampled_tokens = report->sampled_tokens;
+    result->findings = *report->pairs.text ? report->findings : (rc_findings){0};
     if (report->certainty == RC_CAUSE ||
         (report->certainty == RC_VAGUE_CAUSE && !*report->pairs.text)) {
         rc_say_line(&cause, "cause");

@@ -10,6 +10,7 @@ typedef struct {
     bool failed;
     rc_tensor tensor;
     rc_words place, pairs, cause, guess; /* each from the run that tells most */
+    rc_findings findings;                /* these count only while `pairs` has words */
     rc_certainty certainty;
     double lse_error; /* as in rc_contest */
 

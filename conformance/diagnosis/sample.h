@@ -4,7 +4,7 @@
 
 #include "conformance/judge.h"
 
-enum { RC_MOST_SAMPLED = 96, RC_MOST_BYSTANDERS = 16 };
+enum { RC_MOST_BYSTANDERS = 16 };
 
 typedef struct {
     rc_place place;

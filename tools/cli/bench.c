@@ -43,8 +43,13 @@ static rc_status bench_entry(cli_results *results, const rc_entry *entry, const 
                timing.flops / timing.seconds / 1e9, timing.passes, backend ? "; " : "",
                timing.where);
     }
-    return cli_results_add(results, entry, backend ? backend->name : "reference", &result,
-                           timing.seconds, err);
+    RC_TRY(cli_results_add(results, entry, backend ? backend->name : "reference", &result,
+                           timing.seconds, err));
+    const json_t *items = results->outcome->items;
+    if (status == RC_OK)
+        json_object_set_new(json_array_get(items, json_array_size(items) - 1), "flops",
+                            json_real(timing.flops));
+    return RC_OK;
 }
 
 static rc_status bench(cli_options *options, cli_outcome *outcome, rc_error *err) {

@@ -1,6 +1,7 @@
 #include "conformance/faults/peer_rules.h"
 #include "conformance/faults/planted.h"
 #include "conformance/files/case_json.h"
+#include "conformance/files/pictures.h"
 #include "conformance/files/text.h"
 #include "tools/cli/results.h"
 #include "tools/cli/terminal.h"
@@ -67,6 +68,7 @@ static rc_status try_fault(const rc_planted *fault, cli_options *options, cli_ou
         json_pack("{ss sb sb sb ss so}", "name", fault->name, "ringcheck", caught,
                   "transformer_engine", peers.transformer_engine, "flash_attention",
                   peers.flash_attention, "message", result.message, "case", rc_case_to_json(&c));
+    json_object_set_new(item, "pictures", rc_result_pictures(&c, &result));
     return json_array_append_new(outcome->items, item) == 0 ? RC_OK : RC_OUT_OF_MEMORY(err);
 }
 

@@ -1,3 +1,4 @@
+#include "conformance/files/pictures.h"
 #include "conformance/files/text.h"
 #include "conformance/workload/holdings.h"
 #include "conformance/workload/summary.h"
@@ -170,7 +171,7 @@ static rc_status print_plan(const char *name, const rc_workload *w, const json_t
     return RC_OK;
 }
 
-static rc_status plan_entry(const rc_entry *entry, bool with_ranks, json_t *items, rc_pool *pool,
+static rc_status plan_entry(const rc_entry *entry, bool for_json, json_t *items, rc_pool *pool,
                             rc_error *err) {
     rc_workload w;
     json_t *totals = NULL;
@@ -180,7 +181,11 @@ static rc_status plan_entry(const rc_entry *entry, bool with_ranks, json_t *item
     json_array_append_new(items, totals);
     RC_TRY(status);
     RC_TRY(print_plan(entry->name, &w, totals, pool, err));
-    return with_ranks ? rc_summary_add_ranks(&w, totals, err) : RC_OK;
+    if (!for_json)
+        return RC_OK;
+    if (json_object_set_new(totals, "mask", rc_mask_picture(&w.plan)) != 0)
+        return RC_OUT_OF_MEMORY(err);
+    return rc_summary_add_ranks(&w, totals, err);
 }
 
 static rc_status plan(cli_options *options, cli_outcome *outcome, rc_error *err) {

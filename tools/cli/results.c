@@ -2,6 +2,7 @@
 
 #include "conformance/files/case_json.h"
 #include "conformance/files/expected.h"
+#include "conformance/files/pictures.h"
 #include "conformance/files/result_json.h"
 #include "tools/cli/terminal.h"
 
@@ -87,6 +88,14 @@ static void print_result(const rc_result_label *label, const rc_result *result) 
     putchar('\n');
 }
 
+/* Pictures take tens of kilobytes, too many for each of 10,000 results. */
+static bool gets_pictures(const cli_results *results, const rc_result *result) {
+    enum { MOST_PICTURED_FAILURES = 32 };
+    return results->options->json && (json_array_size(results->outcome->items) == 0 ||
+                                      (rc_verdict_is_failure(result->verdict) &&
+                                       cli_results_failed(results) <= MOST_PICTURED_FAILURES));
+}
+
 rc_status cli_results_add(cli_results *results, const rc_entry *entry, const char *backend,
                           const rc_result *result, double seconds, rc_error *err) {
     char *rerun = rerun_command(results, entry, backend);
@@ -96,7 +105,10 @@ rc_status cli_results_add(cli_results *results, const rc_entry *entry, const cha
     results->counts[result->verdict]++;
     if (result->verdict != RC_VERDICT_PASS && !results->quiet)
         print_result(&label, result);
-    int failed = json_array_append_new(results->outcome->items, rc_result_to_json(&label, result));
+    json_t *item = rc_result_to_json(&label, result);
+    if (gets_pictures(results, result))
+        json_object_set_new(item, "pictures", rc_result_pictures(&entry->c, result));
+    int failed = json_array_append_new(results->outcome->items, item);
     free(rerun);
     return failed ? RC_OUT_OF_MEMORY(err) : RC_OK;
 }
