@@ -51,7 +51,8 @@ def matching(items: list[Json], pattern: str | None) -> list[Json]:
 
 def choose(items: list[Json], pattern: str | None) -> Json:
     """The one case that matches, or else the only one of them that failed."""
-    found = matching(items, pattern)
+    shrunk = [one["shrunk"] | {"name": one["name"] + "-shrunk"} for one in items if "shrunk" in one]
+    found = matching(items + shrunk, pattern)
     found = [item for item in found if item.get("verdict") == "fail"] or found
     if any(item["name"] != found[0]["name"] for item in found):
         raise InputError(f"choose one of {len(found)} cases with --case: {list_names(found)}")

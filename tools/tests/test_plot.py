@@ -13,7 +13,7 @@ from matplotlib.axes import Axes
 
 from ringcheck_plot import bench, errors, mask, pairs, work
 from ringcheck_plot.command import main
-from ringcheck_plot.files import Json
+from ringcheck_plot.files import Json, choose
 
 TOOLS = Path(__file__).resolve().parents[1]
 RINGCHECK = Path(os.environ.get("RINGCHECK", TOOLS.parent / "build" / "ringcheck")).resolve()
@@ -84,6 +84,20 @@ def test_of_passes_only_the_first_has_pictures(capsys: pytest.CaptureFixture[str
     assert all((cells(axes) < 0).all() for axes in errors.draw(first).axes[:5])
     assert main(["errors", "in.json", "--case", second["name"]]) == 2
     assert second["rerun"] in capsys.readouterr().err
+
+
+def test_of_many_failures_only_the_first_and_the_shrunk_have_pictures() -> None:
+    Path("unmasked").write_text(
+        """sed -i.kept 's/"causal": true/"causal": false/' "$2"/*/case.json
+        "$1" runner "$2" --backend cpu
+        for run in "$2"/*; do mv "$run/case.json.kept" "$run/case.json"; done"""
+    )
+    series = "--cases 60 --lengths 8 --ranks 2 --causal --layout zigzag --forward-only"
+    results = ringcheck(f"fuzz {series} -- sh unmasked {RINGCHECK} {{dir}}", 1)
+    failures = [result for result in results if result["verdict"] == "fail"]
+    assert ["pictures" in result for result in failures[30:34]] == [True, True, False, False]
+    assert choose(results, failures[0]["name"] + "-shrunk")["case"] == failures[0]["shrunk"]["case"]
+    assert main(["errors", "in.json", "--case", failures[0]["name"] + "-shrunk"]) == 0
 
 
 def test_bench_tells_cases_and_files_apart() -> None:
