@@ -32,6 +32,7 @@ if(RINGCHECK_SANITIZE OR RINGCHECK_FUZZERS)
   add_link_options(${sanitizers})
 endif()
 if(RINGCHECK_FUZZERS)
+  # Optimising takes longer to build, and tries few more inputs.
   list(APPEND host_flags -fsanitize=fuzzer-no-link -O0)
 endif()
 add_compile_options("$<$<COMPILE_LANGUAGE:C,CXX>:${host_flags}>"

@@ -32,7 +32,9 @@ double rc_ring_bytes(const rc_case *c) {
     double views = 2 * rows * (double)(c->row_stride * (int64_t)rc_dtype_size(c->dtype));
     /* A row of a large view also takes a page, of up to 64 KiB, at each end. */
     double lazy_views = 3.0 * (double)c->ranks * RC_NANS_LAZY_BYTES + tensors + rows * 0x1p17;
-    return tensors + workspace + tables + fmin(views, lazy_views);
+    /* `ulimit` counts pages that are never touched too. */
+    return tensors + workspace + tables +
+           (isinf(rc_memory_ulimit()) ? fmin(views, lazy_views) : views);
 }
 
 double rc_ring_trials_bytes(const rc_case *c) {

@@ -56,16 +56,12 @@ static rc_status check_case(const rc_field_report *report, const rc_reported_cas
                    report->kind, nearest.best);
 }
 
-/* A replay gives strided views memory for their rows alone. */
 static rc_status check_memory(const rc_field_report *report, const rc_reported_cases *cases,
                               rc_error *err) {
-    for (const rc_reported_case *each = cases->each; each < cases->each + cases->count; each++) {
-        rc_case dense = each->c;
-        dense.row_stride = 0;
-        if (rc_memory_check(rc_ring_trials_bytes(&dense), err) != RC_OK)
+    for (const rc_reported_case *each = cases->each; each < cases->each + cases->count; each++)
+        if (rc_memory_check(rc_ring_trials_bytes(&each->c), err) != RC_OK)
             return RC_FAIL(err, RC_UNAVAILABLE, "%s: the case %.200s %s", report->name, each->label,
                            err->message);
-    }
     return RC_OK;
 }
 

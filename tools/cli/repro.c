@@ -10,6 +10,7 @@
 
 typedef struct {
     rc_field_report report;
+    const char *skip; /* why it is not to run, or NULL */
     bool reproduced;
 } chosen_report;
 
@@ -65,23 +66,38 @@ static rc_status choose(cli_options *options, chosen_reports *chosen, rc_error *
         RC_TRY(is_path(pattern) ? add_report(pattern, &options->pool, chosen, err)
                                 : check_pattern(pattern, err));
     }
-    for (int i = 0; i < built_in; i++)
-        if (is_selected(selection, rc_field_report_name(i)))
-            RC_TRY(add_report(rc_field_report_name(i), &options->pool, chosen, err));
+    for (int i = 0; i < built_in; i++) {
+        if (!is_selected(selection, rc_field_report_name(i)))
+            continue;
+        rc_status status = add_report(rc_field_report_name(i), &options->pool, chosen, err);
+        if (status != RC_UNAVAILABLE || options->pool.exhausted)
+            RC_TRY(status);
+        else
+            chosen->each[chosen->count - 1].skip =
+                rc_text_copy(err->message, strlen(err->message), &options->pool);
+    }
     return RC_OK;
+}
+
+static const char *word_for(const chosen_report *chosen) {
+    return chosen->skip ? "SKIP" : chosen->reproduced ? "PASS" : "FAIL";
 }
 
 static rc_status replay(chosen_report *chosen, cli_outcome *outcome, rc_error *err) {
     const rc_field_report *report = &chosen->report;
     double start = omp_get_wtime();
-    RC_TRY(rc_repro_run(report, stdout, &chosen->reproduced, err));
     rc_result result;
-    rc_result_unjudged(&result, RC_OK,
-                       chosen->reproduced ? "the fault showed, and the right path passed"
-                                          : "the fault did not show, or the right path failed");
-    result.verdict = chosen->reproduced ? RC_VERDICT_PASS : RC_VERDICT_FAIL;
-    outcome->failed |= !chosen->reproduced;
-    printf("\n%s %s: %s\n", chosen->reproduced ? "PASS" : "FAIL", report->name, result.message);
+    if (chosen->skip) {
+        rc_result_unjudged(&result, RC_UNAVAILABLE, chosen->skip);
+    } else {
+        RC_TRY(rc_repro_run(report, stdout, &chosen->reproduced, err));
+        rc_result_unjudged(&result, RC_OK,
+                           chosen->reproduced ? "the fault showed, and the right path passed"
+                                              : "the fault did not show, or the right path failed");
+        result.verdict = chosen->reproduced ? RC_VERDICT_PASS : RC_VERDICT_FAIL;
+        outcome->failed |= !chosen->reproduced;
+    }
+    printf("\n%s %s: %s\n", word_for(chosen), report->name, result.message);
 
     char rerun[1024] = "ringcheck repro";
     FILE *words = fmemopen(rerun, sizeof rerun - 1, "a");
@@ -100,7 +116,7 @@ static void print_index(const chosen_reports *chosen) {
     int reproduced = 0;
     fputs("\n\n", stdout);
     for (const chosen_report *one = chosen->each; one < chosen->each + chosen->count; one++) {
-        fputs(one->reproduced ? "PASS " : "FAIL ", stdout);
+        printf("%s ", word_for(one));
         cli_print_column(one->report.name, CLI_NAME_WIDTH);
         puts(one->report.title);
         reproduced += one->reproduced;
@@ -111,10 +127,15 @@ static void print_index(const chosen_reports *chosen) {
 static rc_status repro(cli_options *options, cli_outcome *outcome, rc_error *err) {
     chosen_reports chosen;
     RC_TRY(choose(options, &chosen, err));
+    bool replayed = false;
     for (int i = 0; i < chosen.count; i++) {
+        replayed |= !chosen.each[i].skip;
         fputs(i > 0 ? "\n\n" : "", stdout);
         RC_TRY(replay(&chosen.each[i], outcome, err));
     }
+    if (!replayed)
+        snprintf(outcome->shortfall, sizeof outcome->shortfall, "nothing was replayed");
+    outcome->failed |= !replayed;
     if (chosen.count > 1)
         print_index(&chosen);
     return RC_OK;

@@ -1,4 +1,4 @@
-/* A changed byte nearly always breaks a safetensors header's sums. So half of the mutations change
+/* A changed byte nearly always breaks a safetensors header's sums. So most mutations change
  * a tensor's name, type or shape, and lay out the file again. */
 #include "reference/integer.h"
 
@@ -51,12 +51,22 @@ static void change_shape(json_t *shape, unsigned seed) {
     }
 }
 
+/* Its sizes are those of the seeds' case, so that it often nearly fits. */
+static json_t *draw_tensor(unsigned seed) {
+    static const int near[] = {1, 2, 2, 2, 3, 3, 4, 6};
+    static const int axes[] = {1, 2, 2, 3, 3, 4};
+    json_t *shape = json_array();
+    for (int left = ONE_OF(&seed, axes); left > 0; left--)
+        json_array_append_new(shape, json_integer(ONE_OF(&seed, near)));
+    return json_pack("{ss so}", "dtype", rand_r(&seed) % 2 ? "F32" : "U8", "shape", shape);
+}
+
 static void change_header(json_t *header, unsigned seed) {
     const char *name = ONE_OF(&seed, names);
     json_t *entry = json_object_get(header, name);
-    int change = rand_r(&seed) % 5;
-    if (!entry)
-        json_object_set_new(header, name, json_pack("{ss s[ii]}", "dtype", "U8", "shape", 2, 3));
+    int change = rand_r(&seed) % 8;
+    if (!entry || change > 4)
+        json_object_set_new(header, name, draw_tensor(seed));
     else if (change == 0)
         json_object_del(header, name);
     else if (change == 1)
@@ -109,7 +119,7 @@ static size_t lay_out(json_t *header, const uint8_t *old, size_t old_size, uint8
 
 size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t room, unsigned seed) {
     uint64_t length;
-    if (size < sizeof length || seed % 2)
+    if (size < sizeof length || seed % 4 == 0)
         return LLVMFuzzerMutate(data, size, room);
     memcpy(&length, data, sizeof length);
     size_t rest = size - sizeof length, changed = 0;

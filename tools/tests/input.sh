@@ -68,6 +68,12 @@ test_memory() {
     shows 'SKIP tiny-zigzag: needs about'
     printf '{"title": "", "kind": "lse-base-2", "cause": "", "cases": %s}' "$(<large.json)" >report.json
     refuses 'report.json: the case {"lengths": [4000000]} needs' repro report.json
+    echo '{"title": "", "kind": "packed-lse-read-as-padded", "cause": "",
+        "cases": {"lengths": [4, 4], "row_stride": 1073741824}}' >report.json
+    refuses 'GiB of memory' repro report.json
+    expect 1 repro int32-element-offset
+    expect 0 repro int32-element-offset dk-plus-dv
+    shows 'SKIP int32-element-offset' '1 of 2 reports reproduced'
 
     qkv 400000,4,64
     refuses 'in.safetensors: q of shape [400000, 4, 64] needs' "${reference[@]}"
