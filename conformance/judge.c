@@ -243,6 +243,7 @@ rc_verdict rc_verdict_of(rc_status status) {
     return status == RC_OK            ? RC_VERDICT_PASS
            : status == RC_UNAVAILABLE ? RC_VERDICT_SKIPPED
            : status == RC_TIMEOUT     ? RC_VERDICT_HANG
+           : status == RC_WRONG       ? RC_VERDICT_FAIL
                                       : RC_VERDICT_CRASH;
 }
 

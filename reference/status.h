@@ -8,6 +8,7 @@ typedef enum {
     RC_UNAVAILABLE, /* this machine or backend cannot do it: no GPU, too little memory */
     RC_FAILED,      /* the work went wrong while it ran */
     RC_TIMEOUT,     /* the work did not end in time */
+    RC_WRONG,       /* the work ended, and its result breaks a promise */
 } rc_status;
 
 typedef struct {

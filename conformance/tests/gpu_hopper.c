@@ -110,7 +110,7 @@ TEST(a_false_promise_of_determinism_is_found_out) {
     boastful.deterministic = true;
     rc_case c = one_rank(&(int64_t){200}, 8, 2);
     rc_result result = result_of(&boastful, &c);
-    assert_int_not_equal(result.verdict, RC_VERDICT_PASS);
+    assert_int_equal(result.verdict, RC_VERDICT_FAIL);
     require_text(result.message, "not deterministic");
     require_pass(deterministic, &c);
 }

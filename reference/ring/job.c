@@ -124,7 +124,7 @@ static rc_status check_repeated(rc_job *job, rc_error *err) {
             RC_TRY(rank->device->copy(rank->device, again, rank->tensors.data[t], bytes, RC_TO_HOST,
                                       err));
             if (memcmp(again, shard->data[t], bytes) != 0)
-                return RC_FAIL(err, RC_FAILED,
+                return RC_FAIL(err, RC_WRONG,
                                "not deterministic: %s on rank %d differs between two passes",
                                rc_tensor_names[t], rank->index);
         }
