@@ -37,17 +37,17 @@ typedef struct {
 
 /* One tensor's figures. */
 typedef struct {
-    bool judged; /* else nothing is set: the rules leave it out, it is empty, or it is a missing lse
-                  */
+    /* If not, nothing is set: the rules leave it out, it is empty, or it is a missing lse. */
+    bool judged;
+    bool passed;
+    bool has_signal;          /* some true row is longer than its bound, so zeros would fail */
     int64_t rows, wrong_rows; /* counting each head's by itself */
     int64_t first_wrong_token, last_wrong_token;
     rc_place worst;     /* by error over bound */
     int64_t dirty_rows; /* padding whose gradient is not 0 */
     rc_place first_dirty;
-    rc_means means;  /* of the whole, a rank, a head or both: whichever is worst. 0 in a probe */
-    bool has_signal; /* some true row is longer than its bound, so zeros would fail */
-    double leeway;   /* the bound over the true row's length, typically; not set for dsinks */
-    bool passed;
+    rc_means means;   /* of the whole, a rank, a head or both: whichever is worst. 0 in a probe */
+    double leeway;    /* the bound over the true row's length, typically; not set for dsinks */
     rc_error_map map; /* by the whole case's heads; not set for dsinks */
 } rc_figures;
 
