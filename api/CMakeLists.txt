@@ -19,5 +19,6 @@ set_target_properties(bench-api PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BI
 if(BUILD_TESTING)
   find_package(Threads REQUIRED)
   ringcheck_test(api tests/host.c LIBRARIES Threads::Threads dep::openblas)
+  set(CMAKE_CXX_EXTENSIONS OFF) # puts the standard where clang-tidy can see it
   ringcheck_test(api tests/ring.cpp LIBRARIES Threads::Threads rc_gpu_model rc_gpu_on_model)
 endif()

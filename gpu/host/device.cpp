@@ -41,7 +41,7 @@ rc_tiling tiling(rc_device *device, const rc_case *c) {
 constexpr size_t ALIGNMENT = 256;
 
 rc_status take_from_loan(Device *d, size_t bytes, void **memory, rc_error *err) {
-    *memory = (void *)((uintptr_t)d->loan.workspace + d->bytes_taken);
+    *memory = (char *)d->loan.workspace + d->bytes_taken;
     d->bytes_taken += (bytes + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT;
     if (d->bytes_taken > d->loan.workspace_bytes)
         return RC_FAIL(err, RC_INVALID,
@@ -182,6 +182,7 @@ rc_status device_borrow(Device *device, const rc_loan &loan, Watch *watch, rc_er
 }
 
 rc_status device_for_measuring(Device *device, rc_error *err) {
+    // NOLINTNEXTLINE(performance-no-int-to-ptr): it is never followed
     RC_TRY(take_loan(device, {nullptr, nullptr, (void *)ALIGNMENT, SIZE_MAX}, nullptr, err));
     device->copy = [](rc_device *, void *, const void *, size_t, rc_direction, rc_error *) {
         return RC_OK;
