@@ -45,7 +45,7 @@ endfunction()
 function(ringcheck_cuda_library name)
   add_library(${name} STATIC ${ARGN})
   target_link_libraries(${name} PUBLIC CUDA::cudart_static)
-  ringcheck_cuda_options(${name} -lineinfo -Xptxas=-warn-spills,-warn-lmem-usage
+  ringcheck_cuda_options(${name} -lineinfo -Xfatbin=-compress-all -Xptxas=-warn-spills,-warn-lmem-usage
                          -Xcompiler=-Wall,-Wextra,-Wno-psabi)
   if(RINGCHECK_WERROR)
     ringcheck_cuda_options(${name} -Werror=all-warnings -Xcompiler=-Werror)

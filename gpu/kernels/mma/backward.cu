@@ -173,7 +173,7 @@ Candidate choose(Form form, const Chip &chip) {
                                shaped<General<96>, 64, 128>(t),
                                shaped<General<128>, 64, 128>(t),
                                shaped<General<128>, 32, 64>(t),
-                               shaped<General<192, 128>, 64, 64>(t),
+                               shaped<General<192, 128>, 32, 128>(t),
                                shaped<General<192, 128>, 32, 64>(t),
                                shaped<General<256>, 64, 64>(t),
                                shaped<General<256>, 64, 64, 1>(t),
