@@ -13,7 +13,7 @@ add_library(rc_conformance STATIC
   diagnosis/contest.c diagnosis/decode.c diagnosis/headline.c
   diagnosis/masks.c diagnosis/merges.c diagnosis/numbers.c
   diagnosis/pairs.c diagnosis/report.c diagnosis/sample.c diagnosis/what_if.c diagnosis/words.c
-  kinds/probe.c kinds/sampling.c kinds/scores.c noise/dense.c noise/probe.c
+  kinds/probe.c kinds/sampling.c kinds/scores.c noise/dense.c noise/probe.c noise/scatter.c
   comparison.c files/stored_results.c noise/likeness.c
   workload/holdings.c workload/pairs.c workload/summary.c workload/workload.c
   files/case_json.c files/document.c files/expected.c files/input.c files/junit.c files/output.c

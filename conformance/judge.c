@@ -212,6 +212,10 @@ rc_tensor rc_judge(const rc_evidence *e, rc_figures figures[RC_ALL_TENSORS]) {
         figures[tensor] = !e->truth->noise[tensor] ? (rc_figures){0}
                           : tensor == RC_DSINKS    ? judge_dsinks(e)
                                                    : judge_tensor(e, tensor);
+    return rc_first_failed(figures);
+}
+
+rc_tensor rc_first_failed(const rc_figures figures[RC_ALL_TENSORS]) {
     rc_tensor failed = RC_OUT;
     while (failed < RC_ALL_TENSORS && (figures[failed].passed || !figures[failed].judged))
         failed++;

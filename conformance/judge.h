@@ -71,7 +71,10 @@ static inline bool rc_place_is_wrong(const rc_place *place) {
     return !(place->error <= place->bound);
 }
 
-/* Sets the figures from RC_OUT on, and returns the first tensor that fails, or RC_ALL_TENSORS. */
+/* RC_ALL_TENSORS if none did. */
+rc_tensor rc_first_failed(const rc_figures figures[RC_ALL_TENSORS]);
+
+/* Sets the figures from RC_OUT on, and returns rc_first_failed of them. */
 rc_tensor rc_judge(const rc_evidence *e, rc_figures figures[RC_ALL_TENSORS]);
 
 /* Makes each figure of `all` the worse of itself and that of another run. */

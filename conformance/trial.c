@@ -77,6 +77,8 @@ static rc_status judge(trial *t, const question *q, rc_kind kind, const rc_answe
         RC_TRY(rc_truth_make(&q->slice, kind, &t->trials->rules, &t->layout, &inputs, q->pool,
                              q->truth, err));
     *q->solved = true;
+    RC_TRY(rc_truth_allow_for(&q->slice, &t->trials->rules, &t->layout, answer->layout, q->truth,
+                              err));
     const rc_evidence evidence = {&q->slice, t->c, answer->layout, q->truth, answer->results};
     rc_figures figures[RC_ALL_TENSORS];
     rc_tensor failed = rc_judge(&evidence, figures);

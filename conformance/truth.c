@@ -3,6 +3,7 @@
 #include "conformance/kinds/probe.h"
 #include "conformance/kinds/sampling.h"
 #include "conformance/noise/models.h"
+#include "reference/exact/uniform.h"
 
 rc_status rc_truth_make(const rc_case *c, rc_kind kind, const rc_rules *rules,
                         const rc_layout *layout, const rc_tensors *whole, rc_pool *pool,
@@ -25,6 +26,17 @@ rc_status rc_truth_make(const rc_case *c, rc_kind kind, const rc_rules *rules,
     RC_TRY(rc_seating_make(c, pool, &truth->seating, err));
     if (!rc_kind_is_probe(kind))
         return rc_noise_dense(c, rules, truth, err);
-    rc_noise_probe(c, rules, truth);
+    rc_exact_uniform(c, &truth->seating, &truth->exact, kind != RC_PROBE_DK, kind != RC_PROBE_DQ);
+    rc_noise_probe(c, rules, (rc_scatter){0}, truth);
+    return RC_OK;
+}
+
+rc_status rc_truth_allow_for(const rc_case *c, const rc_rules *rules, const rc_layout *ours,
+                             const rc_layout *theirs, rc_truth *truth, rc_error *err) {
+    if (c->layout != RC_OWN || !rc_kind_is_probe(truth->kind))
+        return RC_OK;
+    rc_scatter scatter;
+    RC_TRY(rc_noise_scatter(c, ours, theirs, &scatter, err));
+    rc_noise_probe(c, rules, scatter, truth);
     return RC_OK;
 }

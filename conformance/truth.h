@@ -42,4 +42,8 @@ rc_status rc_truth_make(const rc_case *c, rc_kind kind, const rc_rules *rules,
                         const rc_layout *layout, const rc_tensors *whole, rc_pool *pool,
                         rc_truth *truth, rc_error *err);
 
+/* Under layout own, fits the noise to the layout that an implementation turned out to have. */
+rc_status rc_truth_allow_for(const rc_case *c, const rc_rules *rules, const rc_layout *ours,
+                             const rc_layout *theirs, rc_truth *truth, rc_error *err);
+
 #endif

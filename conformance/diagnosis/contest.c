@@ -92,7 +92,8 @@ void rc_contest_enter(rc_contest *contest, const rc_what_if *w, const char *form
            backward_only ? "in the backward, " : "", cause);
     rc_say_line(&contest->cause, "");
     if (f.excused == 0)
-        rc_say(&contest->cause, "that reproduces all %d rows tested", s->count);
+        rc_say(&contest->cause, "that reproduces all %d rows tested%s", s->count,
+               s->count < ENOUGH_ROWS ? "; with so few, other causes may too" : "");
     else
         rc_say(&contest->cause,
                "that reproduces %d of %d rows tested; the others then see no key of some rank, and "

@@ -12,6 +12,8 @@ typedef struct {
     const rc_sample *sample;
     rc_what_if_block *blocks; /* one per rank, for anyone's use */
 
+    bool dv_passed; /* in the same run */
+
     rc_certainty certainty;
     rc_words cause;
     double unexplained; /* the share of the squared errors that the cause leaves */

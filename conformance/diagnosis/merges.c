@@ -172,8 +172,11 @@ static void name_weights(rc_contest *contest, const weighing *w) {
         return;
     contest->certainty = RC_VAGUE_CAUSE;
     contest->lse_error = w->ordinary;
-    rc_say(&contest->cause,
-           "each rank's block is right, but they are merged with the wrong weights");
+    const rc_case *c = contest->sample->evidence->c;
+    rc_say(&contest->cause, "each rank's block is right, but %s",
+           !c->sinks       ? "they are merged with the wrong weights"
+           : c->ranks == 1 ? "the sink has the wrong weight"
+                           : "the sink or the merge gives them the wrong weights");
     rc_say_line(&contest->cause, "");
     rc_say(&contest->cause, "other weights reproduce all %d wrong rows tested", w->wrong_rows);
     for (rc_dtype type = RC_BF16; type <= RC_FP32 && w->ordinary <= 8 * w->large; type++) {

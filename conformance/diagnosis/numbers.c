@@ -44,6 +44,9 @@ static void enter_fitted_scale(rc_contest *contest, rc_saved saved) {
         w.scale *= exp(fmax(fmin(step, 0.7), -0.7));
     }
     double times = w.scale / scale;
+    /* That far off, it would change P and so dv. */
+    if (contest->dv_passed && fabs(times - 1) > 0.05)
+        return;
     rc_contest_enter(contest, &w, "the scale is about %.5g, not %.5g: %.3g%% too %s", w.scale,
                      scale, 100 * fabs(times - 1), times > 1 ? "high" : "low");
 }
@@ -211,10 +214,12 @@ void rc_contest_numbers(rc_contest *contest) {
         enter_saved_lse(contest);
     if (s->tensor == RC_DQ)
         enter_block_statistics(contest);
-    enter_wrong_ranks(contest);
-
-    /* One row can be any multiple of the truth by itself, as when its lse is wrong. */
+    /* By itself, one row can be any multiple of the truth, as when its lse is wrong; and where it
+     * sees the wrong keys, the truth of another. */
     if (s->count > 1)
+        enter_wrong_ranks(contest);
+    /* A constant factor would have been found on normal inputs, whose bounds are tighter. */
+    if (s->count > 1 && s->evidence->truth->kind != RC_PEAKED)
         enter_factor(contest);
     if (contest->certainty != RC_CAUSE || contest->unexplained > 0.01)
         enter_scales(contest);

@@ -33,7 +33,8 @@ static bool is_own_probe(const rc_sample *sample) {
 
 static void find_cause(rc_report *report, const rc_sample *sample, const rc_figures *f,
                        bool pairs_read, rc_pool *pool) {
-    rc_contest contest = {.sample = sample, .lse_error = report->lse_error};
+    rc_contest contest = {
+        .sample = sample, .dv_passed = report->dv_passed, .lse_error = report->lse_error};
     contest.blocks = rc_pool_alloc(pool, sample->evidence->c->ranks, sizeof *contest.blocks);
     if (!contest.blocks ||
         (rc_kind_is_probe(sample->evidence->truth->kind) && !is_own_probe(sample)))
@@ -98,6 +99,7 @@ void rc_report_add(rc_report *report, const rc_evidence *e,
     if (report->certainty == RC_CAUSE || report->examined[e->truth->kind])
         return;
     report->examined[e->truth->kind] = true;
+    report->dv_passed = failed >= RC_DQ && figures[RC_DV].passed;
 
     rc_words plain = {0};
     rc_pool pool = {0};
@@ -123,9 +125,10 @@ static void say_tensors(rc_words *words, const char *before, const bool chosen[R
 /* How wide the bounds are depends on the inputs, and the user has chosen those. */
 static void say_leeways(rc_words *words, const rc_result *result) {
     rc_say(words,
-           "%severy row was checked, but one wrong pair in a long row can hide in the rounding, "
+           "%s%severy row was checked, but one wrong pair in a long row can hide in the rounding, "
            "where verify would find it",
-           *words->text ? "; " : "");
+           *words->text ? "; " : "",
+           result->figures[RC_DQ].judged ? "" : "no gradient was judged; of the forward, ");
     const char *before = "; on these inputs a typical row may be off by ";
     for (rc_tensor t = RC_OUT; t < RC_TENSORS; t++)
         if (t != RC_LSE && result->figures[t].has_signal) {

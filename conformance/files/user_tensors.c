@@ -124,6 +124,24 @@ static rc_status check_axis_order(const rc_stored_tensor *q, const rc_sequences 
     return heads > MOST_LIKELY_HEADS ? RC_FAIL(err, RC_INVALID, "%s", user->doubt.message) : RC_OK;
 }
 
+static void look_for_dout(const rc_safetensors *file, const rc_stored_tensor *stored,
+                          rc_user_tensors *user) {
+    rc_stored_tensor wanted = stored[RC_Q];
+    wanted.shape[wanted.axes - 1] = stored[RC_V].shape[wanted.axes - 1];
+    const char *name;
+    const json_t *entry;
+    json_object_foreach(file->header, name, entry) {
+        bool known = false;
+        for (rc_tensor t = 0; t < RC_TENSORS; t++)
+            known |= strcmp(name, rc_tensor_names[t]) == 0;
+        if (known || !json_is_array(json_object_get(entry, "shape")))
+            continue;
+        const rc_stored_tensor other = rc_safetensors_find(file, name);
+        if (strcmp(rc_stored_shape(&other).text, rc_stored_shape(&wanted).text) == 0)
+            rc_error_set(&user->like_dout, "%s", name);
+    }
+}
+
 static rc_status read_sequences(const rc_safetensors *file, const rc_stored_tensor *stored,
                                 json_t *keys, rc_pool *pool, rc_user_tensors *user, rc_error *err) {
     rc_sequences of_q, of_k;
@@ -210,6 +228,8 @@ static rc_status read_inputs(const rc_safetensors *file, json_t *keys, rc_pool *
         user->packed.data[RC_DOUT] = NULL;
     for (rc_tensor t = RC_Q; t < RC_OUT && stored[t].type; t++)
         RC_TRY(read_rows(file, t, user, err));
+    if (!stored[RC_DOUT].type)
+        look_for_dout(file, stored, user);
     if (user->c.sinks)
         RC_TRY(rc_stored_read_per_head(file, &user->c, "sinks", user->packed.sinks, err));
     return rc_exact_check_inputs(&user->c, &user->packed, err);

@@ -10,7 +10,8 @@ typedef struct {
     rc_tensors packed; /* fp64, without padding; dout is NULL if the file has none */
     bool padded;       /* the file's tensors have a batch axis */
     rc_batch batch, key_batch;
-    rc_error doubt; /* for the user, if the axes may be in another order; else empty */
+    rc_error like_dout; /* without dout: the name of another tensor of its shape; else empty */
+    rc_error doubt;     /* for the user, if the axes may be in another order; else empty */
 } rc_user_tensors;
 
 /* The file gives the shapes, and `keys` the rest of the case. Everything lives in the pool. */

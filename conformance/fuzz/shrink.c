@@ -10,13 +10,6 @@
 /* Starting a runner costs more than many small cases do. */
 enum { RUNNER_BATCH = 48 };
 
-static rc_tensor first_wrong_tensor(const rc_result *result) {
-    rc_tensor t = RC_OUT;
-    while (t < RC_ALL_TENSORS && (result->figures[t].passed || !result->figures[t].judged))
-        t++;
-    return t;
-}
-
 static const char *last_line(const char *text) {
     return strrchr(text, '\n') ? strrchr(text, '\n') : text;
 }
@@ -36,8 +29,8 @@ static bool have_same_letters(const char *a, const char *b) {
 bool rc_results_fail_alike(const rc_result *a, const rc_result *b) {
     if (a->verdict != b->verdict || a->verdict == RC_VERDICT_HANG)
         return a->verdict == b->verdict;
-    if (a->verdict == RC_VERDICT_FAIL && first_wrong_tensor(a) < RC_ALL_TENSORS)
-        return first_wrong_tensor(a) == first_wrong_tensor(b);
+    if (a->verdict == RC_VERDICT_FAIL && rc_first_failed(a->figures) < RC_ALL_TENSORS)
+        return rc_first_failed(a->figures) == rc_first_failed(b->figures);
     return have_same_letters(last_line(a->message), last_line(b->message));
 }
 

@@ -9,7 +9,7 @@
  * exp and bookkeeping cost about as much as 16 channels. */
 static const double most_exact_work = 1.2e11, sampled_work = 2e9, work_of_a_pair = 16;
 
-enum { FEWEST_ROWS = 192, MOST_EDGES = 192 };
+enum { FEWEST_ROWS = 192, MOST_EDGES = 192, ROWS_OF_A_SEQUENCE = 16 };
 
 static double work_of(const rc_case *c) {
     rc_case all = *c;
@@ -37,6 +37,14 @@ static void choose_by_chance(const rc_case *c, int64_t token, double chance, boo
         (double)(rc_draw(c, RC_STREAM_SAMPLE, token, 0, 0).v[0] >> 11) * 0x1p-53 < chance;
 }
 
+/* Code may treat sequences by their length or place, and a short one's rows cost little. */
+static void choose_in_each_sequence(const rc_case *c, bool *chosen) {
+    for (int64_t s = 0, token = 0; s < c->sequences; s++)
+        for (int64_t left = c->lengths[s]; left > 0; left--)
+            choose_by_chance(c, token++, left == 1 ? 1 : ROWS_OF_A_SEQUENCE / (double)c->lengths[s],
+                             chosen);
+}
+
 bool *rc_sampling_choose(const rc_case *c, const rc_layout *layout, rc_pool *pool) {
     int64_t tokens = rc_case_tokens(c), edges = 0;
     bool *chosen = rc_pool_zeros(pool, tokens, sizeof *chosen);
@@ -52,5 +60,7 @@ bool *rc_sampling_choose(const rc_case *c, const rc_layout *layout, rc_pool *poo
                                      edge ? fmax(chance, MOST_EDGES / (double)edges) : chance,
                                      chosen);
             }
+    if (chosen)
+        choose_in_each_sequence(c, chosen);
     return chosen;
 }

@@ -9,8 +9,8 @@
 /* The same for every slice of a case. */
 bool rc_sampling_applies(const rc_case *c);
 
-/* [tokens]: the ends of each rank's runs of tokens, and a seeded choice of the others. NULL if the
- * pool runs out. */
+/* [tokens]: the ends of each rank's runs of tokens, the end and some more of each sequence, and a
+ * seeded choice of the others. NULL if the pool runs out. */
 bool *rc_sampling_choose(const rc_case *c, const rc_layout *layout, rc_pool *pool);
 
 #endif

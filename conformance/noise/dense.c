@@ -49,6 +49,7 @@ typedef struct {
     double scale_error;          /* relative, and common to all scores */
     double wide;                 /* the roundoff of scores and running sums */
     double tiny2;                /* the squared absolute error of a rounding that underflows */
+    double most_narrow_terms;    /* of a sum that may be rounded tile by tile */
     query_row *queries;          /* [heads, tokens] */
     key_row *keys;               /* [kv_heads, tokens] */
     const rc_likeness *likeness; /* NULL for seeded inputs, which have none */
@@ -81,7 +82,7 @@ static double summation_noise2(const model *m, rc_tensor tensor, double count, d
                                double result2) {
     double drift = rc_dtype_size(m->c->dtype) == 2 ? count / 4 : 0;
     double running2 = rc_square(m->wide * (sqrt(count) + drift));
-    double steps = rc_noise_narrow_steps(m->c, m->rules, tensor, count);
+    double steps = rc_noise_narrow_steps(m->c, m->rules, tensor, fmin(count, m->most_narrow_terms));
     return (running2 + m->input2 * (1 + steps)) * fmax(terms, result2) + m->input2 * result2 +
            m->tiny2 * (double)rc_tensor_channels(m->c, tensor) * ((double)m->c->ranks + steps + 1);
 }
@@ -429,6 +430,8 @@ rc_status rc_noise_dense(const rc_case *c, const rc_rules *rules, rc_truth *trut
         .input2 = rc_square(rc_dtype_roundoff(c->dtype)),
         .scale_error = rules->narrow_scores ? common_scale_error(c) : 0,
         .wide = rc_dtype_roundoff(rc_dtype_wide(c->dtype)),
+        /* A sample has too few rows to show a small bias through more noise than this. */
+        .most_narrow_terms = truth->sampled ? 8192 : INFINITY,
         .tiny2 = rc_square(rc_noise_underflow(c->dtype)),
         .queries = rc_pool_zeros(&scratch, tokens * c->heads, sizeof(query_row)),
         .keys = rc_pool_alloc(&scratch, truth->exact.key_rows * c->kv_heads, sizeof(key_row)),

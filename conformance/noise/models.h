@@ -1,5 +1,4 @@
-/* The two rounding models. Each computes the results of `truth` from its inputs, and their noise.
- */
+/* The two rounding models. */
 #ifndef RC_NOISE_MODELS_H
 #define RC_NOISE_MODELS_H
 
@@ -7,11 +6,21 @@
 
 #include <math.h>
 
-/* For any inputs, from the terms that the reference sums. */
+/* For any inputs: computes the results of `truth`, and their noise from the terms that it sums. */
 rc_status rc_noise_dense(const rc_case *c, const rc_rules *rules, rc_truth *truth, rc_error *err);
 
-/* For probes, whose sums cancel, in linear time. */
-void rc_noise_probe(const rc_case *c, const rc_rules *rules, rc_truth *truth);
+/* Codes cancel along the rows of our layout. This is how many more runs of them another one cuts a
+ * sequence into, at most. */
+typedef struct {
+    int64_t queries, keys;
+} rc_scatter;
+
+/* `ours` has no padding. */
+rc_status rc_noise_scatter(const rc_case *c, const rc_layout *ours, const rc_layout *theirs,
+                           rc_scatter *scatter, rc_error *err);
+
+/* For a probe that has its results, whose sums cancel: their noise, in linear time. */
+void rc_noise_probe(const rc_case *c, const rc_rules *rules, rc_scatter scatter, rc_truth *truth);
 
 static inline double rc_square(double x) {
     return x * x;

@@ -1,7 +1,6 @@
 /* Sizes are per channel, and in units of one pair. */
 #include "conformance/kinds/probe.h"
 #include "conformance/noise/models.h"
-#include "reference/exact/uniform.h"
 
 /* A probe asks only whether each pair is there, and leaves precision to the other runs. So it
  * allows this much to roundings that the model does not know. */
@@ -15,6 +14,7 @@ typedef struct {
     const rc_rules *rules;
     const rc_truth *truth;
     rc_probe probe;
+    rc_scatter scatter;
 } model;
 
 /* What one row sums over. */
@@ -61,11 +61,9 @@ static double coded_noise(const model *m, rc_tensor tensor, extent e, double pai
                    rc_square(rc_noise_underflow(c->dtype) * e.most_keys) +
                    rc_square(tiny * fmax(fabs(c->scale), 1));
 
-    /* A run of one rank's codes sums to 0 or 1 equally often; rolled S2 has two runs. Under a
-     * layout of its own, a rank may hold two runs of tokens, each of which is a run of every
-     * stripe. */
-    double per_rank = (c->s2_wrap ? 2 : 1) * (c->layout == RC_OWN ? (double)c->ranks : 1);
-    double runs = fmin(e.lane_pairs, (double)c->ranks * e.heads * per_rank);
+    /* A run of one rank's codes sums to 0 or 1 equally often; rolled S2 has two runs. */
+    int64_t cuts = tensor < RC_DK ? m->scatter.keys : m->scatter.queries;
+    double runs = fmin(e.lane_pairs, (double)(c->ranks * (c->s2_wrap ? 2 : 1) + cuts) * e.heads);
     double sum2 = fmax(runs / 2 + 1, rc_square(result / pair));
     double steps = rc_noise_narrow_steps(c, m->rules, tensor, e.lane_pairs);
     double noise2 = sum2 * (term2 + (2 + steps) * u * u) + tiny * tiny * (runs + steps + 1);
@@ -109,10 +107,8 @@ static double noise_of(const model *m, rc_tensor tensor, int64_t token, int64_t 
     return pair * fmax(noise, least_bound / RC_ROW_LIMIT);
 }
 
-void rc_noise_probe(const rc_case *c, const rc_rules *rules, rc_truth *truth) {
-    const model m = {c, rules, truth, rc_probe_make(c, &truth->seating)};
-    rc_exact_uniform(c, &truth->seating, &truth->exact, truth->kind != RC_PROBE_DK,
-                     truth->kind != RC_PROBE_DQ);
+void rc_noise_probe(const rc_case *c, const rc_rules *rules, rc_scatter scatter, rc_truth *truth) {
+    const model m = {c, rules, truth, rc_probe_make(c, &truth->seating), scatter};
     for (rc_tensor t = RC_OUT; t < RC_TENSORS && truth->noise[t]; t++) {
         int64_t heads = rc_tensor_heads(c, t), rows = rc_tensor_rows(&truth->exact, t) * heads;
         bool deaf = false;

@@ -15,7 +15,18 @@ typedef struct {
     double row, rms, bias; /* the nearest to each limit */
 } record;
 
-/* Shards by one of the known layouts, which the judge is not told. */
+static void deal_in_blocks(rc_layout *layout, int64_t tokens, int64_t block, rc_pool *pool) {
+    for (rc_shard *s = layout->shards; s < layout->shards + layout->ranks; s++) {
+        *s = (rc_shard){s->rank, 0, rc_pool_alloc(pool, tokens, sizeof *s->token)};
+        for (int64_t token = 0; token < tokens; token++)
+            if (token / block % layout->ranks == s->rank)
+                s->token[s->rows++] = token;
+    }
+}
+
+enum { SEED_OF_BLOCKS = 1 << 20 }; /* plus their size */
+
+/* Shards by one of the known layouts, or in blocks, which the judge is not told. */
 static rc_verdict answer_in_own_layout(const rc_subject *self, const rc_run *run, rc_answer *answer,
                                        rc_error *why) {
     const rc_implementation *ring = self->context;
@@ -24,6 +35,8 @@ static rc_verdict answer_in_own_layout(const rc_subject *self, const rc_run *run
     own.layout = own.seed % RC_LAYOUTS;
     own.padded_lengths = NULL;
     require(plan && rc_plan_make(&own, run->pool, plan, why) == RC_OK, "out of memory");
+    if (own.seed > SEED_OF_BLOCKS && own.seed <= SEED_OF_BLOCKS + 64)
+        deal_in_blocks(&plan->layout, rc_case_tokens(&own), own.seed - SEED_OF_BLOCKS, run->pool);
     *answer = (rc_answer){rc_inputs_of_run(run, &plan->layout, true), &plan->layout};
     return rc_verdict_of(ring->run(ring, plan, answer->results, why));
 }
@@ -128,6 +141,21 @@ TEST(long_rows_with_16_bit_sums_pass) {
     require_no_alarm(&r);
 }
 
+TEST(a_layout_of_small_blocks_passes) {
+    record r = {0};
+    const rounding_style style = {
+        .weights = P_ROUNDED, .sums = SUMS_ROUNDED, .rounds_partials = true};
+    rc_case c = rc_case_default(&(int64_t){2500}, 1);
+    c.heads = c.kv_heads = 1;
+    c.head_dim = 16;
+    c.scale = 0.25;
+    c.ranks = 8;
+    c.layout = RC_OWN;
+    for (c.seed = SEED_OF_BLOCKS + 2; c.seed <= SEED_OF_BLOCKS + 16; c.seed += 14)
+        try_case(&r, &c, lenient, &style);
+    require_no_alarm(&r);
+}
+
 TEST(rows_that_all_round_alike_pass) {
     record r = {0};
     for (int64_t length = 256 - 26 * rc_min(multiplier, 8); length < 256; length++) {
@@ -152,6 +180,7 @@ int main(int argc, char **argv) {
         cmocka_unit_test(rings_with_fp32_sums_pass_the_strict_rules),
         cmocka_unit_test(rings_that_round_anywhere_pass_the_lenient_rules),
         cmocka_unit_test(long_rows_with_16_bit_sums_pass),
+        cmocka_unit_test(a_layout_of_small_blocks_passes),
         cmocka_unit_test(rows_that_all_round_alike_pass),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -116,6 +116,49 @@ TEST(the_sample_has_the_ends_of_every_piece) {
     rc_pool_free(&pool);
 }
 
+TEST(the_sample_has_rows_of_every_sequence) {
+    const int64_t lengths[] = {130000, 128, 0, 3, 3000};
+    rc_case c = rc_case_default(lengths, RC_COUNT(lengths));
+    c.scope = RC_PER_STREAM;
+    rc_pool pool = {0};
+    rc_error err;
+    rc_layout layout;
+    require_ok(rc_layout_make(&c, &pool, &layout, &err));
+    for (c.seed = 0; c.seed < 8; c.seed++) {
+        const bool *chosen = rc_sampling_choose(&c, &layout, &pool);
+        for (int s = 0; s < RC_COUNT(lengths); s++) {
+            int64_t count = 0;
+            for (int64_t pos = 0; pos < lengths[s]; pos++)
+                count += *chosen++;
+            assert_true(count >= rc_min(lengths[s], 6) && chosen[-1]);
+        }
+    }
+    rc_pool_free(&pool);
+}
+
+TEST(a_sample_shows_a_small_bias_under_the_lenient_rules) {
+    rc_case c = rc_case_default(&(int64_t){250000}, 1);
+    c.heads = c.kv_heads = c.ranks = 1;
+    c.head_dim = 8;
+    c.scale = sqrt(0.125);
+    rc_pool pool = {0};
+    rc_error err;
+    rc_layout layout;
+    rc_tensors whole;
+    rc_truth truth;
+    const rc_rules lenient = {.narrow_sums = true, .narrow_scores = true};
+    require_ok(rc_layout_make(&c, &pool, &layout, &err));
+    require_ok(rc_inputs_make(&c, RC_NORMAL, &layout, &pool, &whole, &err));
+    require_ok(rc_truth_make(&c, RC_NORMAL, &lenient, &layout, &whole, &pool, &truth, &err));
+    rc_tensors high = truth.exact;
+    double *dq = high.data[RC_DQ] = rc_pool_alloc(&pool, whole.rows * c.head_dim, sizeof *dq);
+    for (int64_t i = 0; i < whole.rows * c.head_dim; i++)
+        dq[i] = 1.02 * ((double *)truth.exact.data[RC_DQ])[i];
+    rc_figures figures[RC_ALL_TENSORS];
+    assert_int_equal(rc_judge(&(rc_evidence){&c, &c, &layout, &truth, &high}, figures), RC_DQ);
+    rc_pool_free(&pool);
+}
+
 TEST(offsets_pass_32_bits) {
     const int64_t length = RC_MAX_ROWS;
     rc_case c = rc_case_default(&length, 1);
@@ -138,6 +181,8 @@ int main(void) {
         cmocka_unit_test(slices_bound_the_memory),
         cmocka_unit_test(a_long_case_is_judged_by_sample_and_says_so),
         cmocka_unit_test(the_sample_has_the_ends_of_every_piece),
+        cmocka_unit_test(the_sample_has_rows_of_every_sequence),
+        cmocka_unit_test(a_sample_shows_a_small_bias_under_the_lenient_rules),
         cmocka_unit_test(offsets_pass_32_bits),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -31,8 +31,11 @@ static rc_status compare(cli_options *options, cli_outcome *outcome, rc_error *e
     RC_TRY(rc_user_tensors_read(options->in, keys, &options->pool, &user, err));
     if (*user.doubt.message)
         cli_print_note(NULL, user.doubt.message);
-    if (!user.packed.data[RC_DOUT] && !options->forward_only)
-        cli_print_note(NULL, "the inputs have no dout, so only the forward is judged");
+    if (*user.like_dout.message && !options->forward_only)
+        return RC_FAIL(
+            err, RC_INVALID,
+            "%s has no dout, and \"%s\" has its shape; name it dout, or give --forward-only",
+            options->in, user.like_dout.message);
     comparison.rules.forward_only |= !user.packed.data[RC_DOUT];
     RC_TRY(rc_user_tensors_read_results(options->got, comparison.rules.forward_only, &user, err));
     comparison.tensors = user.packed;

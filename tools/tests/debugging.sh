@@ -27,6 +27,11 @@ test_compare() {
     shows 'PASS got.safetensors' 'one wrong pair' '% in dv' '(bf16)'
     file=pass.json shows '"dsinks": {' '"v_head_dim": 32' '"kind": "given"' '"backend": "files"'
     file=pass.xml shows 'tests="1" failures="0"'
+    LC_ALL=C sed 's/"dout"/"grad"/' in.safetensors >renamed.safetensors
+    expect 2 compare --in renamed.safetensors --got got.safetensors --softcap 2
+    shows 'no dout, and "grad" has its shape'
+    expect 0 compare --in renamed.safetensors --got got.safetensors --softcap 2 --forward-only
+    shows 'no gradient was judged'
     expect 1 compare "${files[@]}" --softcap 2 --no-sinks
     expect 0 reference --in in.safetensors --out truth.safetensors --softcap 2
     shows dsinks
