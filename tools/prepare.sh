@@ -60,3 +60,9 @@ build() {
     quietly cmake -S "$root" -B "$folder" "$@"
     quietly cmake --build "$folder" --target "$target" --parallel "$(nproc)"
 }
+
+# run_tests FOLDER [CTEST_OPTION...]: few tests keep every core busy, so two run at once, and their
+# idle threads must not spin.
+run_tests() {
+    OMP_WAIT_POLICY=passive ctest --test-dir "$1" --parallel 2 --output-on-failure --no-tests=error "${@:2}"
+}

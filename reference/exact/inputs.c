@@ -18,8 +18,8 @@ rc_status rc_exact_check_inputs(const rc_case *c, const rc_tensors *t, rc_error 
     for (rc_tensor tensor = RC_Q; tensor < RC_OUT; tensor++) {
         const double *values = t->data[tensor];
         int64_t dim = rc_tensor_channels(c, tensor), heads = rc_tensor_heads(c, tensor);
-        int64_t count = values ? rc_tensor_rows(t, tensor) * heads * dim : 0;
-        int64_t i = first_too_large(values, count);
+        int64_t count = rc_tensor_rows(t, tensor) * heads * dim;
+        int64_t i = values ? first_too_large(values, count) : count;
         if (i < count)
             return RC_FAIL(err, RC_INVALID,
                            "%s holds %g at token %" PRId64 ", head %" PRId64 ", dim %" PRId64
