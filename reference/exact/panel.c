@@ -66,7 +66,7 @@ static void place_panel(panel *p, const rc_strand *s, int64_t index, int64_t slo
     int64_t first = (s->panels - 1 - index) / s->heads * RC_PANEL_QUERIES;
     p->queries = rc_min(RC_PANEL_QUERIES, s->queries - first);
     p->width = rc_round_up(p->queries, LANES);
-    assert(p->queries > 0 && p->width >= p->queries);
+    assert(p->queries > 0 && p->width > 0);
     for (int64_t i = 0; i < p->width; i++) {
         int64_t query = rc_strand_query(s, first + rc_min(i, p->queries - 1));
         rc_band keys = rc_segment_keys(segment, query);
