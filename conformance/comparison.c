@@ -5,21 +5,37 @@
 
 #include <string.h>
 
+static bool holds(rc_dtype dtype, const double *values, int64_t count) {
+    enum { PART = 1024 };
+    int64_t changed = 0;
+#pragma omp parallel for reduction(+ : changed)
+    for (int64_t done = 0; done < count; done += PART) {
+        double rounded[PART];
+        int64_t part = rc_min(PART, count - done);
+        memcpy(rounded, values + done, part * sizeof *rounded);
+        rc_dtype_round(dtype, rounded, part);
+        for (int64_t i = 0; i < part; i++)
+            changed += rounded[i] != values[done + i];
+    }
+    return changed == 0;
+}
+
 /* The first input with a value that the type does not hold, or RC_OUT. */
 static rc_tensor first_inexact(const rc_case *c, const rc_tensors *inputs, rc_dtype dtype) {
-    for (rc_tensor t = RC_Q; t < RC_OUT && inputs->data[t]; t++) {
-        const double *values = inputs->data[t];
-        for (size_t i = 0; i < rc_tensor_bytes(c, inputs, t) / sizeof *values; i++)
-            if (rc_dtype_rounded(dtype, values[i]) != values[i])
-                return t;
-    }
+    for (rc_tensor t = RC_Q; t < RC_OUT && inputs->data[t]; t++)
+        if (!holds(dtype, inputs->data[t],
+                   (int64_t)(rc_tensor_bytes(c, inputs, t) / sizeof(double))))
+            return t;
     return RC_OUT;
 }
 
 static void *deal_result(const rc_case *c, const rc_tensors *whole, rc_tensor tensor,
                          const rc_shard *rows, rc_tensors shard, rc_pool *pool) {
     shard.data[tensor] = rc_pool_zeros(pool, 1, rc_tensor_bytes(c, &shard, tensor));
-    for (int64_t row = 0; shard.data[tensor] && row < rows->rows; row++)
+    if (!shard.data[tensor])
+        return NULL;
+#pragma omp parallel for
+    for (int64_t row = 0; row < rows->rows; row++)
         for (int64_t head = 0; rows->token[row] != RC_PADDING && head < rc_tensor_heads(c, tensor);
              head++)
             memcpy(rc_tensor_at(c, &shard, tensor, row, head),

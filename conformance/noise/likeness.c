@@ -72,8 +72,12 @@ static double *copies_of(const rc_case *c, const rc_tensors *t, rc_tensor scored
     bool keys = rc_tensor_is_per_key(scored);
     int64_t rows = rc_tensor_rows(t, scored), heads = rc_tensor_heads(c, scored);
     double *copies = rc_pool_alloc(pool, heads * rows, sizeof *copies);
-    tagged *tags = rc_pool_alloc(pool, rows, sizeof *tags);
-    for (int64_t head = 0; copies && tags && head < heads; head++) {
+    tagged *all_tags = rc_pool_alloc(pool, heads * rows, sizeof *all_tags);
+    if (!copies || !all_tags)
+        return NULL;
+#pragma omp parallel for
+    for (int64_t head = 0; head < heads; head++) {
+        tagged *tags = all_tags + head * rows;
         uint64_t mask = summed == RC_Q && has_flat_scores(c, t, head) ? 0 : UINT64_MAX;
         for (int64_t s = 0, token = 0; s < c->sequences; s++)
             for (int64_t end = token + (keys ? rc_case_kv_length(c, s) : c->lengths[s]);
@@ -90,7 +94,10 @@ static double *copies_of(const rc_case *c, const rc_tensors *t, rc_tensor scored
 static double *shares_of(const rc_case *c, const rc_tensors *t, rc_tensor tensor, rc_pool *pool) {
     int64_t channels = rc_tensor_channels(c, tensor);
     double *all = rc_pool_zeros(pool, c->kv_heads * channels, sizeof *all);
-    for (int64_t head = 0; all && head < c->kv_heads; head++) {
+    if (!all)
+        return NULL;
+#pragma omp parallel for
+    for (int64_t head = 0; head < c->kv_heads; head++) {
         double *shares = all + head * channels, total = 0;
         for (int64_t token = 0; token < t->key_rows; token++) {
             const double *row = rc_tensor_at(c, t, tensor, token, head);
@@ -107,7 +114,10 @@ static double *shares_of(const rc_case *c, const rc_tensors *t, rc_tensor tensor
 
 static double *leanings_of(const rc_case *c, const rc_tensors *t, rc_tensor tensor, rc_pool *pool) {
     double *leanings = rc_pool_alloc(pool, c->heads, sizeof *leanings);
-    for (int64_t head = 0; leanings && head < c->heads; head++) {
+    if (!leanings)
+        return NULL;
+#pragma omp parallel for
+    for (int64_t head = 0; head < c->heads; head++) {
         double sum[RC_MAX_HEAD_DIM] = {0}, squares = 0, sum2 = 0;
         for (int64_t token = 0; token < t->rows; token++) {
             const double *row = rc_tensor_at(c, t, tensor, token, head);
@@ -167,6 +177,7 @@ static double near_copies(const rc_case *c, const rc_tensors *t, rc_tensor tenso
     double *copies = rc_pool_alloc(pool, rows * heads, sizeof *copies), sum = 0;
     if (!tags || !copies || rows == 0)
         return 1;
+#pragma omp parallel for
     for (int64_t i = 0; i < rows * heads; i++)
         tags[i] = (tagged){hash_row(c, t, tensor, i / heads, i % heads, (uint64_t)1 << 63, 0), i};
     count_copies(tags, rows * heads, copies);
@@ -178,9 +189,12 @@ static double near_copies(const rc_case *c, const rc_tensors *t, rc_tensor tenso
 double rc_likeness_rows(const rc_case *c, const rc_tensors *t, rc_pool *pool) {
     static const rc_tensor tensors[] = {RC_Q, RC_K, RC_V, RC_OUT};
     double most = 1;
+    bool flat = false;
+#pragma omp parallel for reduction(|| : flat)
     for (int64_t head = 0; head < c->heads; head++)
-        if (has_flat_scores(c, t, head))
-            return INFINITY;
+        flat = flat || has_flat_scores(c, t, head);
+    if (flat)
+        return INFINITY;
     for (int i = 0; i < RC_COUNT(tensors); i++)
         most = fmax(most, near_copies(c, t, tensors[i], pool));
     return most;
