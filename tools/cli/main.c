@@ -148,9 +148,10 @@ static void plug_closed_streams(void) {
 }
 
 /* Each run frees tensors of the sizes that the next one needs. Fresh pages for them would cost as
- * much time as all the judging. */
+ * much time as all the judging. Large ones do go back: the holes that they leave in the heap could
+ * double the memory that a case was admitted with. */
 static void keep_freed_memory(void) {
-    mallopt(M_MMAP_MAX, 0);
+    mallopt(M_MMAP_THRESHOLD, 32 << 20);
     mallopt(M_TRIM_THRESHOLD, -1);
 }
 
