@@ -31,10 +31,12 @@ static bool is_own_probe(const rc_sample *sample) {
     return sample->evidence->truth->kind == rc_probe_for(sample->tensor);
 }
 
-static void find_cause(rc_report *report, const rc_sample *sample, const rc_figures *f,
-                       bool pairs_read, rc_pool *pool) {
-    rc_contest contest = {
-        .sample = sample, .dv_passed = report->dv_passed, .lse_error = report->lse_error};
+static void find_cause(rc_report *report, const rc_sample *sample,
+                       const rc_figures figures[RC_ALL_TENSORS], bool pairs_read, rc_pool *pool) {
+    const rc_figures *f = &figures[report->tensor];
+    rc_contest contest = {.sample = sample,
+                          .dv_passed = report->tensor >= RC_DQ && figures[RC_DV].passed,
+                          .lse_error = report->lse_error};
     contest.blocks = rc_pool_alloc(pool, sample->evidence->c->ranks, sizeof *contest.blocks);
     if (!contest.blocks ||
         (rc_kind_is_probe(sample->evidence->truth->kind) && !is_own_probe(sample)))
@@ -58,8 +60,9 @@ static void find_cause(rc_report *report, const rc_sample *sample, const rc_figu
 
 /* A fault in the mask shows in more of a probe's rows than of any other run's. So if it shows in
  * far fewer, or other inputs have proved another cause, the probe's pairs would mislead. */
-static void examine(rc_report *report, const rc_sample *sample, const rc_figures *f,
-                    rc_pool *pool) {
+static void examine(rc_report *report, const rc_sample *sample,
+                    const rc_figures figures[RC_ALL_TENSORS], rc_pool *pool) {
+    const rc_figures *f = &figures[report->tensor];
     const rc_certainty before = report->certainty;
     bool first = !*report->place.text,
          reads_pairs = is_own_probe(sample) && sample->tensor != RC_LSE;
@@ -72,7 +75,7 @@ static void examine(rc_report *report, const rc_sample *sample, const rc_figures
     const rc_pairs_found pairs = reads_pairs
                                      ? rc_pairs_describe(sample, &report->pairs, &report->findings)
                                      : (rc_pairs_found){0};
-    find_cause(report, sample, f, pairs.mostly_read, pool);
+    find_cause(report, sample, figures, pairs.mostly_read, pool);
     /* Keys that are missed or added give their block the wrong weight, and so does the converse. */
     if (pairs.doubled && report->certainty == RC_VAGUE_CAUSE)
         report->pairs = (rc_words){0};
@@ -99,7 +102,6 @@ void rc_report_add(rc_report *report, const rc_evidence *e,
     if (report->certainty == RC_CAUSE || report->examined[e->truth->kind])
         return;
     report->examined[e->truth->kind] = true;
-    report->dv_passed = failed >= RC_DQ && figures[RC_DV].passed;
 
     rc_words plain = {0};
     rc_pool pool = {0};
@@ -108,7 +110,7 @@ void rc_report_add(rc_report *report, const rc_evidence *e,
     if (!is_plain && !sample)
         rc_say(&plain, "%s is wrong, and no memory is left to say where", rc_tensor_names[failed]);
     if (sample)
-        examine(report, sample, &figures[failed], &pool);
+        examine(report, sample, figures, &pool);
     else if (!*report->place.text)
         report->place = plain;
     rc_pool_free(&pool);

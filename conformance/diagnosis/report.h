@@ -14,7 +14,6 @@ typedef struct {
     rc_certainty certainty;
     double lse_error; /* as in rc_contest */
 
-    bool dv_passed; /* in the run being examined */
     int64_t most_wrong_rows;
     bool examined[RC_ALL_KINDS]; /* once each, however many slices and repeats fail */
 

@@ -1,6 +1,7 @@
 /* The kernels for sm_90a on the model, where gpu_ring.c does not reach: the edges of their own
  * tiles, and the deterministic backward. A case's seed also picks the order of warps and of TMA's
  * boxes. */
+#include "conformance/tests/gpu_variant.h"
 #include "conformance/trial.h"
 #include "gpu/backends.h"
 #include "reference/integer.h"
@@ -8,19 +9,9 @@
 #include "reference/tests/random.h"
 
 #include <inttypes.h>
-#include <math.h>
 
 static const rc_backend *const hopper = &rc_families_cuda_model[RC_HOPPER];
 static const rc_backend *const deterministic = &rc_families_cuda_model[RC_DETERMINISTIC];
-
-/* Seeds 0 to 3 run every kernel. */
-static rc_case with_variant(rc_case c, int64_t seed) {
-    c.seed = seed;
-    c.head_dim = seed % 2 ? 128 : 64;
-    c.dtype = seed / 2 % 2 ? RC_FP16 : RC_BF16;
-    c.scale = 1 / sqrt((double)c.head_dim);
-    return c;
-}
 
 static rc_case one_rank(const int64_t *length, int64_t heads, int64_t seed) {
     rc_case c = with_variant(rc_case_default(length, 1), seed);

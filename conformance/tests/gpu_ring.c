@@ -1,6 +1,7 @@
 /* The GPU ring on the model, against the judge. A case's seed also picks the modelled GPU, and with
  * it the family of kernels. */
 #include "conformance/inputs.h"
+#include "conformance/tests/gpu_variant.h"
 #include "conformance/trial.h"
 #include "gpu/backends.h"
 #include "reference/integer.h"
@@ -12,16 +13,8 @@
 #include <math.h>
 #include <omp.h>
 
-enum { CHIPS = 3, VARIANTS = CHIPS * 4 };
-
 /* Seeds 0 to VARIANTS - 1 run every kernel on every GPU. */
-static rc_case with_variant(rc_case c, int64_t seed) {
-    c.seed = seed;
-    c.head_dim = seed % 2 ? 128 : 64;
-    c.dtype = seed / 2 % 2 ? RC_FP16 : RC_BF16;
-    c.scale = 1 / sqrt((double)c.head_dim);
-    return c;
-}
+enum { CHIPS = 3, VARIANTS = CHIPS * 4 };
 
 static rc_case small_case(const int64_t *lengths, int64_t sequences, int64_t ranks, int64_t seed) {
     rc_case c = with_variant(rc_case_default(lengths, sequences), seed);

@@ -1,5 +1,4 @@
 #include "conformance/protocol/emit.h"
-#include "conformance/trial.h"
 #include "tools/cli/narrator.h"
 #include "tools/cli/terminal.h"
 
@@ -15,12 +14,8 @@ static void print_folder(const rc_manifest *manifest, const char *root, int64_t 
 }
 
 static rc_status emit(cli_options *options, cli_outcome *outcome, rc_error *err) {
-    rc_suite suite;
-    options->selection.bytes = rc_judging_bytes;
-    RC_TRY(rc_suite_select(&options->selection, &options->pool, &suite, err));
-    cli_results_print_duplicates(&suite);
-    const rc_manifest manifest =
-        rc_manifest_make(&suite, cli_options_rules(options, rc_rules_for_runners), &options->pool);
+    rc_manifest manifest;
+    RC_TRY(cli_select_for_runner(options, &manifest, err));
     cli_narrator narrator = {{.command = cli_emit.name, .options = options, .outcome = outcome},
                              &manifest};
     const rc_observer observer = cli_narrator_observer(&narrator);

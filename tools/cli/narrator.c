@@ -1,9 +1,20 @@
 #include "tools/cli/narrator.h"
 
 #include "conformance/protocol/verify.h"
+#include "conformance/trial.h"
 #include "tools/cli/terminal.h"
 
 #include <string.h>
+
+rc_status cli_select_for_runner(cli_options *options, rc_manifest *manifest, rc_error *err) {
+    rc_suite suite;
+    options->selection.bytes = rc_judging_bytes;
+    RC_TRY(rc_suite_select(&options->selection, &options->pool, &suite, err));
+    cli_results_print_duplicates(&suite);
+    *manifest =
+        rc_manifest_make(&suite, cli_options_rules(options, rc_rules_for_runners), &options->pool);
+    return RC_OK;
+}
 
 static rc_status print_result(void *context, const rc_entry *entry, const rc_result *result,
                               double seconds, rc_error *err) {

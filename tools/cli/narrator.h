@@ -11,6 +11,9 @@ typedef struct {
     const rc_manifest *manifest;
 } cli_narrator;
 
+/* The cases and rules that the options choose. Says which cases came out equal. */
+rc_status cli_select_for_runner(cli_options *options, rc_manifest *manifest, rc_error *err);
+
 /* Borrows the narrator. */
 rc_observer cli_narrator_observer(cli_narrator *narrator);
 

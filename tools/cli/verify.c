@@ -1,5 +1,4 @@
 #include "conformance/protocol/verify.h"
-#include "conformance/trial.h"
 #include "tools/cli/conclusion.h"
 #include "tools/cli/narrator.h"
 #include "tools/cli/supervision.h"
@@ -8,12 +7,8 @@
 
 static rc_status verify(cli_options *options, cli_outcome *outcome, rc_error *err) {
     double start = omp_get_wtime();
-    rc_suite suite;
-    options->selection.bytes = rc_judging_bytes;
-    RC_TRY(rc_suite_select(&options->selection, &options->pool, &suite, err));
-    cli_results_print_duplicates(&suite);
-    const rc_manifest manifest =
-        rc_manifest_make(&suite, cli_options_rules(options, rc_rules_for_runners), &options->pool);
+    rc_manifest manifest;
+    RC_TRY(cli_select_for_runner(options, &manifest, err));
     cli_narrator narrator = {{.command = cli_verify.name, .options = options, .outcome = outcome},
                              &manifest};
     const rc_observer observer = cli_narrator_observer(&narrator);
