@@ -6,7 +6,7 @@
 #include <assert.h>
 #include <stdio.h>
 
-static_assert((int)RINGCHECK_VERDICT_CRASH == (int)RC_VERDICT_CRASH,
+static_assert((int)RINGCHECK_VERDICT_INCONCLUSIVE == (int)RC_VERDICT_INCONCLUSIVE,
               "the verdicts are in one order");
 
 static rc_status take_rules(unsigned given, rc_rules *rules, rc_error *err) {
@@ -15,7 +15,7 @@ static rc_status take_rules(unsigned given, rc_rules *rules, rc_error *err) {
                        given);
     *rules = (rc_rules){.forward_only = given & RINGCHECK_FORWARD_ONLY,
                         .narrow_sums = !(given & RINGCHECK_FP32_SUMS),
-                        .narrow_scores = !(given & RINGCHECK_WIDE_SCORES)};
+                        .narrow_scaling = !(given & RINGCHECK_WIDE_SCORES)};
     return RC_OK;
 }
 

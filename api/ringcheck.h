@@ -86,7 +86,8 @@ typedef enum {
     RINGCHECK_VERDICT_REFUSED,
     RINGCHECK_VERDICT_FAIL,
     RINGCHECK_VERDICT_HANG,
-    RINGCHECK_VERDICT_CRASH
+    RINGCHECK_VERDICT_CRASH,
+    RINGCHECK_VERDICT_INCONCLUSIVE /* nothing failed, but a gross fault would have passed too */
 } ringcheck_verdict;
 
 /* RINGCHECK_OK from the judge means only that there is a verdict. After an error it is SKIPPED. */

@@ -9,7 +9,7 @@ add_custom_command(OUTPUT fixtures.c
   VERBATIM)
 
 add_library(rc_conformance STATIC
-  fixtures.c implementation.c inputs.c judge.c means.c suite.c timing.c trial.c truth.c
+  fixtures.c implementation.c inputs.c judge.c means.c rules.c suite.c timing.c trial.c truth.c
   diagnosis/contest.c diagnosis/decode.c diagnosis/headline.c
   diagnosis/masks.c diagnosis/merges.c diagnosis/numbers.c
   diagnosis/pairs.c diagnosis/report.c diagnosis/sample.c diagnosis/what_if.c diagnosis/words.c

@@ -126,6 +126,6 @@ rc_status rc_compare(const rc_comparison *comparison, rc_result *result, rc_erro
     rc_status status = judge(comparison, &pool, result, err);
     rc_pool_free(&pool);
     if (status != RC_OK)
-        rc_result_unjudged(result, status, err->message);
+        rc_result_unjudged(result, RC_UNAVAILABLE, err->message);
     return RC_OK;
 }

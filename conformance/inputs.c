@@ -9,9 +9,6 @@
 #include <math.h>
 #include <string.h>
 
-const char *const rc_kind_names[RC_ALL_KINDS] = {"normal",   "peaked",   "probe-out-dv",
-                                                 "probe-dq", "probe-dk", "given"};
-
 /* A small k scores near 0 against any query, so it weighs as much as a typical key. A larger v
  * would overflow fp16 in a probe's dP, which right code may compute before it masks. */
 const double rc_inputs_padding[RC_OUT] = {

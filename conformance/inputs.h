@@ -30,8 +30,8 @@ rc_tensors *rc_inputs_shard(const rc_case *c, const rc_layout *layout, const rc_
 /* One of a case's runs. */
 typedef struct {
     const rc_case *c;
-    int number;
     rc_kind kind;
+    int repeat; /* from 0 */
     const rc_layout *layout;
     const rc_tensors *first_slice; /* of the inputs, from rc_inputs_make */
     rc_pool *pool;                 /* is freed once the run is done with */

@@ -7,8 +7,8 @@
 #include <stdio.h>
 #include <string.h>
 
-const char *const rc_verdict_names[RC_VERDICTS] = {"skipped", "pass", "refused",
-                                                   "fail",    "hang", "crash"};
+const char *const rc_verdict_names[RC_VERDICTS] = {"skipped", "pass",  "refused",     "fail",
+                                                   "hang",    "crash", "inconclusive"};
 
 static const double zeros[RC_MAX_HEAD_DIM];
 

@@ -13,6 +13,7 @@ typedef enum {
     RC_VERDICT_FAIL,
     RC_VERDICT_HANG,
     RC_VERDICT_CRASH,
+    RC_VERDICT_INCONCLUSIVE, /* nothing failed, but a gross fault would have passed too */
     RC_VERDICTS,
 } rc_verdict;
 
@@ -54,6 +55,8 @@ typedef struct {
 typedef struct {
     rc_verdict verdict;
     char message[6144];                 /* lines; for a pass, what it does not cover, if anything */
+    char cause[1024];                   /* the message's tested hypothesis, or empty */
+    bool out_of_memory;                 /* some run was not judged for that reason */
     rc_figures figures[RC_ALL_TENSORS]; /* from RC_OUT on */
     int64_t sampled_tokens; /* 0, or the only rows of out, lse and dq that random inputs checked */
     rc_findings findings;   /* behind the message's `pairs` lines */

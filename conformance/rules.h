@@ -21,25 +21,28 @@ extern const char *const rc_kind_names[RC_ALL_KINDS];
 
 enum { RC_MAX_RUNS = RC_KINDS * RC_MAX_REPEAT };
 
-/* All false is the strictest, and is what our own ring is held to. */
+/* How an implementation rounds its scores by design. */
+typedef enum { RC_SCORES_WIDE, RC_SCORES_INPUT, RC_SCORES_TF32, RC_SCORE_TYPES } rc_score_type;
+
+extern const char *const rc_score_type_names[RC_SCORE_TYPES];
+
+/* All 0 is the strictest, and is what our own ring is held to. */
 typedef struct {
     bool forward_only;
-    bool normal_only;   /* one kind, which shows a loud fault at a fifth of the cost */
-    bool narrow_sums;   /* running sums may have the input type */
-    bool narrow_scores; /* the scale may be applied in the input type, and exp be as coarse */
+    bool narrow_sums;    /* running sums may have the input type */
+    bool narrow_scaling; /* the scale may be applied in the input type, and exp be as coarse */
+    rc_score_type scores;
+    unsigned omitted_kinds; /* a bit for each */
 } rc_rules;
 
-static inline int rc_rules_kinds(const rc_rules *rules) {
-    return rules->normal_only ? 1 : rules->forward_only ? RC_PROBE_OUT + 1 : RC_KINDS;
-}
+/* For `omitted_kinds`: one run, which shows a loud fault at a fraction of the cost. */
+enum { RC_ALL_BUT_NORMAL = (1 << RC_KINDS) - 1 - (1 << RC_NORMAL) };
 
-/* A case's runs are numbered by kind, each `repeat` times. */
-static inline int rc_rules_runs(const rc_rules *rules, const rc_case *c) {
-    return rc_rules_kinds(rules) * (int)c->repeat;
-}
+bool rc_rules_have_kind(const rc_rules *rules, rc_kind kind);
 
-static inline rc_kind rc_kind_of_run(const rc_case *c, int run) {
-    return (rc_kind)(run / c->repeat);
-}
+/* A case's runs are numbered from 0 by the kinds that the rules have, each `repeat` times. */
+int rc_rules_runs(const rc_rules *rules, const rc_case *c);
+int rc_rules_first_run(const rc_rules *rules, const rc_case *c, rc_kind kind);
+rc_kind rc_rules_kind_of_run(const rc_rules *rules, const rc_case *c, int run);
 
 #endif

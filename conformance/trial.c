@@ -41,8 +41,12 @@ double rc_judging_bytes(const rc_case *c) {
     return rc_trials_bytes(c) + rc_tensors_bytes(c, rc_tensors_padded(c, c->dtype));
 }
 
+static bool has_tokens(const rc_case *c) {
+    return rc_case_tokens(c) + rc_case_keys(c) > 0;
+}
+
 rc_status rc_trials_take(const rc_case *c, rc_error *err) {
-    if (rc_case_tokens(c) + rc_case_keys(c) == 0)
+    if (!has_tokens(c))
         return RC_FAIL(err, RC_UNAVAILABLE, "no tokens, so nothing to judge");
     return rc_memory_check(rc_judging_bytes(c), err);
 }
@@ -105,26 +109,33 @@ static rc_status judge_later_slices(trial *t, int64_t first, rc_kind kind, const
     return status;
 }
 
-/* A pass here means only that the run was judged. */
-static rc_verdict take_run(trial *t, int number, const question *first, rc_pool *pool,
-                           rc_error *why) {
-    rc_kind kind = rc_kind_of_run(t->c, number);
-    if (ask(t, first, kind, why) != RC_OK)
-        return RC_VERDICT_SKIPPED;
-    const rc_run run = {t->c, number, kind, &t->layout, &first->truth->exact, pool};
-    rc_answer answer = {.layout = &t->layout};
-    rc_verdict verdict = t->subject->answer(t->subject, &run, &answer, why);
-    if (verdict != RC_VERDICT_PASS)
-        return verdict;
-    if (judge(t, first, kind, &answer, why) != RC_OK)
-        return RC_VERDICT_SKIPPED;
+/* Work on a valid case is unavailable only for want of memory. */
+static rc_verdict judged_unless(trial *t, rc_status status) {
+    t->result->out_of_memory |= status == RC_UNAVAILABLE;
+    return status == RC_OK ? RC_VERDICT_PASS : RC_VERDICT_SKIPPED;
+}
+
+static rc_status judge_slices(trial *t, const question *first, rc_kind kind,
+                              const rc_answer *answer, rc_error *err) {
+    RC_TRY(judge(t, first, kind, answer, err));
     if (first->slice.later_heads == 0)
-        return RC_VERDICT_PASS;
+        return RC_OK;
     rc_pool_free(first->pool);
     *first->solved = false;
-    return judge_later_slices(t, first->slice.kv_heads, kind, &answer, why) == RC_OK
-               ? RC_VERDICT_PASS
-               : RC_VERDICT_SKIPPED;
+    return judge_later_slices(t, first->slice.kv_heads, kind, answer, err);
+}
+
+/* A pass here means only that the run was judged. */
+static rc_verdict take_run(trial *t, const rc_run *run, const question *first, rc_error *why) {
+    rc_status status = ask(t, first, run->kind, why);
+    if (status != RC_OK)
+        return judged_unless(t, status);
+    rc_answer answer = {.layout = &t->layout};
+    rc_verdict verdict = t->subject->answer(t->subject, run, &answer, why);
+    t->result->out_of_memory |= run->pool->exhausted;
+    return verdict != RC_VERDICT_PASS
+               ? verdict
+               : judged_unless(t, judge_slices(t, first, run->kind, &answer, why));
 }
 
 /* A run that was skipped must not count as passed. */
@@ -142,7 +153,8 @@ static void take_kind(trial *t, rc_kind kind) {
     for (int repeat = 0; repeat < t->c->repeat; repeat++) {
         rc_pool pool = {0};
         rc_error why;
-        rc_verdict verdict = take_run(t, (int)(kind * t->c->repeat) + repeat, &first, &pool, &why);
+        const rc_run run = {t->c, kind, repeat, &t->layout, &first.truth->exact, &pool};
+        rc_verdict verdict = take_run(t, &run, &first, &why);
         rc_pool_free(&pool);
         if (!*first.solved)
             rc_pool_free(first.pool);
@@ -156,15 +168,17 @@ static void take_kind(trial *t, rc_kind kind) {
 
 void rc_trials_judge(rc_trials *trials, const rc_case *c, const rc_subject *subject,
                      rc_result *result) {
-    trial t = {trials, c, subject, .result = result, .unjudged = RC_VERDICT_PASS};
+    trial t = {trials, c, subject, .result = result};
     rc_pool pool = {0};
     *result = (rc_result){0};
     turn_to(trials, c);
-    if (rc_trials_take(c, &t.why) == RC_OK && rc_layout_make(c, &pool, &t.layout, &t.why) == RC_OK)
-        for (int kind = 0; kind < rc_rules_kinds(&trials->rules); kind++)
+    bool begun =
+        rc_trials_take(c, &t.why) == RC_OK && rc_layout_make(c, &pool, &t.layout, &t.why) == RC_OK;
+    t.unjudged = begun ? RC_VERDICT_PASS : RC_VERDICT_SKIPPED;
+    result->out_of_memory = !begun && has_tokens(c);
+    for (rc_kind kind = 0; begun && kind < RC_KINDS; kind++)
+        if (rc_rules_have_kind(&trials->rules, kind))
             take_kind(&t, kind);
-    else
-        t.unjudged = RC_VERDICT_SKIPPED;
     rc_pool_free(&pool);
 
     rc_verdict judged = t.report.failed ? RC_VERDICT_FAIL : RC_VERDICT_PASS;

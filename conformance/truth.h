@@ -36,7 +36,7 @@ static inline bool rc_truth_is_exact(const rc_truth *truth, rc_tensor tensor, in
     return !truth->sampled || rc_tensor_is_per_key(tensor) || truth->sampled[token];
 }
 
-/* Borrows the inputs of `whole`; the rest lives in the pool. It is RC_UNAVAILABLE if right code
+/* Borrows the inputs of `whole`; the rest lives in the pool. It is RC_INVALID if right code
  * could give almost any result in the case's dtype. */
 rc_status rc_truth_make(const rc_case *c, rc_kind kind, const rc_rules *rules,
                         const rc_layout *layout, const rc_tensors *whole, rc_pool *pool,

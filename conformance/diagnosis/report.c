@@ -7,6 +7,7 @@
 #include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
+#include <string.h>
 
 /* Values that fit a narrower type, and are no further off than rounding to it would put them. */
 static void enter_narrow_type(rc_contest *contest, int bits) {
@@ -176,6 +177,8 @@ void rc_report_write(const rc_report *report, const char *reason, rc_result *res
         (report->certainty == RC_VAGUE_CAUSE && !*report->pairs.text)) {
         rc_say_line(&cause, "cause");
         rc_say(&cause, "%s", report->cause.text);
+        snprintf(result->cause, sizeof result->cause, "%.*s",
+                 (int)strcspn(report->cause.text, "\n"), report->cause.text);
     } else if (!*report->pairs.text) {
         cause = report->guess;
     }

@@ -96,7 +96,7 @@ bool rc_known_fault_fits(const rc_known_fault *fault, const char *kind, const rc
 void rc_known_fault_judge(const rc_known_fault *fault, const rc_case *c, bool wide_sums,
                           rc_result *result) {
     const rc_implementation implementation = rc_planted_implementation(&fault->planted);
-    rc_trials trials = {.rules = {.narrow_sums = !wide_sums, .narrow_scores = true}};
+    rc_trials trials = {.rules = {.narrow_sums = !wide_sums, .narrow_scaling = true}};
     rc_trials_run(&trials, c, &implementation, result);
     rc_trials_free(&trials);
 }

@@ -85,8 +85,9 @@ rc_implementation rc_planted_implementation(const rc_planted *fault) {
 
 void rc_planted_judge(const rc_planted *fault, const rc_case *c, rc_result *result) {
     const rc_implementation implementation = rc_planted_implementation(fault);
-    rc_trials trials = {
-        .rules = {.forward_only = fault->forward_only, .narrow_sums = true, .narrow_scores = true}};
+    rc_trials trials = {.rules = {.forward_only = fault->forward_only,
+                                  .narrow_sums = true,
+                                  .narrow_scaling = true}};
     rc_trials_run(&trials, c, &implementation, result);
     rc_trials_free(&trials);
 }

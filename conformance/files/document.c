@@ -121,3 +121,11 @@ rc_status rc_document_write(const char *path, json_t *content, rc_error *err) {
     json_decref(document);
     return status;
 }
+
+int rc_json_choice(const json_t *value, const char *const *names, int count) {
+    const char *text = json_string_value(value);
+    for (int i = 0; text && i < count; i++)
+        if (strcmp(text, names[i]) == 0)
+            return i;
+    return count;
+}

@@ -26,4 +26,7 @@ rc_status rc_document_read(const char *path, json_t **document, rc_error *err);
 /* Writes "format" and then the keys of `content`, which it takes. NULL is out of memory. */
 rc_status rc_document_write(const char *path, json_t *content, rc_error *err);
 
+/* The index of the name that a JSON string equals, or else `count`. */
+int rc_json_choice(const json_t *value, const char *const *names, int count);
+
 #endif

@@ -7,25 +7,16 @@
 static const char *const change_names[RC_CHANGES] = {"none", "known failure", "fixed",
                                                      "new failure", "lost pass"};
 
-/* `count` if the field is none of the names. */
-static int index_of(const json_t *result, const char *field, const char *const *names, int count) {
-    const char *text = json_string_value(json_object_get(result, field));
-    for (int i = 0; text && i < count; i++)
-        if (strcmp(text, names[i]) == 0)
-            return i;
-    return count;
-}
-
 bool rc_verdict_is_failure(rc_verdict verdict) {
     return verdict == RC_VERDICT_FAIL || verdict == RC_VERDICT_HANG || verdict == RC_VERDICT_CRASH;
 }
 
 rc_verdict rc_result_verdict(const json_t *result) {
-    return index_of(result, "verdict", rc_verdict_names, RC_VERDICTS);
+    return rc_json_choice(json_object_get(result, "verdict"), rc_verdict_names, RC_VERDICTS);
 }
 
 rc_change rc_result_change(const json_t *result) {
-    rc_change change = index_of(result, "change", change_names, RC_CHANGES);
+    rc_change change = rc_json_choice(json_object_get(result, "change"), change_names, RC_CHANGES);
     return change == RC_CHANGES ? RC_CHANGE_NONE : change;
 }
 

@@ -27,10 +27,11 @@ json_t *rc_result_to_json(const rc_result_label *label, const rc_result *result)
     for (rc_tensor t = RC_OUT; t < RC_ALL_TENSORS; t++)
         if (result->figures[t].judged)
             json_object_set_new(tensors, rc_tensor_names[t], figures_to_json(&result->figures[t]));
-    return json_pack("{so ss so sf ss so so so sI}", "name", rc_text_to_json(label->name),
+    return json_pack("{so ss so so sf ss so so so sI}", "name", rc_text_to_json(label->name),
                      "verdict", rc_verdict_names[result->verdict], "message",
-                     rc_text_to_json(result->message), "seconds", label->seconds, "backend",
-                     label->backend, "rerun", rc_text_to_json(label->rerun), "case",
-                     rc_case_to_json(label->c), "tensors", tensors, "sampled_tokens",
-                     (json_int_t)result->sampled_tokens);
+                     rc_text_to_json(result->message), "cause",
+                     *result->cause ? rc_text_to_json(result->cause) : json_null(), "seconds",
+                     label->seconds, "backend", label->backend, "rerun",
+                     rc_text_to_json(label->rerun), "case", rc_case_to_json(label->c), "tensors",
+                     tensors, "sampled_tokens", (json_int_t)result->sampled_tokens);
 }

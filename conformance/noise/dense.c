@@ -167,7 +167,7 @@ static double lse_noise2(const model *m, const query_row *row, double lse, bool 
     const rc_case *c = m->c;
     /* Tensor cores truncate a dot product after every 8 terms. */
     double shrinking = rc_dtype_size(c->dtype) == 2 ? m->wide * (double)c->head_dim / 8 : 0;
-    double scaling = m->rules->narrow_scores && offset ? sqrt(m->input2) : m->scale_error;
+    double scaling = m->rules->narrow_scaling && offset ? sqrt(m->input2) : m->scale_error;
     return row->weight_error2 + rc_square(rc_noise_coarse_exp(c, m->rules)) +
            rc_square(4 * (shrinking + scaling) * (fabs(lse) + 1));
 }
@@ -176,7 +176,7 @@ static double lse_noise2(const model *m, const query_row *row, double lse, bool 
  * row's spread. */
 static double coarse_tanh(const model *m, const query_row *row) {
     double spread = fabs(m->c->scale) * sqrt(row->q2 / (double)m->c->head_dim) * row->mean_k;
-    bool allowed = m->rules->narrow_scores && rc_dtype_size(m->c->dtype) == 2;
+    bool allowed = m->rules->narrow_scaling && rc_dtype_size(m->c->dtype) == 2;
     return allowed ? 0x1p-11 * fmin(m->c->softcap, 3 * spread) : 0;
 }
 
@@ -191,7 +191,7 @@ static void settle(const model *m, query_row *row, int64_t token, int64_t head) 
 
     double score = fabs(c->scale) * sqrt(row->q2 * row->largest_k2);
     row->wide_error = rc_noise_weight(c, score, lse, row->keys);
-    row->scaling_error2 = m->rules->narrow_scores ? scaling_error2(m, row, token, head) : 0;
+    row->scaling_error2 = m->rules->narrow_scaling ? scaling_error2(m, row, token, head) : 0;
     row->weight_error2 = rc_square(row->wide_error) + row->scaling_error2 * row->mean_varied_k2 +
                          rc_square(coarse_tanh(m, row));
     row->lse_noise2 = lse_noise2(m, row, lse, varied_length2(m, RC_Q, token, head) < row->q2);
@@ -288,7 +288,7 @@ RC_VECTORISED static void watch_gradients(void *context, const rc_exact_tile *ti
 
 /* The product with q or k may use the copy that was scaled in the input type. */
 static double scaled_copy_noise2(const model *m, double terms, double result2) {
-    return m->rules->narrow_scores ? m->input2 * fmax(terms, result2) : 0;
+    return m->rules->narrow_scaling ? m->input2 * fmax(terms, result2) : 0;
 }
 
 static void write_query_noise(const model *m, rc_truth *truth, int64_t token, int64_t head) {
@@ -350,7 +350,7 @@ static rc_status check_judgeable(const model *m, rc_error *err) {
     const rc_case *c = m->c;
     for (int64_t i = 0; i < c->heads * m->exact->rows; i++)
         if (!(m->queries[i].wide_error <= most_weight_error))
-            return RC_FAIL(err, RC_UNAVAILABLE,
+            return RC_FAIL(err, RC_INVALID,
                            "scale %g makes scores too large for fp32 to tell their weights apart; "
                            "lower it, or use dtype fp64",
                            c->scale);
@@ -358,7 +358,7 @@ static rc_status check_judgeable(const model *m, rc_error *err) {
         for (int64_t token = 0; token < rc_tensor_rows(m->exact, t); token++)
             for (int64_t head = 0; head < rc_tensor_heads(c, t); head++)
                 if (length2(m, t, token, head) > rc_square(most_in_fp16))
-                    return RC_FAIL(err, RC_UNAVAILABLE, "%s could overflow fp16; lower scale",
+                    return RC_FAIL(err, RC_INVALID, "%s could overflow fp16; lower scale",
                                    rc_tensor_names[t]);
     return RC_OK;
 }
@@ -428,7 +428,7 @@ rc_status rc_noise_dense(const rc_case *c, const rc_rules *rules, rc_truth *trut
         .exact = &truth->exact,
         .offset_channels = truth->kind == RC_PEAKED ? rc_scores_offset_channels(c) : 0,
         .input2 = rc_square(rc_dtype_roundoff(c->dtype)),
-        .scale_error = rules->narrow_scores ? common_scale_error(c) : 0,
+        .scale_error = rules->narrow_scaling ? common_scale_error(c) : 0,
         .wide = rc_dtype_roundoff(rc_dtype_wide(c->dtype)),
         /* A sample has too few rows to show a small bias through more noise than this. */
         .most_narrow_terms = truth->sampled ? 8192 : INFINITY,

@@ -43,7 +43,7 @@ static inline double rc_noise_weight(const rc_case *c, double score, double lse,
 /* For 16-bit inputs, fast kernels use an exp that is only as good as P needs to be, or sum the
  * rounded P. That shows in lse alone. */
 static inline double rc_noise_coarse_exp(const rc_case *c, const rc_rules *rules) {
-    return rules->narrow_scores ? rc_dtype_roundoff(c->dtype) : 0;
+    return rules->narrow_scaling ? rc_dtype_roundoff(c->dtype) : 0;
 }
 
 /* How often a sum of `count` terms is rounded to the input type on its way: between ring steps, and

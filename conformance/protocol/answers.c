@@ -111,8 +111,9 @@ static rc_verdict take_results(const reader *r, const char *folder, const rc_run
 static rc_verdict answer(const rc_subject *self, const rc_run *run, rc_answer *given,
                          rc_error *why) {
     const reader *r = self->context;
-    const rc_run_survey *found = &r->answers->survey.runs[run->number];
-    const rc_path folder = folder_of(r->answers, run->number);
+    int number = rc_rules_first_run(&r->answers->manifest->rules, run->c, run->kind) + run->repeat;
+    const rc_run_survey *found = &r->answers->survey.runs[number];
+    const rc_path folder = folder_of(r->answers, number);
     switch (found->state) {
     case RC_RUN_UNTOUCHED:
     case RC_RUN_BEGUN:

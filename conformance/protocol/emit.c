@@ -67,8 +67,12 @@ static rc_status write_run(const rc_manifest *manifest, const char *folder, cons
     const rc_case first = rc_inputs_slice(&entry->c, 0);
     rc_layout layout;
     rc_tensors whole;
-    const rc_run run = {&entry->c, number, rc_kind_of_run(&entry->c, number),
-                        &layout,   &whole, pool};
+    const rc_run run = {&entry->c,
+                        rc_rules_kind_of_run(&manifest->rules, &entry->c, number),
+                        number % (int)entry->c.repeat,
+                        &layout,
+                        &whole,
+                        pool};
     RC_TRY(rc_layout_make(&entry->c, pool, &layout, err));
     RC_TRY(rc_inputs_make(&first, run.kind, &layout, pool, &whole, err));
     RC_TRY(rc_folder_create(folder, err));

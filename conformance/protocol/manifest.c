@@ -48,7 +48,7 @@ rc_path rc_run_folder(const rc_manifest *manifest, const char *folder, const rc_
                       int run) {
     _Static_assert(RC_KINDS <= 10 && RC_MAX_REPEAT <= 100,
                    "a kind's order is one digit, and a repeat's two");
-    rc_kind kind = rc_kind_of_run(&entry->c, run);
+    rc_kind kind = rc_rules_kind_of_run(&manifest->rules, &entry->c, run);
     char repeat[16] = "";
     if (entry->c.repeat > 1)
         snprintf(repeat, sizeof repeat, "-%02d", run % (int)entry->c.repeat);
@@ -82,6 +82,14 @@ rc_status rc_root_prepare(const char *root, double bytes, rc_error *err) {
     return rc_folder_check_room(root, bytes, err);
 }
 
+static json_t *kinds_to_json(const rc_rules *rules) {
+    json_t *kinds = json_array();
+    for (rc_kind kind = 0; kind < RC_KINDS; kind++)
+        if (rc_rules_have_kind(rules, kind))
+            json_array_append_new(kinds, json_string(rc_kind_names[kind]));
+    return kinds;
+}
+
 rc_status rc_manifest_write(const rc_manifest *manifest, const char *root, rc_error *err) {
     json_t *cases = json_array();
     for (const rc_entry *e = manifest->entries; e < manifest->entries + manifest->count; e++)
@@ -93,8 +101,10 @@ rc_status rc_manifest_write(const rc_manifest *manifest, const char *root, rc_er
     }
     const rc_rules *rules = &manifest->rules;
     return rc_document_write(rc_path_of("%s/" RC_MANIFEST_FILE, root).text,
-                             json_pack("{sb sb so}", "forward_only", rules->forward_only,
-                                       "narrow_sums", rules->narrow_sums, "cases", cases),
+                             json_pack("{sb sb ss so so}", "forward_only", rules->forward_only,
+                                       "narrow_sums", rules->narrow_sums, "scores",
+                                       rc_score_type_names[rules->scores], "kinds",
+                                       kinds_to_json(rules), "cases", cases),
                              err);
 }
 
@@ -110,6 +120,32 @@ static rc_status read_entry(json_t *item, rc_pool *pool, rc_entry *entry, rc_err
     return skip ? RC_OK : rc_case_check(&entry->c, err);
 }
 
+/* A manifest that lists no kinds has those up to the probe for dk. */
+static rc_status read_kinds(const json_t *kinds, rc_rules *rules, rc_error *err) {
+    unsigned listed = kinds ? 0 : (2U << RC_PROBE_DK) - 1;
+    for (size_t i = 0; i < json_array_size(kinds); i++) {
+        int kind = rc_json_choice(json_array_get(kinds, i), rc_kind_names, RC_KINDS);
+        if (kind == RC_KINDS)
+            return RC_FAIL(err, RC_INVALID,
+                           "kinds[%zu] is not a kind of input that this release has; check the "
+                           "folder with the ringcheck that emitted it",
+                           i);
+        listed |= 1U << kind;
+    }
+    rules->omitted_kinds = ~listed;
+    return rc_rules_have_kind(rules, RC_NORMAL)
+               ? RC_OK
+               : RC_FAIL(err, RC_INVALID, "\"kinds\" is not a list that has \"normal\"");
+}
+
+static rc_status read_scores(const json_t *scores, rc_rules *rules, rc_error *err) {
+    rules->scores =
+        scores ? rc_json_choice(scores, rc_score_type_names, RC_SCORE_TYPES) : RC_SCORES_WIDE;
+    return rules->scores < RC_SCORE_TYPES
+               ? RC_OK
+               : RC_FAIL(err, RC_INVALID, "\"scores\" is not one of wide, input, tf32");
+}
+
 static rc_status read_document(json_t *document, rc_pool *pool, rc_manifest *manifest,
                                rc_error *err) {
     int forward_only, narrow_sums;
@@ -123,6 +159,8 @@ static rc_status read_document(json_t *document, rc_pool *pool, rc_manifest *man
     manifest->rules = rc_rules_for_runners;
     manifest->rules.forward_only = forward_only;
     manifest->rules.narrow_sums = narrow_sums;
+    RC_TRY(read_kinds(json_object_get(document, "kinds"), &manifest->rules, err));
+    RC_TRY(read_scores(json_object_get(document, "scores"), &manifest->rules, err));
     manifest->count = (int64_t)json_array_size(cases);
     manifest->entries = rc_pool_alloc(pool, manifest->count, sizeof(rc_entry));
     for (int64_t i = 0; i < manifest->count && !pool->exhausted; i++)

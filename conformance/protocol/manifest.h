@@ -15,7 +15,7 @@
 #define RC_LOG_FILE "runner.log"
 
 /* What someone else's implementation may do, unless the user says otherwise. */
-static const rc_rules rc_rules_for_runners = {.narrow_sums = true, .narrow_scores = true};
+static const rc_rules rc_rules_for_runners = {.narrow_sums = true, .narrow_scaling = true};
 
 typedef struct {
     rc_entry *entries; /* one that is skipped has no runs */

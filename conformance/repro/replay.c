@@ -39,7 +39,7 @@ void rc_replay_verdict(rc_replay *replay, const rc_result *result, rc_verdict wa
     if (result->verdict == RC_VERDICT_PASS)
         fprintf(replay->story, "out, %sdq, dk and dv; the worst row is at %.2f of its bound%s%s",
                 result->figures[RC_LSE].judged ? "lse, " : "", rc_result_margin(result),
-                replay->trials.rules.normal_only ? ", on normal inputs" : "",
+                replay->trials.rules.omitted_kinds ? ", on normal inputs" : "",
                 *result->message ? "\n      " : "");
     for (const char *letter = result->message; *letter; letter++)
         fprintf(replay->story, "%c%s", *letter, *letter == '\n' ? "    " : "");
@@ -52,7 +52,8 @@ void rc_replay_judge(rc_replay *replay, const rc_case *c, rc_fault *run, const v
     implementation.run = run ? run : implementation.run;
     implementation.context = context;
     fflush(replay->story);
-    replay->trials.rules.normal_only = rc_mask_pairs(c) > most_pairs_for_all_runs;
+    replay->trials.rules.omitted_kinds =
+        rc_mask_pairs(c) > most_pairs_for_all_runs ? RC_ALL_BUT_NORMAL : 0;
     rc_result result;
     rc_trials_run(&replay->trials, c, &implementation, &result);
     rc_replay_verdict(replay, &result, wanted);

@@ -10,7 +10,7 @@
 
 static int64_t multiplier = 1;
 
-static const rc_rules lenient = {.narrow_sums = true, .narrow_scores = true};
+static const rc_rules lenient = {.narrow_sums = true, .narrow_scaling = true};
 
 typedef enum {
     GENERIC,

@@ -8,7 +8,7 @@
 
 static int64_t multiplier = 1;
 
-static const rc_rules strict = {0}, lenient = {.narrow_sums = true, .narrow_scores = true};
+static const rc_rules strict = {0}, lenient = {.narrow_sums = true, .narrow_scaling = true};
 
 typedef struct {
     int64_t cases, alarms;

@@ -30,8 +30,8 @@ typedef struct {
 rounding_style random_style(test_random *random, const rc_rules *rules) {
     rounding_style s;
     s.weights = random_between(random, 0, 2);
-    s.scaling = random_between(random, 0, rules->narrow_scores ? 4 : 0);
-    s.exp = random_between(random, 0, rules->narrow_scores ? 3 : 1);
+    s.scaling = random_between(random, 0, rules->narrow_scaling ? 4 : 0);
+    s.exp = random_between(random, 0, rules->narrow_scaling ? 3 : 1);
     s.merge = random_between(random, 0, 2);
     s.sums = random_between(random, 0, rules->narrow_sums ? 2 : 0);
     s.order = random_between(random, 0, 2);

@@ -91,7 +91,7 @@ TEST(a_long_case_is_judged_by_sample_and_says_so) {
     c.scale = 1;
     c.dtype = RC_FP32;
     assert_true(rc_sampling_applies(&c));
-    rc_trials trials = {.rules.normal_only = true};
+    rc_trials trials = {.rules.omitted_kinds = RC_ALL_BUT_NORMAL};
     rc_result result;
     rc_trials_judge(&trials, &c, &(rc_subject){answer_where_asked, &(double){1}}, &result);
     require(result.verdict == RC_VERDICT_PASS, "%s", result.message);
@@ -146,7 +146,7 @@ TEST(a_sample_shows_a_small_bias_under_the_lenient_rules) {
     rc_layout layout;
     rc_tensors whole;
     rc_truth truth;
-    const rc_rules lenient = {.narrow_sums = true, .narrow_scores = true};
+    const rc_rules lenient = {.narrow_sums = true, .narrow_scaling = true};
     require_ok(rc_layout_make(&c, &pool, &layout, &err));
     require_ok(rc_inputs_make(&c, RC_NORMAL, &layout, &pool, &whole, &err));
     require_ok(rc_truth_make(&c, RC_NORMAL, &lenient, &layout, &whole, &pool, &truth, &err));

@@ -27,7 +27,7 @@ static rc_status compare(cli_options *options, cli_outcome *outcome, rc_error *e
     rc_user_tensors user;
     rc_comparison comparison = {&user.c, cli_options_rules(options, rc_rules_for_runners),
                                 .fewest_ranks = says_layout(keys) ? 1 : UNSAID_RANKS};
-    comparison.rules.narrow_scores = !options->wide_scores;
+    comparison.rules.narrow_scaling = !options->wide_scores;
     RC_TRY(rc_user_tensors_read(options->in, keys, &options->pool, &user, err));
     if (*user.doubt.message)
         cli_print_note(NULL, user.doubt.message);

@@ -30,7 +30,8 @@ static const struct {
      "  --min-judged N     exit 1 if fewer cases were judged\n"},
     {TAKES_RULES,
      "  --forward-only     judge out and lse alone\n"
-     "  --accumulate TYPE  the type of the running sums between ring steps: input or fp32\n"},
+     "  --accumulate TYPE  the type of the running sums between ring steps: input or fp32\n"
+     "  --scores TYPE      how scores are rounded by design: wide (not at all), input or tf32\n"},
     {TAKES_CASE,
      "\nCase flags, with their defaults:\n"
      "  --lengths N,N,...         real tokens of each packed sequence\n"

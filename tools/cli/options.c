@@ -10,7 +10,17 @@
 #include <stdlib.h>
 #include <string.h>
 
-typedef enum { TEXT, COUNT, COUNT_OR_0, SECONDS, SECONDS_OR_0, SWITCH, SUMS } flag_type;
+typedef enum {
+    TEXT,
+    LIST,
+    COUNT,
+    COUNT_OR_0,
+    SECONDS,
+    SECONDS_OR_0,
+    SWITCH,
+    SUMS,
+    SCORES
+} flag_type;
 
 typedef struct {
     const char *key;
@@ -27,6 +37,9 @@ static const flag flags[] = {
     {"json", offsetof(cli_options, json), TAKES_JSON, TEXT, false},
     {"junit", offsetof(cli_options, junit), TAKES_JUNIT, TEXT, false},
     {"in", offsetof(cli_options, in), TAKES_IN, TEXT, true},
+    {"axes", offsetof(cli_options, axes), TAKES_IN, TEXT, true},
+    {"names", offsetof(cli_options, names), TAKES_IN, LIST, true},
+    {"ignore", offsetof(cli_options, ignore), TAKES_IN, LIST, true},
     {"out", offsetof(cli_options, out), TAKES_OUT, TEXT, false},
     {"got", offsetof(cli_options, got), TAKES_GOT, TEXT, true},
     {"wide_scores", offsetof(cli_options, wide_scores), TAKES_GOT, SWITCH, true},
@@ -34,6 +47,7 @@ static const flag flags[] = {
     {"max_tokens", offsetof(cli_options, selection.max_tokens), TAKES_LIMITS, COUNT, false},
     {"forward_only", offsetof(cli_options, forward_only), TAKES_RULES, SWITCH, true},
     {"accumulate", offsetof(cli_options, sums), TAKES_RULES, SUMS, true},
+    {"scores", offsetof(cli_options, scores), TAKES_RULES, SCORES, true},
     {"expect", offsetof(cli_options, expect), TAKES_GATE, TEXT, false},
     {"min_judged", offsetof(cli_options, min_judged), TAKES_GATE, COUNT_OR_0, false},
     {"cases", offsetof(cli_options, cases), TAKES_SERIES, COUNT, false},
@@ -116,6 +130,23 @@ static bool read_sums(const char *text, cli_options *options) {
     return known;
 }
 
+static bool read_scores(const char *text, rc_score_type *type) {
+    for (*type = 0; *type < RC_SCORE_TYPES; ++*type)
+        if (strcasecmp(text, rc_score_type_names[*type]) == 0)
+            return true;
+    return false;
+}
+
+/* A list's flag may be given again, and adds to it. */
+static bool extend_list(const char *text, const char **list, rc_pool *pool) {
+    size_t size = (*list ? strlen(*list) + 1 : 0) + strlen(text) + 1;
+    char *longer = rc_pool_alloc(pool, 1, size);
+    if (longer)
+        snprintf(longer, size, "%s%s%s", *list ? *list : "", *list ? "," : "", text);
+    *list = longer;
+    return longer;
+}
+
 static bool read_value(const flag *f, const char *text, cli_options *options) {
     void *field = (char *)options + f->offset;
     switch (f->type) {
@@ -131,6 +162,10 @@ static bool read_value(const flag *f, const char *text, cli_options *options) {
         return *(bool *)field || strcasecmp(text, "false") == 0;
     case SUMS:
         return read_sums(text, options);
+    case SCORES:
+        return read_scores(text, field);
+    case LIST:
+        return extend_list(text, field, &options->pool);
     default:
         *(const char **)field = text;
         return true;
@@ -143,7 +178,9 @@ static rc_status parse_own_flag(parser *p, const char *word, const flag *f, rc_e
                                          [SECONDS] = "a number of seconds above 0",
                                          [SECONDS_OR_0] = "a number of seconds",
                                          [SWITCH] = "true or false",
-                                         [SUMS] = "one of input, bf16, fp16, fp32, fp64"};
+                                         [SUMS] = "one of input, bf16, fp16, fp32, fp64",
+                                         [SCORES] = "one of wide, input, tf32",
+                                         [LIST] = "a list that fits in memory"};
     char **first = p->next - 1;
     const char *value = "true";
     if (f->type != SWITCH || strchr(word, '=') || next_is_boolean(p))
@@ -194,8 +231,10 @@ static rc_status check_files(cli_options *options, rc_error *err) {
 
 rc_status cli_options_parse(int count, char **words, unsigned takes, cli_options *options,
                             rc_error *err) {
-    *options =
-        (cli_options){.selection.overrides = json_object(), .timeout = -1, .startup_timeout = -1};
+    *options = (cli_options){.selection.overrides = json_object(),
+                             .timeout = -1,
+                             .startup_timeout = -1,
+                             .scores = RC_SCORE_TYPES};
     const char **patterns = rc_pool_alloc(&options->pool, count, sizeof(char *));
     options->repeated_words = rc_pool_alloc(&options->pool, count, sizeof(char *));
     options->selection.patterns = patterns;
@@ -237,5 +276,7 @@ rc_rules cli_options_rules(const cli_options *options, rc_rules rules) {
     rules.forward_only = rules.forward_only || options->forward_only;
     if (options->sums != CLI_SUMS_UNSAID)
         rules.narrow_sums = options->sums == CLI_SUMS_NARROW;
+    if (options->scores != RC_SCORE_TYPES)
+        rules.scores = options->scores;
     return rules;
 }

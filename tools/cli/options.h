@@ -33,12 +33,14 @@ typedef struct {
     const char *kernel, *only_rank;        /* likewise */
     const char *junit, *expect, *keep;     /* likewise */
     const char *folder, *got;              /* likewise */
+    const char *axes, *names, *ignore;     /* likewise; the last two are lists with commas */
     char **runner;                         /* the words after "--" and then NULL, or NULL */
     json_t *expected;                      /* the results in the --expect file */
     int64_t min_judged, cases;
     double timeout, startup_timeout; /* negative if not given */
     bool forward_only, wide_scores;
     enum { CLI_SUMS_UNSAID, CLI_SUMS_NARROW, CLI_SUMS_WIDE } sums;
+    rc_score_type scores;        /* RC_SCORE_TYPES if not given */
     const char **repeated_words; /* the flags that bear on a verdict, as typed */
     int repeated_count;
     bool help;
@@ -49,7 +51,7 @@ rc_status cli_options_parse(int count, char **words, unsigned takes, cli_options
                             rc_error *err);
 void cli_options_free(cli_options *options);
 
-/* `rules`, as far as --forward-only and --accumulate leave them. */
+/* `rules`, as far as --forward-only, --accumulate and --scores leave them. */
 rc_rules cli_options_rules(const cli_options *options, rc_rules rules);
 
 #endif

@@ -75,8 +75,8 @@ static char *rerun_command(const cli_results *results, const rc_entry *entry, co
 }
 
 static void print_result(const rc_result_label *label, const rc_result *result) {
-    static const char *const words[RC_VERDICTS] = {"SKIP", "PASS", "REFUSED",
-                                                   "FAIL", "HANG", "CRASH"};
+    static const char *const words[RC_VERDICTS] = {"SKIP", "PASS",  "REFUSED",     "FAIL",
+                                                   "HANG", "CRASH", "INCONCLUSIVE"};
     printf("%s ", words[result->verdict]);
     cli_print_name(stdout, label->name);
     fputs(": ", stdout);
