@@ -13,7 +13,8 @@ add_library(rc_conformance STATIC
   diagnosis/contest.c diagnosis/decode.c diagnosis/headline.c
   diagnosis/masks.c diagnosis/merges.c diagnosis/numbers.c
   diagnosis/pairs.c diagnosis/report.c diagnosis/sample.c diagnosis/what_if.c diagnosis/words.c
-  kinds/probe.c kinds/sampling.c kinds/scores.c noise/dense.c noise/probe.c noise/scatter.c
+  kinds/extreme.c kinds/graded.c kinds/offset.c kinds/probe.c kinds/range.c kinds/sampling.c
+  kinds/scores.c noise/classes.c noise/dense.c noise/probe.c noise/scatter.c
   comparison.c files/stored_results.c noise/likeness.c
   workload/holdings.c workload/pairs.c workload/summary.c workload/workload.c
   files/case_json.c files/document.c files/expected.c files/input.c files/junit.c files/output.c
@@ -21,6 +22,8 @@ add_library(rc_conformance STATIC
   faults/catalogue.c faults/forwarding.c faults/limits.c faults/masks.c faults/merges.c faults/pair.c
   faults/peer_rules.c faults/plain.c faults/planted.c faults/results.c faults/rig.c faults/seams.c
   faults/sharding.c faults/stepwise.c faults/traits.c faults/transfers.c
+  faults/simulated/backward.c faults/simulated/fault.c faults/simulated/forward.c
+  faults/simulated/operands.c faults/simulated/ring.c faults/simulated/scores.c
   repro/field_report.c repro/known.c repro/lse.c repro/replay.c repro/repro.c repro/s2.c
   repro/split.c repro/zigzag.c)
 target_link_libraries(rc_conformance PUBLIC rc_reference dep::jansson PRIVATE dep::random123 dep::xml2)
@@ -29,8 +32,8 @@ if(BUILD_TESTING)
   foreach(name case_json diagnosis inputs judge pictures planted probes scale timing user_tensors workload)
     ringcheck_test(conformance tests/${name}.c LIBRARIES rc_test_random)
   endforeach()
-  ringcheck_test(conformance tests/fairness.c SOURCES tests/rounding_ring.c LIBRARIES rc_test_random)
-  ringcheck_test(conformance tests/comparison.c SOURCES tests/rounding_ring.c LIBRARIES rc_test_random)
+  ringcheck_test(conformance tests/fairness.c SOURCES tests/random_style.c LIBRARIES rc_test_random)
+  ringcheck_test(conformance tests/comparison.c SOURCES tests/random_style.c LIBRARIES rc_test_random)
   ringcheck_test(conformance tests/suite.c LIBRARIES rc_gpu)
   ringcheck_test(conformance tests/catalogue.c)
   target_compile_definitions(test_conformance_catalogue

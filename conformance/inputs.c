@@ -1,7 +1,10 @@
 #include "conformance/inputs.h"
 
 #include "conformance/kinds/draw.h"
+#include "conformance/kinds/extreme.h"
+#include "conformance/kinds/graded.h"
 #include "conformance/kinds/probe.h"
+#include "conformance/kinds/range.h"
 #include "conformance/kinds/sampling.h"
 #include "conformance/kinds/scores.h"
 #include "reference/vector.h"
@@ -11,8 +14,11 @@
 
 /* A small k scores near 0 against any query, so it weighs as much as a typical key. A larger v
  * would overflow fp16 in a probe's dP, which right code may compute before it masks. */
-const double rc_inputs_padding[RC_OUT] = {
-    [RC_Q] = 1, [RC_K] = 0x1p-6, [RC_V] = RC_PROBE_V, [RC_DOUT] = 0};
+double rc_inputs_padding(const rc_case *c, rc_kind kind, rc_tensor tensor) {
+    static const double values[RC_OUT] = {
+        [RC_Q] = 1, [RC_K] = 0x1p-6, [RC_V] = RC_PROBE_V, [RC_DOUT] = 0};
+    return values[tensor] * rc_range_factor(c, kind, tensor);
+}
 
 static const double most_slice_bytes = 1 << 30;
 
@@ -52,14 +58,18 @@ static void fill_sinks(const rc_case *c, double *sinks) {
     }
 }
 
-void rc_inputs_fill(const rc_case *c, const rc_tensors *whole) {
+static void fill_tensors(const rc_case *c, const rc_tensors *whole, rc_tensor first) {
     int64_t rows = rc_max(whole->rows, whole->key_rows);
 #pragma omp parallel for if (rows * c->heads * c->head_dim > RC_PARALLEL_ELEMENTS)
     for (int64_t token = 0; token < rows; token++)
-        for (rc_tensor tensor = RC_Q; tensor < RC_OUT; tensor++)
+        for (rc_tensor tensor = first; tensor < RC_OUT; tensor++)
             for (int64_t head = 0;
                  token < rc_tensor_rows(whole, tensor) && head < rc_tensor_heads(c, tensor); head++)
                 fill_row(c, whole, tensor, token, head);
+}
+
+void rc_inputs_fill(const rc_case *c, const rc_tensors *whole) {
+    fill_tensors(c, whole, RC_Q);
     if (c->sinks)
         fill_sinks(c, whole->sinks);
 }
@@ -86,6 +96,15 @@ static rc_status fill_kind(const rc_case *c, rc_kind kind, const rc_layout *layo
         rc_probe_fill(&probe, kind, layout, whole);
         return RC_OK;
     }
+    if (rc_kind_has_classes(kind)) {
+        fill_tensors(c, whole, RC_DOUT);
+        if (kind == RC_GRADED)
+            rc_graded_fill(c, layout, &seating, whole);
+        else
+            RC_TRY(rc_extreme_fill(c, layout, &seating, whole, scratch, err));
+        rc_range_spread(c, kind, whole);
+        return RC_OK;
+    }
     rc_inputs_fill(c, whole);
     if (kind == RC_PEAKED)
         RC_TRY(rc_scores_peak(c, layout, &seating, whole, scratch, err));
@@ -98,7 +117,7 @@ rc_status rc_inputs_make(const rc_case *c, rc_kind kind, const rc_layout *layout
                          rc_tensors *whole, rc_error *err) {
     *whole = rc_tensors_whole(c, RC_FP64);
     for (rc_tensor t = RC_Q; t < RC_OUT; t++)
-        whole->data[t] = (rc_kind_is_probe(kind) ? rc_pool_zeros : rc_pool_alloc)(
+        whole->data[t] = (rc_kind_is_dense(kind) ? rc_pool_alloc : rc_pool_zeros)(
             pool, 1, rc_tensor_bytes(c, whole, t));
     whole->sinks = c->sinks ? rc_pool_zeros(pool, c->heads, sizeof *whole->sinks) : NULL;
     rc_pool scratch = {0};
@@ -114,13 +133,13 @@ rc_case rc_inputs_slice(const rc_case *c, int64_t first_kv_head) {
                          (int64_t)fmin(fmax(most_slice_bytes / per_kv_head, 1), RC_MAX_HEADS));
 }
 
-static void deal_rows(const rc_case *c, const rc_case *slice, rc_tensor tensor,
+static void deal_rows(const rc_case *c, const rc_case *slice, rc_kind kind, rc_tensor tensor,
                       const rc_shard *rows, const rc_tensors *whole, const rc_tensors *shard) {
     double padding[RC_MAX_HEAD_DIM];
     int64_t channels = rc_tensor_channels(c, tensor), heads = rc_tensor_heads(slice, tensor);
     int64_t first = rc_head_number(slice, tensor, 0);
     for (int64_t channel = 0; channel < channels; channel++)
-        padding[channel] = rc_inputs_padding[tensor];
+        padding[channel] = rc_inputs_padding(c, kind, tensor);
     for (int64_t row = 0; row < rows->rows; row++)
         if (rows->token[row] != RC_PADDING)
             rc_dtype_convert(rc_tensor_at(c, shard, tensor, row, first), c->dtype,
@@ -132,13 +151,13 @@ static void deal_rows(const rc_case *c, const rc_case *slice, rc_tensor tensor,
                                  RC_FP64, channels);
 }
 
-static void deal_slice(const rc_case *c, const rc_case *slice, const rc_layout *layout,
-                       const rc_tensors *whole, const rc_tensors *shards) {
+static void deal_slice(const rc_case *c, const rc_case *slice, rc_kind kind,
+                       const rc_layout *layout, const rc_tensors *whole, const rc_tensors *shards) {
 #pragma omp parallel for collapse(2) if (whole->rows * slice->heads * c->head_dim >                \
                                          RC_PARALLEL_ELEMENTS)
     for (int64_t rank = 0; rank < layout->ranks; rank++)
         for (int tensor = RC_Q; tensor < RC_OUT; tensor++)
-            deal_rows(c, slice, tensor, rc_tensor_shard(layout, tensor, rank), whole,
+            deal_rows(c, slice, kind, tensor, rc_tensor_shard(layout, tensor, rank), whole,
                       &shards[rank]);
     for (int64_t rank = 0; c->sinks && rank < layout->ranks; rank++)
         memcpy(shards[rank].sinks + slice->earlier_heads, whole->sinks,
@@ -170,7 +189,7 @@ rc_tensors *rc_inputs_shard(const rc_case *c, const rc_layout *layout, const rc_
                             rc_pool *pool) {
     rc_tensors *shards = alloc_shards(c, layout, true, pool);
     if (shards)
-        deal_slice(c, c, layout, whole, shards);
+        deal_slice(c, c, RC_NORMAL, layout, whole, shards);
     return shards;
 }
 
@@ -184,7 +203,7 @@ rc_tensors *rc_inputs_of_run(const rc_run *run, const rc_layout *dealt, bool wit
         rc_error err;
         if (first == 0 ||
             rc_inputs_make(&slice, run->kind, run->layout, &pool, &whole, &err) == RC_OK)
-            deal_slice(c, &slice, dealt, &whole, shards);
+            deal_slice(c, &slice, run->kind, dealt, &whole, shards);
         else
             shards = NULL;
         rc_pool_free(&pool);

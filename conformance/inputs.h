@@ -20,10 +20,10 @@ rc_status rc_inputs_make(const rc_case *c, rc_kind kind, const rc_layout *layout
 rc_case rc_inputs_slice(const rc_case *c, int64_t first_kv_head);
 
 /* Every channel of a padding row. */
-extern const double rc_inputs_padding[RC_OUT];
+double rc_inputs_padding(const rc_case *c, rc_kind kind, rc_tensor tensor);
 
-/* One rc_tensors per rank, in the case's dtype, or NULL if the pool runs out. Padding rows have
- * dout 0 and a v that shows if it is attended to. Results start as NaN. */
+/* One rc_tensors per rank, in the case's dtype, or NULL if the pool runs out. Padding rows are
+ * those of normal inputs. Results start as NaN. */
 rc_tensors *rc_inputs_shard(const rc_case *c, const rc_layout *layout, const rc_tensors *whole,
                             rc_pool *pool);
 

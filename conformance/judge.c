@@ -115,7 +115,7 @@ static void judge_token(tally *t, const rc_place *place, const double *got, rc_s
         t->figures.worst = with_worst_channel(t->e, t->tensor, *place, got);
     count_row(&t->figures, place);
     map_row(t, place);
-    if (rc_kind_is_probe(place->kind) || isinf(*expected) ||
+    if (!rc_kind_is_dense(place->kind) || isinf(*expected) ||
         !rc_truth_is_exact(truth, t->tensor, place->token))
         return;
     const rc_sums own = rc_sums_of_row(got, expected, rc_tensor_channels(t->e->c, t->tensor),

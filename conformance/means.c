@@ -1,5 +1,6 @@
 #include "conformance/means.h"
 
+#include "conformance/noise/models.h"
 #include "reference/vector.h"
 
 #include <math.h>
@@ -55,10 +56,10 @@ void rc_sums_add(rc_sums *sums, const rc_sums *more) {
 /* Rows are copies of each other, and so round alike, where scores differ by less than a few
  * roundoffs or are nearly all at a softcap, or where a head is so small that most queries favour
  * the same few keys. */
-static bool rows_round_alike(const rc_case *c) {
+static bool rows_round_alike(const rc_case *c, const rc_rules *rules) {
     double spread = fabs(c->scale) * sqrt((double)c->head_dim);
     spread = c->softcap > 0 ? fmin(spread, c->softcap) : spread;
-    return spread < 16 * rc_dtype_roundoff(c->dtype) ||
+    return spread < 16 * rc_noise_roundoff(c, rules) ||
            rc_min(c->head_dim, rc_case_v_head_dim(c)) < 4;
 }
 
@@ -75,7 +76,8 @@ static int kept_bits(rc_dtype dtype, rc_kind kind, const rc_sums *sums) {
 rc_means rc_means_of(const rc_case *c, const rc_truth *truth, rc_tensor tensor, const rc_sums *s) {
     double rows = (double)rc_max(s->rows, 1);
     bool weighs = s->signal2 > 0;
-    double copies = rows_round_alike(c) ? INFINITY : fmax(truth->copies, 1);
+    double copies = rows_round_alike(c, &truth->rules) ? INFINITY : fmax(truth->copies, 1);
+    rc_dtype operands = rc_noise_has_tf32(c, &truth->rules) ? RC_FP16 : c->dtype;
     rc_means m = {
         .rank = RC_ALL,
         .head = RC_ALL,
@@ -89,7 +91,7 @@ rc_means rc_means_of(const rc_case *c, const rc_truth *truth, rc_tensor tensor, 
         .slope = 1 + (weighs ? s->along / s->signal2 : 0),
         .relative_error = sqrt(s->squares / s->signal2),
         .kept_bits =
-            kept_bits(tensor == RC_LSE ? rc_dtype_wide(c->dtype) : c->dtype, truth->kind, s),
+            kept_bits(tensor == RC_LSE ? rc_dtype_wide(c->dtype) : operands, truth->kind, s),
     };
     /* A right lse may be one short product, with few bits. */
     bool narrow = m.kept_bits > 0 && tensor != RC_LSE;

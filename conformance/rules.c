@@ -1,7 +1,7 @@
 #include "conformance/rules.h"
 
-const char *const rc_kind_names[RC_ALL_KINDS] = {"normal",   "peaked",   "probe-out-dv",
-                                                 "probe-dq", "probe-dk", "given"};
+const char *const rc_kind_names[RC_ALL_KINDS] = {"normal",   "peaked", "probe-out-dv", "probe-dq",
+                                                 "probe-dk", "graded", "extreme",      "given"};
 
 const char *const rc_score_type_names[RC_SCORE_TYPES] = {"wide", "input", "tf32"};
 

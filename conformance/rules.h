@@ -11,6 +11,8 @@ typedef enum {
     RC_PROBE_OUT,
     RC_PROBE_DQ,
     RC_PROBE_DK,
+    RC_GRADED,
+    RC_EXTREME,
     RC_KINDS,
     RC_GIVEN =
         RC_KINDS, /* the user's own, of which nothing may be assumed; no case has such a run */
@@ -18,6 +20,20 @@ typedef enum {
 } rc_kind;
 
 extern const char *const rc_kind_names[RC_ALL_KINDS];
+
+static inline bool rc_kind_is_probe(rc_kind kind) {
+    return kind >= RC_PROBE_OUT && kind <= RC_PROBE_DK;
+}
+
+/* q and k have few distinct rows. */
+static inline bool rc_kind_has_classes(rc_kind kind) {
+    return kind == RC_GRADED || kind == RC_EXTREME;
+}
+
+/* The truth takes every pair in turn, and rows round independently enough to be judged together. */
+static inline bool rc_kind_is_dense(rc_kind kind) {
+    return !rc_kind_is_probe(kind) && !rc_kind_has_classes(kind);
+}
 
 enum { RC_MAX_RUNS = RC_KINDS * RC_MAX_REPEAT };
 

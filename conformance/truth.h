@@ -13,6 +13,7 @@ enum { RC_ROW_LIMIT = 3 };
 
 typedef struct {
     rc_kind kind;
+    rc_rules rules;
     rc_seating seating;
     rc_tensors exact; /* fp64 and unsharded: the inputs, and the reference's results */
 

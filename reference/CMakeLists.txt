@@ -1,11 +1,13 @@
 add_library(rc_reference STATIC
   blas.c case.c dtype.c layout.c memory.c packing.c pool.c status.c tensors.c vector.c
   cpu/backend.c cpu/kernel_f32.c cpu/kernel_f64.c cpu/nans.c
-  exact/attention.c exact/inputs.c exact/panel.c exact/seating.c exact/segment.c exact/strand.c
-  exact/uniform.c
+  exact/attention.c exact/classes.c exact/inputs.c exact/panel.c exact/seating.c exact/segment.c
+  exact/sliding.c exact/strand.c exact/uniform.c
   ring/in_process.c ring/job.c ring/mask.c ring/plan.c ring/rank.c ring/ring.c ring/schedule.c
   ring/sinks.c ring/solo.c)
 target_link_libraries(rc_reference PUBLIC OpenMP::OpenMP_C m PRIVATE dep::openblas)
+# A fused multiply-add would round a term otherwise than its compensation assumes.
+set_source_files_properties(exact/sliding.c PROPERTIES COMPILE_OPTIONS -ffp-contract=off)
 
 # glibc has vector exp on x86-64, and from 2.38 on Arm.
 include(CheckLibraryExists)

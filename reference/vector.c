@@ -66,3 +66,25 @@ RC_VECTORISED static void cap_f32(float *x, float *slope, float cap, int64_t cou
 void rc_vector_cap_f32(float *x, float *slope, float cap, int64_t count) {
     cap_f32(x, slope, cap, count);
 }
+
+RC_VECTORISED static double dot(const double *a, const double *b, int64_t count) {
+    double sum = 0;
+#pragma omp simd reduction(+ : sum)
+    for (int64_t i = 0; i < count; i++)
+        sum += a[i] * b[i];
+    return sum;
+}
+
+double rc_vector_dot(const double *a, const double *b, int64_t count) {
+    return dot(a, b, count);
+}
+
+RC_VECTORISED static void blend(double *sum, double kept, double weight, const double *x,
+                                int64_t count) {
+    for (int64_t i = 0; i < count; i++)
+        sum[i] = kept * sum[i] + weight * x[i];
+}
+
+void rc_vector_blend(double *sum, double kept, double weight, const double *x, int64_t count) {
+    blend(sum, kept, weight, x, count);
+}

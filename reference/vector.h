@@ -12,6 +12,11 @@
 #define RC_VECTORISED
 #endif
 
+double rc_vector_dot(const double *a, const double *b, int64_t count);
+
+/* sum = kept sum + weight x */
+void rc_vector_blend(double *sum, double kept, double weight, const double *x, int64_t count);
+
 /* y = exp(x), for x <= 0; y may be x. Results below 1e-130 (1e-31 in fp32) become 0, which keeps
  * later products clear of slow subnormal numbers. -inf gives 0. */
 void rc_vector_exp_f64(double *y, const double *x, int64_t count);

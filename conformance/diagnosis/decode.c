@@ -194,7 +194,8 @@ static void match_padding(const decoder *d, const rc_sampled_row *row, rc_wrong_
     const double *expected =
         rc_tensor_at(e->c, &e->truth->exact, RC_OUT, row->place.token, row->place.head);
     double keys = rc_probe_divisor(&d->probe, row->place.token, row->place.head);
-    double v = rc_inputs_padding[RC_V], added = 0, room = 0, predicted[RC_MAX_HEAD_DIM];
+    double v = rc_inputs_padding(e->c, RC_PROBE_OUT, RC_V), added = 0, room = 0,
+           predicted[RC_MAX_HEAD_DIM];
     for (int64_t c = 0; c < d->channels; c++) {
         added += keys * (row->got[c] - expected[c]);
         room += v - row->got[c];

@@ -39,21 +39,6 @@ static const double *at(const world *o, rc_tensor tensor, rc_row where, int64_t 
                                : rc_tensor_at(o->e->c, &o->e->truth->exact, tensor, token, head);
 }
 
-RC_VECTORISED static double dot(const double *a, const double *b, int64_t count) {
-    double sum = 0;
-#pragma omp simd reduction(+ : sum)
-    for (int64_t i = 0; i < count; i++)
-        sum += a[i] * b[i];
-    return sum;
-}
-
-/* sum = kept sum + weight x */
-RC_VECTORISED static void blend(double *sum, double kept, double weight, const double *x,
-                                int64_t count) {
-    for (int64_t i = 0; i < count; i++)
-        sum[i] = kept * sum[i] + weight * x[i];
-}
-
 static int64_t kv_head_of(const rc_case *c, rc_head_map map, int64_t head) {
     int64_t right = head / (c->heads / c->kv_heads);
     return map == RC_HEADS_BY_MODULO ? head % c->kv_heads
@@ -68,7 +53,7 @@ static double log_add(double a, double b) {
 }
 
 static double score_of(const world *o, const double *q, const double *k, double *slope) {
-    double score = o->w->scale * dot(q, k, o->dim), cap = o->w->softcap;
+    double score = o->w->scale * rc_vector_dot(q, k, o->dim), cap = o->w->softcap;
     double t = cap > 0 ? tanh(score / cap) : 0;
     *slope = o->w->flat_softcap ? 1 : 1 - t * t;
     return cap > 0 ? cap * t : score;
@@ -88,11 +73,11 @@ static void attend(const world *o, rc_row query, int64_t head, int64_t rank, boo
         double earlier = score > top ? total * less : total, own = score > top ? 1 : less;
         top = fmax(top, score);
         total = earlier + own;
-        blend(b->out, earlier / total, own / total, v, o->v_dim);
+        rc_vector_blend(b->out, earlier / total, own / total, v, o->v_dim);
         if (for_dq) {
-            blend(b->mean_k, earlier / total, own / total * slope, k, o->dim);
-            blend(b->mean_dp_k, earlier / total, own / total * slope * dot(dout, v, o->v_dim), k,
-                  o->dim);
+            rc_vector_blend(b->mean_k, earlier / total, own / total * slope, k, o->dim);
+            rc_vector_blend(b->mean_dp_k, earlier / total,
+                            own / total * slope * rc_vector_dot(dout, v, o->v_dim), k, o->dim);
         }
     }
     b->lse = top + log(total);
@@ -105,7 +90,7 @@ static double merge(const world *o, int64_t head, const rc_what_if_block *blocks
         if (b->lse == -INFINITY)
             continue;
         double own = b->lse * o->w->merge_power, both = log_add(lse, own);
-        blend(out, exp(lse - both), exp(own - both), b->out, o->v_dim);
+        rc_vector_blend(out, exp(lse - both), exp(own - both), b->out, o->v_dim);
         lse = both;
     }
     return lse;
@@ -122,18 +107,20 @@ static void sum_dq(const world *o, rc_row query, int64_t head, const rc_what_if_
     double faulty_out[RC_MAX_HEAD_DIM] = {0}, faulty_lse = merge(o, head, blocks, faulty_out);
     bool faulty = saved == RC_FROM_FAULTY_FORWARD;
     double lse = faulty ? faulty_lse : lse_as_read(o, query, head);
-    double whole_delta = dot(dout, faulty ? faulty_out : at(o, RC_OUT, query, head), o->v_dim);
+    double whole_delta =
+        rc_vector_dot(dout, faulty ? faulty_out : at(o, RC_OUT, query, head), o->v_dim);
     for (const rc_what_if_block *b = blocks; b < blocks + o->e->layout->ranks; b++) {
         if (b->lse == -INFINITY)
             continue;
         bool own_lse = saved == RC_LSE_FROM_BLOCK || saved == RC_BOTH_FROM_BLOCK;
-        double weight = own_lse ? 1 : exp(b->lse - lse), own_delta = dot(dout, b->out, o->v_dim);
+        double weight = own_lse ? 1 : exp(b->lse - lse),
+               own_delta = rc_vector_dot(dout, b->out, o->v_dim);
         double delta = saved == RC_DELTA_FROM_BLOCK || saved == RC_BOTH_FROM_BLOCK ? own_delta
                        : saved == RC_DELTA_FROM_BLOCK_TERMS ? weight * own_delta
                        : saved == RC_DELTA_LEFT_OUT         ? 0
                                                             : whole_delta;
-        blend(dq, 1, o->w->scale * weight, b->mean_dp_k, o->dim);
-        blend(dq, 1, -o->w->scale * weight * delta, b->mean_k, o->dim);
+        rc_vector_blend(dq, 1, o->w->scale * weight, b->mean_dp_k, o->dim);
+        rc_vector_blend(dq, 1, -o->w->scale * weight * delta, b->mean_k, o->dim);
     }
 }
 
@@ -164,12 +151,13 @@ static void add_to_key_row(const world *o, rc_tensor tensor, rc_row key, int64_t
                 continue;
             const double *q = at(o, RC_Q, query, head), *dout = at(o, RC_DOUT, query, head);
             double slope, p = exp(score_of(o, q, k, &slope) - lse_as_read(o, query, head));
-            double delta = dot(dout, at(o, RC_OUT, query, head), o->v_dim);
+            double delta = rc_vector_dot(dout, at(o, RC_OUT, query, head), o->v_dim);
             if (tensor == RC_DV)
-                blend(row, 1, p, dout, o->v_dim);
+                rc_vector_blend(row, 1, p, dout, o->v_dim);
             else
-                blend(row, 1, o->w->scale * p * slope * (dot(dout, v, o->v_dim) - delta), q,
-                      o->dim);
+                rc_vector_blend(
+                    row, 1, o->w->scale * p * slope * (rc_vector_dot(dout, v, o->v_dim) - delta), q,
+                    o->dim);
         }
 }
 
@@ -189,7 +177,7 @@ void rc_what_if_row(const rc_what_if *w, const rc_evidence *e, rc_tensor tensor,
     int64_t channels = rc_tensor_channels(e->c, tensor);
     for (rc_tensor input = RC_Q; input < RC_OUT; input++)
         for (int64_t channel = 0; channel < rc_tensor_channels(e->c, input); channel++)
-            o.padding[input][channel] = rc_inputs_padding[input];
+            o.padding[input][channel] = rc_inputs_padding(e->c, e->truth->kind, input);
     const rc_row where = {place->rank, place->row};
     memset(row, 0, channels * sizeof *row);
     if (!w->sees)

@@ -16,7 +16,10 @@ enum {
     RC_STREAM_FIRST_STATE,
     RC_STREAM_HASHES,
     RC_STREAM_SINKS,
-    RC_STREAM_SAMPLE
+    RC_STREAM_SAMPLE,
+    RC_STREAM_SIGNS,
+    RC_STREAM_STATES,
+    RC_STREAM_SIDES
 };
 
 static inline philox4x64_ctr_t rc_draw(const rc_case *c, int stream, int64_t token, int64_t head,
@@ -24,6 +27,12 @@ static inline philox4x64_ctr_t rc_draw(const rc_case *c, int stream, int64_t tok
     const philox4x64_key_t key = {{(uint64_t)c->seed, (uint64_t)stream}};
     const philox4x64_ctr_t counter = {{(uint64_t)token, (uint64_t)head, (uint64_t)part, 0}};
     return philox4x64(counter, key);
+}
+
+/* One of the 256 bits of a draw. */
+static inline int rc_drawn_bit(const philox4x64_ctr_t *bits, int64_t index) {
+    _Static_assert(RC_MAX_HEAD_DIM <= 256, "one draw has a bit for each channel");
+    return (int)(bits->v[index / 64] >> index % 64 & 1);
 }
 
 #endif

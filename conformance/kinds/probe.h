@@ -20,10 +20,6 @@ typedef struct {
     int64_t head_lanes; /* the heads of a group take turns at this many sets of channels */
 } rc_probe;
 
-static inline bool rc_kind_is_probe(rc_kind kind) {
-    return kind >= RC_PROBE_OUT && kind <= RC_PROBE_DK;
-}
-
 /* The probe that has codes for this result; lse counts as out. */
 rc_kind rc_probe_for(rc_tensor result);
 

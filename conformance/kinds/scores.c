@@ -98,8 +98,8 @@ static void offset_query(const rc_case *c, const rc_tensors *whole, int64_t toke
                rc_case_v_head_dim(c) * sizeof(double));
 }
 
-/* An implementation's own ranks are unknown. Most deal out long runs of tokens. */
-static rc_status layout_to_tilt(const rc_case *c, rc_pool *pool, rc_layout *layout, rc_error *err) {
+rc_status rc_scores_likely_layout(const rc_case *c, rc_pool *pool, rc_layout *layout,
+                                  rc_error *err) {
     rc_case in_order = *c;
     in_order.layout = RC_CONTIGUOUS;
     in_order.uneven = RC_SPLIT;
@@ -109,7 +109,7 @@ static rc_status layout_to_tilt(const rc_case *c, rc_pool *pool, rc_layout *layo
 rc_status rc_scores_peak(const rc_case *c, const rc_layout *layout, const rc_seating *seating,
                          const rc_tensors *whole, rc_pool *scratch, rc_error *err) {
     rc_layout tilted = *layout;
-    RC_TRY(layout_to_tilt(c, scratch, &tilted, err));
+    RC_TRY(rc_scores_likely_layout(c, scratch, &tilted, err));
     bool offsets = rc_scores_offset_channels(c) > 0;
     const int64_t *odd_before = offsets ? mark_keys(c, &tilted, whole, scratch) : NULL;
     if (offsets && !odd_before)

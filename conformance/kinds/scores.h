@@ -19,4 +19,9 @@ rc_status rc_scores_peak(const rc_case *c, const rc_layout *layout, const rc_sea
  * same for all of a query's keys that have weight. */
 int64_t rc_scores_offset_channels(const rc_case *c);
 
+/* An implementation's own ranks are unknown, and most deal out long runs of tokens. So under layout
+ * own this replaces `layout` with such a one, in the pool. */
+rc_status rc_scores_likely_layout(const rc_case *c, rc_pool *pool, rc_layout *layout,
+                                  rc_error *err);
+
 #endif

@@ -20,15 +20,17 @@ typedef struct {
     double out_terms_by_k2; /* each times its key's varied_k2 */
     double mean_k;          /* the length of k, averaged under P */
     double mean_varied_k2;  /* the same for its square, without the offset channels */
+    double mean_score2, out_terms_by_score2; /* likewise, if scores are rounded */
     double dq_terms;
     double dq_noise2; /* from the terms' own errors */
 
     /* Known once all of the row's weights have been seen. */
     bool settled;
     double q2, dout2;
-    double weight_error2;  /* of P, relative, before it is rounded to the input type */
-    double wide_error;     /* the part of that which comes from the wide type */
-    double scaling_error2; /* the rest of it, per unit of a key's varied_k2 */
+    double weight_error2;   /* of P, relative, before it is rounded to the input type */
+    double wide_error;      /* the part of that which comes from the wide type */
+    double scaling_error2;  /* the rest of it, per unit of a key's varied_k2 */
+    double rounding_error2; /* and per unit of a squared score */
     double lse_noise2, out_noise2, delta_noise2;
 } query_row;
 
@@ -46,6 +48,7 @@ typedef struct {
     const rc_tensors *exact;
     int64_t offset_channels;
     double input2;               /* the squared roundoff of the input type */
+    double score_rounding;       /* relative */
     double scale_error;          /* relative, and common to all scores */
     double wide;                 /* the roundoff of scores and running sums */
     double tiny2;                /* the squared absolute error of a rounding that underflows */
@@ -75,16 +78,11 @@ static double varied_length2(const model *m, rc_tensor tensor, int64_t token, in
     return dot_from(m, tensor, tensor, token, head, m->offset_channels);
 }
 
-/* What adding up `count` terms costs: the running sum's roundings, each step's partial result in
- * the input type, and the result in the input type. Tensor cores truncate their sums, so for 16-bit
- * inputs that error grows with the count and not with its root. */
 static double summation_noise2(const model *m, rc_tensor tensor, double count, double terms,
                                double result2) {
-    double drift = rc_dtype_size(m->c->dtype) == 2 ? count / 4 : 0;
-    double running2 = rc_square(m->wide * (sqrt(count) + drift));
     double steps = rc_noise_narrow_steps(m->c, m->rules, tensor, fmin(count, m->most_narrow_terms));
-    return (running2 + m->input2 * (1 + steps)) * fmax(terms, result2) + m->input2 * result2 +
-           m->tiny2 * (double)rc_tensor_channels(m->c, tensor) * ((double)m->c->ranks + steps + 1);
+    return rc_noise_summation2(m->c, m->rules, count, steps, terms, result2) +
+           rc_noise_underflows2(m->c, tensor, rc_noise_underflow(m->c->dtype), steps);
 }
 
 static query_row *query_at(const model *m, int64_t token, int64_t head) {
@@ -103,9 +101,48 @@ static key_row *keys_of(const model *m, int64_t query_head) {
     return &m->keys[query_head / (m->c->heads / m->c->kv_heads) * m->exact->key_rows];
 }
 
+static double lse_at(const model *m, int64_t token, int64_t head) {
+    double lse = *(double *)rc_tensor_at(m->c, m->exact, RC_LSE, token, head);
+    return isinf(lse) ? 0 : lse;
+}
+
+/* log2 to within 1, in a form that vectorises. */
+static inline double rough_log2(double x) {
+    uint64_t bits;
+    memcpy(&bits, &x, sizeof bits);
+    return (int32_t)(bits >> 52) - 1023;
+}
+
+/* No less than the squared score that gives this weight. */
+static inline double score2_of(double p, double lse) {
+    return rc_square(fabs(lse + M_LN2 * (rough_log2(p) + 0.5)) + M_LN2 / 2);
+}
+
+RC_VECTORISED static void watch_scores(const model *m, const rc_exact_tile *tile) {
+    const key_row *keys = keys_of(m, tile->head);
+    double lse[MAX_QUERIES], mean[MAX_QUERIES] = {0}, terms[MAX_QUERIES] = {0};
+    for (int64_t i = 0; i < tile->queries; i++)
+        lse[i] = lse_at(m, tile->query_tokens[i], tile->head);
+    for (int64_t j = 0; j < tile->keys; j++) {
+        const key_row *key = &keys[tile->key_tokens[j]];
+        const double *p = tile->p + j * tile->stride, v2 = key->v2 * key->copies;
+        for (int64_t i = 0; i < tile->queries; i++) {
+            mean[i] += p[i] * score2_of(p[i], lse[i]);
+            terms[i] += p[i] * p[i] * v2 * score2_of(p[i], lse[i]);
+        }
+    }
+    for (int64_t i = 0; i < tile->queries; i++) {
+        query_row *row = query_at(m, tile->query_tokens[i], tile->head);
+        row->mean_score2 += mean[i];
+        row->out_terms_by_score2 += terms[i];
+    }
+}
+
 RC_VECTORISED static void watch_weights(void *context, const rc_exact_tile *tile) {
     const model *m = context;
     const key_row *keys = keys_of(m, tile->head);
+    if (m->score_rounding > 0)
+        watch_scores(m, tile);
     double out_terms[MAX_QUERIES] = {0}, mean_k[MAX_QUERIES] = {0}, varied[MAX_QUERIES] = {0};
     double by_k2[MAX_QUERIES] = {0};
     double largest_k2 = 0, largest_varied_k2 = 0, largest_v2 = 0;
@@ -156,50 +193,48 @@ static double scaling_error2(const model *m, const query_row *row, int64_t token
     double error2 = rc_square(m->c->scale) * m->input2 *
                     fmax(varied_length2(m, RC_Q, token, head) * fmin(1, (1 + 16 / dim) / dim),
                          exposure(m, RC_Q, token, head));
-    /* P is not linear in a large error: three times the noise must cover exp(3 error) - 1. */
-    double reach = fmin(3.3 * sqrt(error2 * row->largest_varied_k2), 60);
-    return reach > 0 ? error2 * rc_square(expm1(reach) / reach) : 0;
+    return error2 * rc_square(rc_noise_exp_growth(sqrt(error2 * row->largest_varied_k2)));
 }
 
 /* Some errors move a row's scores together, and so lse more than P. They have one sign in all rows,
  * and count four times, to fit the limit on bias. */
 static double lse_noise2(const model *m, const query_row *row, double lse, bool offset) {
     const rc_case *c = m->c;
-    /* Tensor cores truncate a dot product after every 8 terms. */
-    double shrinking = rc_dtype_size(c->dtype) == 2 ? m->wide * (double)c->head_dim / 8 : 0;
-    double scaling = m->rules->narrow_scaling && offset ? sqrt(m->input2) : m->scale_error;
+    double shrinking = rc_noise_dot_truncation(c, m->rules);
+    double scaling =
+        rc_noise_rounds_operands(c, m->rules) && offset ? sqrt(m->input2) : m->scale_error;
     return row->weight_error2 + rc_square(rc_noise_coarse_exp(c, m->rules)) +
            rc_square(4 * (shrinking + scaling) * (fabs(lse) + 1));
 }
 
-/* The GPU's tanh instruction is good to 2^-11 of its result. A large score has a few times the
- * row's spread. */
+/* A large score has a few times the row's spread. */
 static double coarse_tanh(const model *m, const query_row *row) {
     double spread = fabs(m->c->scale) * sqrt(row->q2 / (double)m->c->head_dim) * row->mean_k;
-    bool allowed = m->rules->narrow_scaling && rc_dtype_size(m->c->dtype) == 2;
-    return allowed ? 0x1p-11 * fmin(m->c->softcap, 3 * spread) : 0;
+    return rc_noise_tanh(m->c, m->rules) * fmin(m->c->softcap, 3 * spread);
 }
 
 static void settle(const model *m, query_row *row, int64_t token, int64_t head) {
     const rc_case *c = m->c;
     double dim = (double)rc_case_v_head_dim(c), out2 = length2(m, RC_OUT, token, head);
-    double lse = *(double *)rc_tensor_at(c, m->exact, RC_LSE, token, head);
-    lse = isinf(lse) ? 0 : lse;
+    double lse = lse_at(m, token, head);
     row->settled = true;
     row->q2 = length2(m, RC_Q, token, head);
     row->dout2 = length2(m, RC_DOUT, token, head);
 
     double score = fabs(c->scale) * sqrt(row->q2 * row->largest_k2);
     row->wide_error = rc_noise_weight(c, score, lse, row->keys);
-    row->scaling_error2 = m->rules->narrow_scaling ? scaling_error2(m, row, token, head) : 0;
+    row->scaling_error2 =
+        rc_noise_rounds_operands(c, m->rules) ? scaling_error2(m, row, token, head) : 0;
+    row->rounding_error2 = rc_square(
+        m->score_rounding * rc_noise_exp_growth(m->score_rounding * sqrt(row->mean_score2)));
     row->weight_error2 = rc_square(row->wide_error) + row->scaling_error2 * row->mean_varied_k2 +
-                         rc_square(coarse_tanh(m, row));
+                         row->rounding_error2 * row->mean_score2 + rc_square(coarse_tanh(m, row));
     row->lse_noise2 = lse_noise2(m, row, lse, varied_length2(m, RC_Q, token, head) < row->q2);
 
-    /* The merge a - w (a - b) errs by its unweighted operands, which may be single values. */
-    double merges2 = 4 * fmin((double)c->ranks, row->keys) * rc_square(m->wide) * row->largest_v2;
-    double weights2 =
-        fmax(row->weight_error2 * row->out_terms, row->scaling_error2 * row->out_terms_by_k2);
+    double merges2 = rc_noise_merges2(c, row->keys) * row->largest_v2;
+    double weights2 = fmax(row->weight_error2 * row->out_terms,
+                           row->scaling_error2 * row->out_terms_by_k2 +
+                               row->rounding_error2 * row->out_terms_by_score2);
     row->out_noise2 = m->input2 * row->out_terms + weights2 + row->weight_error2 * out2 +
                       m->tiny2 * row->keys * row->largest_v2 + merges2 +
                       summation_noise2(m, RC_OUT, row->keys, row->out_terms, out2);
@@ -216,20 +251,17 @@ static double ds_underflow2(const model *m) {
     return m->tiny2 * fmax(rc_square(m->c->scale), 1);
 }
 
-/* log2 to within 1, in a form that vectorises. */
-static inline double rough_log2(double x) {
-    uint64_t bits;
-    memcpy(&bits, &x, sizeof bits);
-    return (int32_t)(bits >> 52) - 1023;
-}
-
 RC_VECTORISED static void watch_gradients(void *context, const rc_exact_tile *tile) {
     const model *m = context;
     double scale2 = rc_square(m->c->scale), input2 = m->input2, tiny2 = m->tiny2;
     double q2[MAX_QUERIES], dout2[MAX_QUERIES], p_error2[MAX_QUERIES], delta_noise2[MAX_QUERIES];
     double scaling2[MAX_QUERIES], keys_seen[MAX_QUERIES], per_octave = m->scale_error * M_LN2;
+    double rounding2[MAX_QUERIES], lse[MAX_QUERIES];
     double dq_terms[MAX_QUERIES] = {0}, dq_noise2[MAX_QUERIES] = {0};
     double dk_underflow2 = 0, dv_underflow2 = 0, scaling2_of_all = 0;
+    /* TF32 rounds dout and v, which moves dP however small it is. */
+    double operands2 =
+        rc_noise_has_tf32(m->c, m->rules) ? 2 * input2 / (double)rc_case_v_head_dim(m->c) : 0;
     /* A softcap's slope is at most 1, and moves by at most a score's error over the cap. */
     double through_slope2 = m->c->softcap > 0 ? 1 + 4 / rc_square(m->c->softcap) : 1;
     for (int64_t i = 0; i < tile->queries; i++) {
@@ -241,6 +273,8 @@ RC_VECTORISED static void watch_gradients(void *context, const rc_exact_tile *ti
         dout2[i] = row->dout2 * copies;
         p_error2[i] = input2 + row->weight_error2;
         scaling2[i] = row->scaling_error2;
+        rounding2[i] = row->rounding_error2;
+        lse[i] = lse_at(m, tile->query_tokens[i], tile->head);
         keys_seen[i] = row->keys;
         delta_noise2[i] = row->delta_noise2 * delta_copies(m, row) / copies;
         scaling2_of_all = fmax(scaling2_of_all, row->scaling_error2);
@@ -254,6 +288,7 @@ RC_VECTORISED static void watch_gradients(void *context, const rc_exact_tile *ti
         key_row *key = &keys[tile->key_tokens[j]];
         const double *p = tile->p + j * tile->stride, *ds = tile->ds + j * tile->stride;
         double k2 = scale2 * key->k2 * key->copies, varied_k2 = key->varied_k2;
+        double dp_error2 = operands2 * key->v2;
         double dk_terms = 0, dv_terms = 0, dk_noise2 = 0, dv_noise2 = 0;
 #pragma omp simd reduction(+ : dk_terms, dv_terms, dk_noise2, dv_noise2)
         for (int64_t i = 0; i < tile->queries; i++) {
@@ -261,10 +296,12 @@ RC_VECTORISED static void watch_gradients(void *context, const rc_exact_tile *ti
             /* A score errs by more than those that have the weight if its key is long, or if it is
              * far from the row's usual one. */
             double far = per_octave * rough_log2(p[i] * keys_seen[i]);
-            double own2 = input2 + scaling2[i] * varied_k2 + far * far;
+            double own2 = input2 + scaling2[i] * varied_k2 + far * far +
+                          rounding2[i] * score2_of(p[i], lse[i]);
             double error2 = own2 > p_error2[i] ? own2 : p_error2[i];
             /* dS is rounded itself, and may come from a P that was rounded or underflowed. */
-            double ds_noise2 = ds2 * (input2 + error2 * through_slope2 + 2 * tiny2 / (p2 + tiny2));
+            double ds_noise2 = ds2 * (input2 + error2 * through_slope2 + 2 * tiny2 / (p2 + tiny2)) +
+                               p2 * dout2[i] * dp_error2;
             dq_terms[i] += ds2 * k2;
             dk_terms += ds2 * q2[i];
             dv_terms += p2 * dout2[i];
@@ -288,7 +325,7 @@ RC_VECTORISED static void watch_gradients(void *context, const rc_exact_tile *ti
 
 /* The product with q or k may use the copy that was scaled in the input type. */
 static double scaled_copy_noise2(const model *m, double terms, double result2) {
-    return m->rules->narrow_scaling ? m->input2 * fmax(terms, result2) : 0;
+    return rc_noise_rounds_operands(m->c, m->rules) ? m->input2 * fmax(terms, result2) : 0;
 }
 
 static void write_query_noise(const model *m, rc_truth *truth, int64_t token, int64_t head) {
@@ -395,12 +432,15 @@ static rc_status run_model(model *m, rc_truth *truth, rc_error *err) {
 }
 
 /* Scaling in the input type mostly averages out. But the scale itself may be rounded first, and
- * values times a factor near a power of 2 all round the same way. */
-static double common_scale_error(const rc_case *c) {
+ * values times a factor near a power of 2 all round the same way. Truncating to TF32 takes 3/8 of
+ * a roundoff from q and from k. */
+static double common_scale_error(const rc_case *c, const rc_rules *rules) {
+    if (rc_noise_has_tf32(c, rules))
+        return 0.75 * rc_noise_roundoff(c, rules);
     int exponent;
     double scale = frexp(fabs(c->scale), &exponent), roundoff = rc_dtype_roundoff(c->dtype),
            worst = 0;
-    if (scale == 0 || rc_dtype_size(c->dtype) > 2)
+    if (scale == 0 || rc_dtype_size(c->dtype) > 2 || !rules->narrow_scaling)
         return 0;
     const struct {
         double meant, used;
@@ -427,8 +467,9 @@ rc_status rc_noise_dense(const rc_case *c, const rc_rules *rules, rc_truth *trut
         .rules = rules,
         .exact = &truth->exact,
         .offset_channels = truth->kind == RC_PEAKED ? rc_scores_offset_channels(c) : 0,
-        .input2 = rc_square(rc_dtype_roundoff(c->dtype)),
-        .scale_error = rules->narrow_scaling ? common_scale_error(c) : 0,
+        .input2 = rc_square(rc_noise_roundoff(c, rules)),
+        .score_rounding = rc_noise_score_rounding(c, rules),
+        .scale_error = common_scale_error(c, rules),
         .wide = rc_dtype_roundoff(rc_dtype_wide(c->dtype)),
         /* A sample has too few rows to show a small bias through more noise than this. */
         .most_narrow_terms = truth->sampled ? 8192 : INFINITY,

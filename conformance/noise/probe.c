@@ -55,15 +55,15 @@ static double largest_channel(const model *m, rc_tensor tensor, int64_t token, i
 
 static double coded_noise(const model *m, rc_tensor tensor, extent e, double pair, double result) {
     const rc_case *c = m->c;
-    double u = rc_dtype_roundoff(c->dtype), tiny = rc_noise_underflow(c->dtype) / pair;
+    double u = rc_noise_roundoff(c, m->rules), tiny = rc_noise_underflow(c->dtype) / pair;
     /* Of one term: P is rounded, then dP - delta and dS, and any of them may underflow. */
     double term2 = (tensor == RC_DQ || tensor == RC_DK ? 3 : 1) * u * u +
                    rc_square(rc_noise_underflow(c->dtype) * e.most_keys) +
                    rc_square(tiny * fmax(fabs(c->scale), 1));
 
-    /* A run of one rank's codes sums to 0 or 1 equally often; rolled S2 has two runs. */
+    /* A run of one rank's codes sums to 0 or 1 equally often. */
     int64_t cuts = tensor < RC_DK ? m->scatter.keys : m->scatter.queries;
-    double runs = fmin(e.lane_pairs, (double)(c->ranks * (c->s2_wrap ? 2 : 1) + cuts) * e.heads);
+    double runs = fmin(e.lane_pairs, rc_noise_runs(c, cuts) * e.heads);
     double sum2 = fmax(runs / 2 + 1, rc_square(result / pair));
     double steps = rc_noise_narrow_steps(c, m->rules, tensor, e.lane_pairs);
     double noise2 = sum2 * (term2 + (2 + steps) * u * u) + tiny * tiny * (runs + steps + 1);
@@ -81,7 +81,7 @@ static double coded_noise(const model *m, rc_tensor tensor, extent e, double pai
 /* A result that this probe has no codes for is 0, or must be right to a third of its terms. */
 static double uncoded_noise(const model *m, rc_tensor tensor, extent e) {
     double terms = tensor == RC_OUT ? 1 : tensor == RC_DV ? e.pairs * m->probe.weight : 0;
-    double rounding = rc_dtype_roundoff(m->c->dtype) *
+    double rounding = rc_noise_roundoff(m->c, m->rules) *
                       sqrt(3 + rc_noise_narrow_steps(m->c, m->rules, tensor, e.pairs));
     return terms * fmax(least_bound / RC_ROW_LIMIT, rounding) +
            rc_noise_underflow(m->c->dtype) * (e.pairs + 1);

@@ -3,7 +3,7 @@
 #include "conformance/comparison.h"
 #include "conformance/faults/planted.h"
 #include "conformance/files/case_json.h"
-#include "conformance/tests/rounding_ring.h"
+#include "conformance/tests/random_style.h"
 #include "reference/tests/check.h"
 
 #include <math.h>
@@ -102,17 +102,17 @@ TEST(rings_that_round_anywhere_pass_on_any_texture) {
         for (rc_tensor t = RC_Q; t < RC_OUT; t++)
             textures[t] = t > RC_Q && seed % 4 == 0 ? textures[RC_Q]
                                                     : random_between(&random, 0, TEXTURES - 1);
-        const rounding_style style = random_style(&random, &lenient);
+        const rc_simulation style = random_style(&random, &lenient);
         rc_result result;
-        compare(&c, textures, &(rc_implementation){rounding_ring, .context = &style}, &result);
+        compare(&c, textures, &(rc_implementation){rc_simulated_ring, .context = &style}, &result);
         passes += result.verdict == RC_VERDICT_PASS;
         alarms += result.verdict == RC_VERDICT_FAIL;
         nearest = fmax(nearest, rc_result_loudness(&result));
         if (result.verdict == RC_VERDICT_FAIL)
             print_message("seed %d, %s, textures %d %d %d %d, scaling %d, sums %d, %.2f: %s\n",
                           (int)seed, rc_dtype_names[c.dtype], textures[0], textures[1], textures[2],
-                          textures[3], style.scaling, style.sums, rc_result_loudness(&result),
-                          result.message);
+                          textures[3], style.style.scaling, style.style.sums,
+                          rc_result_loudness(&result), result.message);
     }
     print_message("%d passes; nearest to a limit: %.2f\n", passes, nearest);
     assert_int_equal(alarms, 0);

@@ -1,6 +1,6 @@
 /* Right results pass. The first argument, if any, multiplies the number of cases. */
 #include "conformance/files/case_json.h"
-#include "conformance/tests/rounding_ring.h"
+#include "conformance/tests/random_style.h"
 #include "reference/cpu/backend.h"
 #include "reference/tests/check.h"
 
@@ -42,9 +42,9 @@ static rc_verdict answer_in_own_layout(const rc_subject *self, const rc_run *run
 }
 
 /* Goes on after an alarm, so that one run lists them all. A NULL style is the CPU ring. */
-static void try_case(record *r, const rc_case *c, rc_rules rules, const rounding_style *style) {
+static void try_case(record *r, const rc_case *c, rc_rules rules, const rc_simulation *style) {
     rc_implementation ring = rc_implementation_ring(&rc_backend_cpu);
-    ring.run = style ? rounding_ring : ring.run;
+    ring.run = style ? rc_simulated_ring : ring.run;
     ring.context = style;
     rc_trials trials = {.rules = rules};
     rc_result result;
@@ -59,8 +59,7 @@ static void try_case(record *r, const rc_case *c, rc_rules rules, const rounding
         json_dumpf(keys, stdout, 0);
         json_decref(keys);
         if (style)
-            print_message("\nweights %d, scaling %d, merge %d, sums %d", style->weights,
-                          style->scaling, style->merge, style->sums);
+            print_style(&style->style);
         print_message("\n%s\n", result.message);
         r->alarms++;
     }
@@ -102,7 +101,11 @@ static void require_random_cases_pass(int64_t cases, int64_t longest, const rc_r
         case_lists lists;
         test_random random = random_from(seed);
         rc_case c = varied_case(&random, seed % 50 == 0 ? longest : 50, &lists);
-        const rounding_style style = random_style(&random, rules ? rules : &strict);
+        rc_simulation style = random_style(&random, rules ? rules : &strict);
+        /* Under so small a scale, a product that is stored in fp16 before it is scaled overflows.
+         */
+        if (style.style.scores == RC_SCORES_INPUT && fabs(c.scale) < 0.02)
+            style.style.scaling = RC_SCALE_Q;
         c.dtype = rules && c.dtype == RC_FP64 ? RC_BF16 : c.dtype;
         try_case(&r, &c, rules ? *rules : strict, rules ? &style : NULL);
     }
@@ -121,6 +124,12 @@ TEST(rings_that_round_anywhere_pass_the_lenient_rules) {
     require_random_cases_pass(1200, 300, &lenient);
 }
 
+TEST(rings_that_round_their_scores_pass_if_that_is_said) {
+    rc_rules rules = lenient;
+    for (rules.scores = RC_SCORES_INPUT; rules.scores <= RC_SCORES_TF32; rules.scores++)
+        require_random_cases_pass(300, 300, &rules);
+}
+
 TEST(long_rows_with_16_bit_sums_pass) {
     record r = {0};
     for (int64_t seed = 0; seed < 3 * multiplier; seed++) {
@@ -134,8 +143,8 @@ TEST(long_rows_with_16_bit_sums_pass) {
         c.dtype = seed % 5 == 4 ? RC_FP16 : RC_BF16;
         c.causal = seed % 7 != 6;
         c.seed = seed;
-        rounding_style style = random_style(&random, &lenient);
-        style.sums = random_between(&random, SUMS_ROUNDED, SUMS_AND_TERMS_ROUNDED);
+        rc_simulation style = random_style(&random, &lenient);
+        style.style.sums = random_between(&random, RC_SUMS_ROUNDED, RC_SUMS_AND_TERMS_ROUNDED);
         try_case(&r, &c, lenient, &style);
     }
     require_no_alarm(&r);
@@ -143,8 +152,8 @@ TEST(long_rows_with_16_bit_sums_pass) {
 
 TEST(a_layout_of_small_blocks_passes) {
     record r = {0};
-    const rounding_style style = {
-        .weights = P_ROUNDED, .sums = SUMS_ROUNDED, .rounds_partials = true};
+    const rc_simulation style = {
+        .style = {.weights = RC_P_ROUNDED, .sums = RC_SUMS_ROUNDED, .rounds_partials = true}};
     rc_case c = rc_case_default(&(int64_t){2500}, 1);
     c.heads = c.kv_heads = 1;
     c.head_dim = 16;
@@ -167,7 +176,7 @@ TEST(rows_that_all_round_alike_pass) {
         c.scale = length % 4 == 1 ? 200 : 0;
         c.seed = length;
         const rc_rules *rules = length % 3 ? &strict : &lenient;
-        const rounding_style style = random_style(&random, rules);
+        const rc_simulation style = random_style(&random, rules);
         try_case(&r, &c, *rules, &style);
     }
     require_no_alarm(&r);
@@ -179,6 +188,7 @@ int main(int argc, char **argv) {
         cmocka_unit_test(the_cpu_ring_passes_in_every_dtype),
         cmocka_unit_test(rings_with_fp32_sums_pass_the_strict_rules),
         cmocka_unit_test(rings_that_round_anywhere_pass_the_lenient_rules),
+        cmocka_unit_test(rings_that_round_their_scores_pass_if_that_is_said),
         cmocka_unit_test(long_rows_with_16_bit_sums_pass),
         cmocka_unit_test(a_layout_of_small_blocks_passes),
         cmocka_unit_test(rows_that_all_round_alike_pass),

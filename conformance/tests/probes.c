@@ -1,14 +1,24 @@
-/* The probes' closed form is the reference's result, and they find any one pair. */
+/* The closed forms are the reference's result, and the probes find any one pair. */
 #include "conformance/faults/pair.h"
 #include "conformance/faults/planted.h"
 #include "conformance/files/case_json.h"
 #include "conformance/inputs.h"
+#include "conformance/kinds/range.h"
 #include "reference/exact/attention.h"
 #include "reference/tests/check.h"
 #include "reference/tests/random.h"
 
 #include <inttypes.h>
 #include <math.h>
+
+/* The powers of 2 that a result has from its inputs. */
+static double unit_of(const rc_case *c, rc_kind kind, rc_tensor t) {
+    double v = rc_range_factor(c, kind, RC_V), dout = rc_range_factor(c, kind, RC_DOUT);
+    return t == RC_LSE   ? 1
+           : t == RC_OUT ? v
+           : t == RC_DV  ? dout
+                         : v * dout * rc_range_factor(c, kind, t == RC_DQ ? RC_K : RC_Q);
+}
 
 static void require_closed_form_agrees(const rc_case *c, rc_kind kind) {
     rc_pool pool = {0};
@@ -25,19 +35,20 @@ static void require_closed_form_agrees(const rc_case *c, rc_kind kind) {
     require_ok(rc_exact_attention(c, &dense, NULL, &err));
     for (rc_tensor t = RC_OUT; t < RC_TENSORS; t++) {
         const double *a = dense.data[t], *b = truth.exact.data[t];
+        double tolerance = rc_kind_is_probe(kind) ? 1e-12 : 1e-10, unit = unit_of(c, kind, t);
         for (size_t i = 0; i < rc_tensor_bytes(c, &dense, t) / sizeof *a; i++)
-            require(a[i] == b[i] || fabs(a[i] - b[i]) < 1e-12 * (1 + fabs(a[i])),
+            require(a[i] == b[i] || fabs(a[i] - b[i]) < tolerance * (unit + fabs(a[i])),
                     "seed %" PRId64 ", %s: %g, not %g", c->seed, rc_tensor_names[t], b[i], a[i]);
     }
     rc_pool_free(&pool);
 }
 
 TEST(the_closed_form_agrees_with_the_reference) {
-    for (int64_t seed = 0; seed < 600; seed++) {
+    for (int64_t seed = 0; seed < 1000; seed++) {
         case_lists lists;
         test_random random = random_from(seed);
         const rc_case c = random_wide_case(&random, 70, &lists);
-        require_closed_form_agrees(&c, RC_PROBE_OUT + seed % 3);
+        require_closed_form_agrees(&c, RC_PROBE_OUT + seed % 5);
     }
 }
 

@@ -1,0 +1,239 @@
+/* A key has some marks, each a channel of k, and a query's role says what score each mark adds.
+ * The marks are laid out for two neighbouring queries, the pivots. */
+#include "conformance/kinds/extreme.h"
+
+#include "conformance/kinds/draw.h"
+#include "conformance/kinds/offset.h"
+#include "conformance/kinds/probe.h"
+#include "conformance/kinds/scores.h"
+
+#include <math.h>
+#include <string.h>
+
+/* A small head has the first few. */
+typedef enum {
+    OFFSET,
+    SPIKE,         /* one key in each rank's run; its v is 0, so out is the tail's alone */
+    MASKED,        /* keys that the first pivot does not see */
+    SIDE,          /* + or -, at random */
+    SUNK,          /* whole ranks, and one end of the others' runs */
+    SECOND_OFFSET, /* see rc_offset_make */
+    NEXT_MASKED,   /* one pivot's edge may be a tile's, but not both's */
+    CHANNELS
+} channel;
+
+enum { PIVOTS = 2, LONGEST_TILE = 128 };
+static const channel masked_for[PIVOTS] = {MASKED, NEXT_MASKED};
+
+typedef struct {
+    double offset; /* times the offset's size */
+    double spike, side;
+    bool jumps; /* sunk keys are one offset lower, and masked ones higher */
+} role;
+
+/* Their number is odd, so that rows a tile apart differ. A pivot has the first. */
+static const role roles[] = {
+    {.offset = -1, .spike = 12, .jumps = true}, {.offset = 1, .side = 0.5},   {.offset = -1},
+    {.offset = 0, .spike = 8, .side = 0.5},     {.offset = -1, .side = -0.5},
+};
+
+typedef struct {
+    const rc_case *c;
+    const rc_seating *seating;
+    const rc_tensors *whole;
+    rc_layout layout;
+    rc_offset offset;
+    int64_t pivots[PIVOTS], pivot_rank;
+    uint8_t *marks;                   /* [keys]: a bit for each channel */
+    int64_t *marked_before[CHANNELS]; /* [keys + 1], for SUNK and the masked */
+} design;
+
+/* exp underflows at 104 in fp32, and at 745 in fp64. A cap is reached at 4 times its size. */
+static double least_depth(const rc_case *c) {
+    double depth = c->dtype == RC_FP64 ? 800 : 144;
+    return c->softcap <= 128 ? fmax(depth, 4 * c->softcap) : depth;
+}
+
+/* Past the middle of the sequence with the most pairs, where a window has both its edges. */
+static void choose_pivots(design *d) {
+    const rc_case *c = d->c;
+    int64_t most = -1;
+    for (int64_t s = 0, first = 0; s < c->sequences; first += c->lengths[s++]) {
+        int64_t queries = c->lengths[s], pairs = queries * rc_case_kv_length(c, s);
+        int64_t seeing = c->causal ? rc_min(queries, rc_case_kv_length(c, s)) : queries;
+        if (queries == 0 || pairs <= most)
+            continue;
+        most = pairs;
+        d->pivots[0] = first + rc_min(queries - seeing + 5 * (seeing - 1) / 8, queries - 1);
+        d->pivots[1] = rc_min(d->pivots[0] + 1, first + queries - 1);
+    }
+    for (const rc_shard *s = d->layout.shards; s < d->layout.shards + c->ranks; s++)
+        for (int64_t row = 0; row < s->rows; row++)
+            d->pivot_rank = s->token[row] == d->pivots[0] ? s->rank : d->pivot_rank;
+}
+
+/* Keys lie in one run if they are on one rank and a query could see them all. */
+static bool in_one_run(const design *d, int64_t a, int64_t b) {
+    if (b == RC_PADDING)
+        return false;
+    const rc_seat i = d->seating->keys[0][a], j = d->seating->keys[0][b];
+    int64_t last = i.segment->length - 1, most = rc_max(rc_segment_most_keys(i.segment), 1);
+    return i.segment == j.segment && (last - i.index) / most == (last - j.index) / most;
+}
+
+/* The pivot's ring steps have by turns no key that counts, and keys that start or end a tile late.
+ * So the running maximum jumps between steps and within them, in either order of tiles. */
+static void mark_run(const design *d, const int64_t *tokens, int64_t count, int64_t step) {
+    int64_t spike = rc_min(rc_min(count / 2, count - 2), 2 * (int64_t)LONGEST_TILE);
+    int64_t first = step % 4 == 3 ? 0 : rc_min(spike, LONGEST_TILE);
+    int64_t end = count - (step % 4 == 3 ? rc_min(count / 4, LONGEST_TILE) : 0);
+    bool all_sunk = step % 2 == 0 && d->c->ranks > 1;
+    /* A lone key's tail is on other ranks. */
+    spike = count == 1 && step == 1 && d->c->ranks > 3 ? 0 : spike;
+    for (int64_t i = 0; i < count; i++)
+        d->marks[tokens[i]] |= (i == spike) << SPIKE | (all_sunk || i < first || i >= end) << SUNK;
+}
+
+static void mark_runs(const design *d, const rc_shard *shard) {
+    int64_t step = (d->pivot_rank - shard->rank + d->c->ranks) % d->c->ranks;
+    for (int64_t row = 0, end; row < shard->rows; row = end) {
+        end = row + 1;
+        if (shard->token[row] == RC_PADDING)
+            continue;
+        while (end < shard->rows && in_one_run(d, shard->token[row], shard->token[end]))
+            end++;
+        mark_run(d, shard->token + row, end - row, step);
+    }
+}
+
+/* In either half of the heads, since every slice of a case must have the same marks. */
+static bool is_masked(const design *d, int64_t query, int64_t key) {
+    int64_t plain = d->seating->plain_heads;
+    return d->whole->rows == 0 ||
+           (!rc_seating_sees(d->seating, plain - 1, query, key) &&
+            !(d->c->s2_group > 0 && rc_seating_sees(d->seating, plain, query, key)));
+}
+
+static void mark_keys(const design *d) {
+    for (int64_t rank = 0; rank < d->c->ranks; rank++)
+        mark_runs(d, &d->layout.key_shards[rank]);
+    for (int64_t key = 0; key < d->whole->key_rows; key++) {
+        d->marks[key] |= (rc_draw(d->c, RC_STREAM_SIDES, key, 0, 0).v[0] & 1) << SIDE;
+        for (int pivot = 0; pivot < PIVOTS; pivot++)
+            d->marks[key] |= is_masked(d, d->pivots[pivot], key) << masked_for[pivot];
+        d->marks[key] &= (1 << rc_min(d->c->head_dim, CHANNELS)) - 1;
+        for (channel mark = 0; mark < CHANNELS; mark++)
+            if (d->marked_before[mark])
+                d->marked_before[mark][key + 1] =
+                    d->marked_before[mark][key] + (d->marks[key] >> mark & 1);
+    }
+}
+
+/* Of the keys that a query sees. Rolled S2 may have them in two places. */
+static int64_t count_marked(const design *d, rc_seat query, channel mark) {
+    const rc_band keys = rc_seat_keys(query);
+    const int64_t ends[] = {keys.lo, rc_clamp(query.segment->wrap_at, keys.lo, keys.hi), keys.hi};
+    int64_t count = 0;
+    for (int part = 0; part < 2; part++)
+        if (ends[part] < ends[part + 1])
+            count += d->marked_before[mark][rc_segment_key(query.segment, ends[part + 1] - 1) + 1] -
+                     d->marked_before[mark][rc_segment_key(query.segment, ends[part])];
+    return count;
+}
+
+static void store(const design *d, rc_tensor tensor, int64_t token, int64_t head,
+                  const double values[CHANNELS]) {
+    double *row = rc_tensor_at(d->c, d->whole, tensor, token, head);
+    for (channel i = 0; i < rc_min(d->c->head_dim, CHANNELS); i++)
+        row[i] = values[i] + 0.0;
+}
+
+/* v has a mean, so that delta is large, and a part that goes with the side, so that dq is. Under a
+ * cap, a masked key can weigh no more than another, and must be loud by its v. */
+static void write_key(const design *d, const philox4x64_ctr_t *signs, int64_t token, int64_t head) {
+    int marks = d->marks[token];
+    double k[CHANNELS], side = marks >> SIDE & 1 ? 1 : -1;
+    for (channel i = 0; i < CHANNELS; i++)
+        k[i] = d->offset.k_unit * (i == SIDE ? side : marks >> i & 1);
+    k[OFFSET] = d->offset.k[0];
+    k[SECOND_OFFSET] = d->offset.k[1];
+    store(d, RC_K, token, head, k);
+    double size = d->c->softcap > 0 && !(marks >> MASKED & 1) ? RC_PROBE_V * 0x1p-11 : RC_PROBE_V;
+    double *v = rc_tensor_at(d->c, d->whole, RC_V, token, head);
+    for (int64_t i = 0; !(marks >> SPIKE & 1) && i < rc_case_v_head_dim(d->c); i++)
+        v[i] = (rc_drawn_bit(signs, i) ? size : -size) * (i % 2 ? side : 1);
+}
+
+/* Rounding may move a large score by more than 1. So a row only lowers keys where others stay, and
+ * only raises those that it does not see. */
+static void add_jumps(const design *d, rc_seat query, double q[CHANNELS]) {
+    const rc_band keys = rc_seat_keys(query);
+    double jump = rc_offset_q_for(d->c, d->offset.size, d->offset.k_unit);
+    if (d->c->softcap == 0 && count_marked(d, query, SUNK) < keys.hi - keys.lo)
+        q[SUNK] = -jump;
+    for (int pivot = 0; pivot < PIVOTS; pivot++)
+        if (count_marked(d, query, masked_for[pivot]) == 0) {
+            q[masked_for[pivot]] = jump;
+            return;
+        }
+}
+
+static void write_queries(const design *d, const rc_shard *shard, int64_t head) {
+    double of_role[RC_COUNT(roles)][CHANNELS];
+    for (int i = 0; i < RC_COUNT(roles); i++) {
+        memset(of_role[i], 0, sizeof of_role[i]);
+        of_role[i][OFFSET] = roles[i].offset * d->offset.q[0];
+        of_role[i][SECOND_OFFSET] = roles[i].offset * d->offset.q[1];
+        of_role[i][SPIKE] = rc_offset_q_for(d->c, roles[i].spike, d->offset.k_unit);
+        of_role[i][SIDE] = rc_offset_q_for(d->c, roles[i].side, d->offset.k_unit);
+    }
+    int64_t number = rc_head_number(d->c, RC_Q, head);
+    for (int64_t row = 0; row < shard->rows; row++) {
+        int64_t token = shard->token[row];
+        if (token == RC_PADDING)
+            continue;
+        bool is_pivot = number % 2 == 0 && (token == d->pivots[0] || token == d->pivots[1]);
+        int64_t turn = is_pivot ? 0 : (row + shard->rank + number) % RC_COUNT(roles);
+        double q[CHANNELS];
+        memcpy(q, of_role[turn], sizeof q);
+        if (roles[turn].jumps)
+            add_jumps(d, rc_seat_of_query(d->seating, head, token), q);
+        store(d, RC_Q, token, head, q);
+    }
+}
+
+static void write_inputs(const design *d) {
+    const rc_case *c = d->c;
+    int64_t rows = rc_max(d->whole->rows, d->whole->key_rows);
+    for (int64_t head = 0; head < c->kv_heads; head++) {
+        const philox4x64_ctr_t signs =
+            rc_draw(c, RC_STREAM_SIGNS, 0, rc_head_number(c, RC_K, head), RC_EXTREME);
+#pragma omp parallel for if (rows * c->head_dim > RC_PARALLEL_ELEMENTS)
+        for (int64_t token = 0; token < d->whole->key_rows; token++)
+            write_key(d, &signs, token, head);
+    }
+#pragma omp parallel for collapse(2) if (rows * c->heads * c->head_dim > RC_PARALLEL_ELEMENTS)
+    for (int64_t rank = 0; rank < c->ranks; rank++)
+        for (int64_t head = 0; head < c->heads; head++)
+            write_queries(d, &d->layout.shards[rank], head);
+    /* Too low to have weight, however the offset is rounded. */
+    for (int64_t head = 0; c->sinks && head < c->heads; head++)
+        d->whole->sinks[head] = rc_dtype_rounded(c->dtype, -d->offset.size - 64);
+}
+
+rc_status rc_extreme_fill(const rc_case *c, const rc_layout *layout, const rc_seating *seating,
+                          const rc_tensors *whole, rc_pool *scratch, rc_error *err) {
+    design d = {c, seating, whole, *layout,
+                .offset = rc_offset_make(c, least_depth(c), c->head_dim > SECOND_OFFSET ? 2 : 1)};
+    RC_TRY(rc_scores_likely_layout(c, scratch, &d.layout, err));
+    d.marks = rc_pool_zeros(scratch, whole->key_rows, sizeof *d.marks);
+    const channel counted[] = {SUNK, MASKED, NEXT_MASKED};
+    for (int i = 0; i < RC_COUNT(counted); i++)
+        d.marked_before[counted[i]] = rc_pool_zeros(scratch, whole->key_rows + 1, sizeof(int64_t));
+    if (scratch->exhausted)
+        return RC_OUT_OF_MEMORY(err);
+    choose_pivots(&d);
+    mark_keys(&d);
+    write_inputs(&d);
+    return RC_OK;
+}
