@@ -16,6 +16,7 @@ add_library(rc_conformance STATIC
   kinds/extreme.c kinds/graded.c kinds/offset.c kinds/probe.c kinds/range.c kinds/sampling.c
   kinds/scores.c noise/classes.c noise/dense.c noise/probe.c noise/scatter.c
   comparison.c files/stored_results.c noise/likeness.c
+  files/axes.c files/borders.c files/ids.c files/notes.c files/unread.c files/user_files.c files/user_rows.c
   workload/holdings.c workload/pairs.c workload/summary.c workload/workload.c
   files/case_json.c files/document.c files/expected.c files/input.c files/junit.c files/output.c
   files/pictures.c files/result_json.c files/safetensors.c files/sequences.c files/text.c files/user_tensors.c
@@ -34,6 +35,9 @@ if(BUILD_TESTING)
   endforeach()
   ringcheck_test(conformance tests/fairness.c SOURCES tests/random_style.c LIBRARIES rc_test_random)
   ringcheck_test(conformance tests/comparison.c SOURCES tests/random_style.c LIBRARIES rc_test_random)
+  foreach(name axes sequences unread)
+    ringcheck_test(conformance tests/${name}.c SOURCES tests/user_file.c LIBRARIES rc_test_random)
+  endforeach()
   ringcheck_test(conformance tests/suite.c LIBRARIES rc_gpu)
   ringcheck_test(conformance tests/catalogue.c)
   target_compile_definitions(test_conformance_catalogue

@@ -2,7 +2,7 @@ add_executable(ringcheck
   cli/backends.c cli/bench.c cli/check.c cli/conclusion.c cli/emit.c cli/faults.c cli/list.c
   cli/main.c cli/narrator.c cli/options.c cli/reference.c cli/repro.c cli/results.c cli/run.c cli/runner.c
   cli/terminal.c cli/thread_limit.c cli/verify.c
-  cli/compare.c cli/fuzz.c cli/plan.c cli/supervision.c)
+  cli/compare.c cli/fuzz.c cli/plan.c cli/supervision.c cli/tensor_files.c)
 target_link_libraries(ringcheck PRIVATE rc_fuzz rc_gpu)
 target_compile_definitions(ringcheck PRIVATE RINGCHECK_VERSION="${PROJECT_VERSION}")
 set_target_properties(ringcheck PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

@@ -44,12 +44,20 @@ bool rc_stored_is_float(const rc_stored_tensor *tensor) {
     return type_of(tensor) && type_of(tensor)->kind == FLOAT;
 }
 
+bool rc_stored_is_integer(const rc_stored_tensor *tensor) {
+    return type_of(tensor) && type_of(tensor)->kind != FLOAT;
+}
+
 rc_dtype rc_stored_dtype(const rc_stored_tensor *tensor) {
     return type_of(tensor)->dtype;
 }
 
 const char *rc_stored_type_name(rc_dtype dtype) {
     return types[dtype].name;
+}
+
+static bool names_a_tensor(const char *key) {
+    return strcmp(key, "__metadata__") != 0;
 }
 
 static rc_status parse_entry(const char *name, json_t *entry, rc_stored_tensor *t, rc_error *err) {
@@ -94,7 +102,7 @@ static rc_status check_entries(rc_safetensors *file, int64_t data_bytes, rc_stor
     const char *name;
     json_t *entry;
     json_object_foreach(file->header, name, entry) {
-        if (strcmp(name, "__metadata__") != 0)
+        if (names_a_tensor(name))
             RC_TRY(parse_entry(name, entry, &tensors[count++], err));
     }
     qsort(tensors, count, sizeof *tensors, by_place);
@@ -162,9 +170,16 @@ rc_stored_tensor rc_safetensors_find(const rc_safetensors *file, const char *nam
     rc_stored_tensor tensor = {.name = name};
     rc_error checked_at_open;
     json_t *entry = json_object_get(file->header, name);
-    if (entry)
+    if (entry && names_a_tensor(name))
         parse_entry(name, entry, &tensor, &checked_at_open);
     return tensor;
+}
+
+const char *rc_safetensors_next(const rc_safetensors *file, const char *name) {
+    name = json_object_iter_key(
+        name ? json_object_iter_next(file->header, json_object_key_to_iter(name))
+             : json_object_iter(file->header));
+    return name && !names_a_tensor(name) ? rc_safetensors_next(file, name) : name;
 }
 
 static double integer_at(const char *bytes, const element_type *type) {

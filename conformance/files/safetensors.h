@@ -34,7 +34,13 @@ void rc_safetensors_close(rc_safetensors *file);
 /* Borrows `name`, and from the file. */
 rc_stored_tensor rc_safetensors_find(const rc_safetensors *file, const char *name);
 
+/* The name of the tensor after `name`, which this function gave, or the first if that is NULL. NULL
+ * at the end. */
+const char *rc_safetensors_next(const rc_safetensors *file, const char *name);
+
+/* Booleans are integers. A type that we cannot read is neither. */
 bool rc_stored_is_float(const rc_stored_tensor *tensor);
+bool rc_stored_is_integer(const rc_stored_tensor *tensor);
 
 /* The dtype of a tensor of floats, and a dtype as a header spells it. */
 rc_dtype rc_stored_dtype(const rc_stored_tensor *tensor);

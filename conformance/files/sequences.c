@@ -1,236 +1,316 @@
 #include "conformance/files/sequences.h"
 
-#include "reference/case.h"
+#include "conformance/files/ids.h"
 #include "reference/integer.h"
 
 #include <inttypes.h>
-#include <math.h>
 #include <string.h>
 
-static rc_status read_offsets(const rc_safetensors *file, const rc_stored_tensor *tensor,
-                              rc_pool *pool, rc_sequences *sequences, rc_error *err) {
-    if (tensor->axes != 1 || tensor->elements < 2 || tensor->elements > RC_MAX_SEQUENCES + 1)
-        return RC_FAIL(err, RC_INVALID,
-                       "%s must have the shape [sequences + 1], for 1 to %d sequences",
-                       tensor->name, RC_MAX_SEQUENCES);
-    double *offsets;
-    RC_TRY(rc_safetensors_load(file, tensor, pool, &offsets, err));
-    if (offsets[0] != 0)
-        return RC_FAIL(err, RC_INVALID, "%s starts at %.17g, not 0", tensor->name, offsets[0]);
-    int64_t *lengths = rc_pool_alloc(pool, tensor->elements - 1, sizeof *lengths);
-    if (!lengths)
-        return RC_OUT_OF_MEMORY(err);
-    for (int64_t i = 1; i < tensor->elements; i++) {
-        if (!(offsets[i] >= offsets[i - 1] && offsets[i] <= RC_MAX_ROWS) ||
-            offsets[i] != trunc(offsets[i]))
-            return RC_FAIL(err, RC_INVALID,
-                           "%s[%" PRId64 "] is %.17g after %.17g; it must rise in whole "
-                           "numbers to the number of rows",
-                           tensor->name, i, offsets[i], offsets[i - 1]);
-        lengths[i - 1] = (int64_t)(offsets[i] - offsets[i - 1]);
-    }
-    sequences->count = tensor->elements - 1;
-    sequences->lengths = lengths;
-    sequences->origin = tensor->name;
-    return RC_OK;
+/* The queries or the keys, while they are worked out. */
+typedef struct {
+    const rc_user_files *files;
+    rc_notes *notes;
+    bool of_keys;
+    rc_sequences *s;
+} side;
+
+static const rc_role *next(const side *x, rc_role_kind kind, const rc_role *after) {
+    return rc_user_files_next(x->files, kind, x->of_keys, after);
+}
+
+static rc_status offer_ignore(const rc_role *role, rc_status status, rc_error *err) {
+    if (status != RC_INVALID)
+        return status;
+    return RC_FAIL(err, status, "%s (--ignore %s leaves it unread)", err->message,
+                   role->stored.name);
+}
+
+static void take_lengths(rc_sequences *to, const rc_sequences *from) {
+    to->count = from->count;
+    to->lengths = from->lengths;
+    to->sample_tokens = from->sample_tokens;
+    to->origin = from->origin;
+}
+
+static void take_padding(rc_sequences *to, const rc_sequences *from) {
+    to->is_token = from->is_token;
+    to->padding_origin = from->padding_origin;
 }
 
 static bool have_same_lengths(const rc_sequences *a, const rc_sequences *b) {
-    return a->count == b->count && memcmp(a->lengths, b->lengths, a->count * sizeof(int64_t)) == 0;
+    return a->lengths && b->lengths && a->count == b->count &&
+           memcmp(a->lengths, b->lengths, a->count * sizeof(int64_t)) == 0;
 }
 
-/* Each of a side's names that the file has must give the same lengths. */
-static rc_status read_named_offsets(const rc_safetensors *file, const char *const *names,
-                                    rc_pool *pool, rc_sequences *sequences, rc_error *err) {
-    for (const char *earlier_name = NULL; *names; names++) {
-        const rc_stored_tensor offsets = rc_safetensors_find(file, *names);
-        if (!offsets.type)
-            continue;
-        const rc_sequences earlier = *sequences;
-        RC_TRY(read_offsets(file, &offsets, pool, sequences, err));
-        if (earlier_name && !have_same_lengths(&earlier, sequences))
-            return RC_FAIL(err, RC_INVALID, "%s differs from %s", *names, earlier_name);
-        earlier_name = *names;
+/* The first token after `token` at which a sequence ends, or -1. *i and *end are the walk's. */
+static int64_t next_end(const rc_sequences *s, int64_t token, int64_t *i, int64_t *end) {
+    while (*end <= token && *i < s->count)
+        *end += s->lengths[(*i)++];
+    return *end > token ? *end : -1;
+}
+
+/* Takes the lengths that were found, or holds them to the known ones. Ids cannot show an empty
+ * sequence, so those do not count. With `coarser`, the found ones may lack borders. */
+static rc_status merge_lengths(rc_sequences *known, const rc_sequences *found, bool coarser,
+                               rc_error *err) {
+    if (!known->lengths) {
+        take_lengths(known, found);
+        return RC_OK;
     }
-    return RC_OK;
-}
-
-/* Gives each side without lengths those of the file. Keys that the file does not set apart from the
- * queries are left without, to follow them. */
-static rc_status read_all_offsets(const rc_safetensors *file, bool same_rows, rc_pool *pool,
-                                  rc_sequences *queries, rc_sequences *keys, rc_error *err) {
-    static const char *const of_queries[] = {"cu_seqlens", "cu_seqlens_q", NULL};
-    static const char *const of_keys[] = {"cu_seqlens_k", "cu_seqlens_kv", "kv_cu_seqlens", NULL};
-    rc_sequences q = {.batch = queries->batch}, k = {.batch = keys->batch};
-    if (!keys->lengths)
-        RC_TRY(read_named_offsets(file, of_keys, pool, &k, err));
-    if (!queries->lengths || k.lengths)
-        RC_TRY(read_named_offsets(file, of_queries, pool, &q, err));
-    if (same_rows && k.lengths && (!q.lengths || have_same_lengths(&q, &k))) {
-        q = k;
-        k.lengths = NULL;
-    }
-    *queries = queries->lengths ? *queries : q;
-    *keys = keys->lengths ? *keys : k;
-    return RC_OK;
-}
-
-static rc_status read_mask(const rc_safetensors *file, const rc_stored_tensor *tensor,
-                           rc_pool *pool, rc_batch *batch, rc_error *err) {
-    if (tensor->axes != 2 || tensor->shape[0] != batch->samples ||
-        tensor->shape[1] != batch->length)
-        return RC_FAIL(err, RC_INVALID,
-                       "%s must have the shape [batch, length], here [%" PRId64 ", %" PRId64 "]",
-                       tensor->name, batch->samples, batch->length);
-    double *mask;
-    RC_TRY(rc_safetensors_load(file, tensor, pool, &mask, err));
-    int64_t *starts = rc_pool_zeros(pool, batch->samples, sizeof *starts);
-    int64_t *lengths = rc_pool_zeros(pool, batch->samples, sizeof *lengths);
-    if (!starts || !lengths)
-        return RC_OUT_OF_MEMORY(err);
-    bool has_tokens = false;
-    for (int64_t i = 0; i < tensor->elements; i++) {
-        int64_t sample = i / batch->length, place = i % batch->length;
-        if (mask[i] == 0)
-            continue;
-        has_tokens = true;
-        if (lengths[sample] == 0)
-            starts[sample] = place;
-        if (mask[i] != 1 || place != starts[sample] + lengths[sample]++)
+    int64_t i = 0, j = 0, known_end = 0, found_end = 0;
+    for (int64_t token = 0; token >= 0;) {
+        int64_t a = next_end(known, token, &i, &known_end);
+        int64_t b = next_end(found, token, &j, &found_end);
+        bool known_first = b < 0 || (a >= 0 && a < b);
+        if (a != b && !(coarser && known_first))
             return RC_FAIL(err, RC_INVALID,
-                           "%s[%" PRId64 ", %" PRId64 "] is %g; a sample must be one "
-                           "run of 1s, with 0s only before and after it",
-                           tensor->name, sample, place, mask[i]);
+                           "%s differs from %s: only %s ends a sequence after %" PRId64 " tokens",
+                           found->origin, known->origin, (known_first ? known : found)->origin,
+                           known_first ? a : b);
+        token = a;
     }
-    /* An additive mask without padding looks just so. */
-    if (!has_tokens && tensor->elements > 0)
-        return RC_FAIL(err, RC_INVALID, "%s is all 0; it must be 1 for a token and 0 for padding",
-                       tensor->name);
-    batch->starts = starts;
-    batch->lengths = lengths;
     return RC_OK;
 }
 
-static rc_status fill_batch(rc_batch *batch, rc_pool *pool, rc_error *err) {
-    int64_t *lengths = rc_pool_alloc(pool, batch->samples, sizeof *lengths);
-    for (int64_t sample = 0; lengths && sample < batch->samples; sample++)
-        lengths[sample] = batch->length;
-    batch->lengths = lengths;
-    return lengths ? RC_OK : RC_OUT_OF_MEMORY(err);
+static rc_status merge_list(const side *x, const rc_role *list, rc_sequences *listed,
+                            rc_error *err) {
+    rc_sequences found = *listed;
+    RC_TRY(rc_borders_read_list(list, x->notes->pool, &found, err));
+    return merge_lengths(listed, &found, false, err);
 }
 
-static bool one_length_per_sample(const rc_sequences *sequences) {
-    bool fits = sequences->lengths && sequences->count == sequences->batch.samples;
-    for (int64_t s = 0; fits && s < sequences->count; s++)
-        fits = sequences->lengths[s] <= sequences->batch.length;
-    return fits;
+/* What the side's offsets and lengths say. Under a flag, they need not even be sound. */
+static rc_status read_lists(const side *x, rc_sequences *listed, rc_error *err) {
+    *listed = (rc_sequences){x->s->samples, x->s->length, .batched = x->s->batched};
+    for (rc_role_kind kind = RC_ROLE_OFFSETS; kind <= RC_ROLE_LENGTHS; kind++)
+        for (const rc_role *list = NULL; (list = next(x, kind, list));) {
+            rc_status status = merge_list(x, list, listed, err);
+            if (status == RC_INVALID && x->s->lengths)
+                rc_notes_add(x->notes, "the given %s override %s: %s", x->s->origin,
+                             list->stored.name, err->message);
+            else
+                RC_TRY(offer_ignore(list, status, err));
+        }
+    return RC_OK;
 }
 
-static int64_t sum_of(const int64_t *values, int64_t count) {
-    int64_t sum = 0;
-    for (int64_t i = 0; i < count; i++)
-        sum += values[i];
-    return sum;
+static void take_list(const side *x, const rc_sequences *listed) {
+    rc_error difference;
+    if (!x->s->lengths)
+        take_lengths(x->s, listed);
+    else if (listed->lengths && merge_lengths(x->s, listed, false, &difference) != RC_OK)
+        rc_notes_add(x->notes, "the given %s override %s, which differs", x->s->origin,
+                     listed->origin);
 }
 
-static rc_status check_fit(const rc_sequences *sequences, const char *tensor, rc_error *err) {
-    const char *origin = sequences->origin;
-    const rc_batch *batch = &sequences->batch;
-    int64_t total = sum_of(sequences->lengths, sequences->count);
-    int64_t rows = sum_of(batch->lengths, batch->samples);
-    if (total != rows)
-        return RC_FAIL(err, RC_INVALID, "%s covers %" PRId64 " tokens, but %s has %" PRId64, origin,
-                       total, tensor, rows);
-    int64_t next = 0, unfilled = 0;
-    for (int64_t sample = 0; sample < batch->samples; sample++) {
-        for (unfilled += batch->lengths[sample]; unfilled > 0;)
-            unfilled -= sequences->lengths[next++];
+static rc_status read_all_lists(const side *q, const side *k, rc_error *err) {
+    rc_sequences of_q, of_k;
+    RC_TRY(read_lists(q, &of_q, err));
+    RC_TRY(read_lists(k, &of_k, err));
+    bool same_rows = of_q.length == of_k.length;
+    const rc_role *lengths = next(q, RC_ROLE_LENGTHS, NULL);
+    if (!same_rows && lengths && strcmp(lengths->name, "seqlens") == 0 && !of_k.lengths &&
+        !k->s->lengths && !next(k, RC_ROLE_MASK, NULL))
+        return RC_FAIL(err, RC_INVALID,
+                       "q and k differ in length, and %s may be of either; give --names "
+                       "seqlens_q=%s or --names seqlens_k=%s",
+                       lengths->stored.name, lengths->stored.name, lengths->stored.name);
+    if (same_rows && !of_q.lengths && !k->s->lengths && next(k, RC_ROLE_OFFSETS, NULL))
+        take_lengths(&of_q, &of_k);
+    /* Keys that the file does not set apart from the queries follow the queries' flag too. */
+    if (same_rows && q->s->lengths && !k->s->lengths && have_same_lengths(&of_q, &of_k))
+        take_lengths(&of_k, q->s);
+    take_list(q, &of_q);
+    take_list(k, &of_k);
+    return RC_OK;
+}
+
+/* The lengths must cover the tokens, and no sequence may cross from one sample to the next. */
+static rc_status check_fit(const rc_sequences *s, const char *holder, rc_error *err) {
+    int64_t tokens = 0;
+    for (int64_t sample = 0; sample < s->samples; sample++)
+        tokens += rc_sequences_in_sample(s, sample);
+    if (rc_sequences_total(s) != tokens)
+        return RC_FAIL(err, RC_INVALID, "%s covers %" PRId64 " tokens, but %s has %" PRId64 "%s%s",
+                       s->origin, rc_sequences_total(s), holder, tokens, s->is_token ? " by " : "",
+                       s->is_token ? s->padding_origin : "");
+    for (int64_t sample = 0, i = 0; sample < s->samples; sample++) {
+        int64_t unfilled = rc_sequences_in_sample(s, sample);
+        if (s->sample_tokens && s->sample_tokens[sample] != unfilled)
+            return RC_FAIL(err, RC_INVALID,
+                           "%s covers %" PRId64 " tokens of sample %" PRId64 ", which has %" PRId64,
+                           s->origin, s->sample_tokens[sample], sample, unfilled);
+        while (unfilled > 0)
+            unfilled -= s->lengths[i++];
         if (unfilled < 0)
             return RC_FAIL(err, RC_INVALID,
                            "%s makes sequence %" PRId64 " run past the end of sample %" PRId64,
-                           origin, next - 1, sample);
+                           s->origin, i - 1, sample);
     }
     return RC_OK;
 }
 
-/* Without a mask or lengths, every row is a token and every sample a sequence. */
-static rc_status place_tokens(bool padded, rc_pool *pool, rc_sequences *sequences, rc_error *err) {
-    rc_batch *batch = &sequences->batch;
-    if (!batch->lengths && padded && one_length_per_sample(sequences))
-        batch->lengths = sequences->lengths;
-    if (!batch->lengths)
-        RC_TRY(fill_batch(batch, pool, err));
-    if (!sequences->lengths) {
-        sequences->count = batch->samples;
-        sequences->lengths = batch->lengths;
-    }
-    return RC_OK;
+/* Beside packed rows, a mask is of the batch that they were taken from. */
+static rc_status check_mask_of_packed(const side *x, const rc_role *mask, rc_error *err) {
+    const rc_stored_tensor *t = &mask->stored;
+    if (!x->s->origin || t->axes != 2 || t->elements == 0)
+        return RC_FAIL(err, RC_INVALID,
+                       "%s goes with q of [batch, length, heads, dim]; for packed rows, give "
+                       "cu_seqlens or lengths",
+                       t->name);
+    rc_sequences batch = {.samples = t->shape[0], .length = t->shape[1]};
+    take_lengths(&batch, x->s);
+    RC_TRY(rc_borders_read_mask(mask, x->notes->pool, &batch, err));
+    return check_fit(&batch, "the batch", err);
 }
 
 /* Where k is longer, attention_mask is the keys'. If its last places are all tokens, so are the
  * queries, whether they are those places or another text. */
-static rc_status check_queries_are_plain(const rc_batch *queries, const rc_batch *keys,
+static rc_status check_queries_are_plain(const rc_sequences *queries, const rc_sequences *keys,
                                          rc_error *err) {
     for (int64_t sample = 0; sample < keys->samples; sample++)
-        if (keys->lengths[sample] < rc_min(queries->length, keys->length) ||
-            keys->starts[sample] + keys->lengths[sample] < keys->length)
-            return RC_FAIL(err, RC_INVALID,
-                           "attention_mask pads the keys of sample %" PRId64 ", and does not say "
-                           "which queries are padding; add a query_mask, or give lengths",
-                           sample);
+        for (int64_t back = 1; back <= rc_min(queries->length, keys->length); back++)
+            if (!keys->is_token[(sample + 1) * keys->length - back])
+                return RC_FAIL(err, RC_INVALID,
+                               "%s pads the keys of sample %" PRId64 ", and does not say which "
+                               "queries are padding; add a query_mask, or give lengths",
+                               keys->padding_origin, sample);
     return RC_OK;
 }
 
-static rc_status read_masks(const rc_safetensors *file, rc_pool *pool, rc_sequences *queries,
-                            rc_sequences *keys, rc_error *err) {
-    const rc_stored_tensor of_keys = rc_safetensors_find(file, "attention_mask"),
-                           of_queries = rc_safetensors_find(file, "query_mask");
-    if (of_keys.type)
-        RC_TRY(read_mask(file, &of_keys, pool, &keys->batch, err));
-    if (of_queries.type)
-        return read_mask(file, &of_queries, pool, &queries->batch, err);
-    if (of_keys.type && queries->batch.length == keys->batch.length)
-        queries->batch = keys->batch;
-    else if (of_keys.type && !queries->lengths)
-        return check_queries_are_plain(&queries->batch, &keys->batch, err);
-    return RC_OK;
-}
-
-static rc_status repeat_length(rc_sequences *sequences, int64_t count, rc_pool *pool,
-                               rc_error *err) {
-    rc_batch all = {.samples = count, .length = sequences->lengths[0]};
-    RC_TRY(fill_batch(&all, pool, err));
-    sequences->count = count;
-    sequences->lengths = all.lengths;
-    return RC_OK;
-}
-
-rc_status rc_sequences_find(const rc_safetensors *file, bool padded, rc_pool *pool,
-                            rc_sequences *queries, rc_sequences *keys, rc_error *err) {
-    bool same_rows = queries->batch.length == keys->batch.length;
-    bool one_for_all = keys->lengths && keys->count == 1;
-    RC_TRY(read_all_offsets(file, same_rows, pool, queries, keys, err));
-    if (!padded && !queries->lengths && rc_safetensors_find(file, "attention_mask").type)
-        return RC_FAIL(
-            err, RC_INVALID,
-            "attention_mask goes with q of [batch, length, heads, dim]; for packed rows, "
-            "give cu_seqlens or lengths");
-    if (padded)
-        RC_TRY(read_masks(file, pool, queries, keys, err));
-    if (same_rows && !keys->lengths && !(padded && rc_safetensors_find(file, "query_mask").type)) {
-        keys->count = queries->count;
-        keys->lengths = queries->lengths;
-        keys->origin = queries->origin;
-    }
-    RC_TRY(place_tokens(padded, pool, queries, err));
-    RC_TRY(check_fit(queries, "q", err));
-    if (one_for_all)
-        RC_TRY(repeat_length(keys, queries->count, pool, err));
-    RC_TRY(place_tokens(padded, pool, keys, err));
-    if (keys->count != queries->count)
+static rc_status read_mask(const side *x, rc_error *err) {
+    const rc_role *mask = next(x, RC_ROLE_MASK, NULL);
+    if (mask && mask->stored.axes > 2)
         return RC_FAIL(err, RC_INVALID,
-                       "q has %" PRId64 " sequences and k has %" PRId64 "; give the lengths of "
-                       "both, as cu_seqlens_q and cu_seqlens_k or as lengths and kv_lengths",
-                       queries->count, keys->count);
-    return check_fit(keys, "k", err);
+                       "%s is a dense mask, which is not supported; if flags and lengths say all "
+                       "that it does, give --ignore %s",
+                       mask->stored.name, mask->stored.name);
+    if (!mask || !x->s->batched)
+        return RC_OK;
+    return offer_ignore(mask, rc_borders_read_mask(mask, x->notes->pool, x->s, err), err);
+}
+
+static rc_status merge_padded(const side *x, const rc_role *offsets, rc_error *err) {
+    rc_sequences found = *x->s;
+    RC_TRY(rc_borders_read_padded(offsets, x->notes->pool, &found, err));
+    if (x->s->is_token && memcmp(x->s->is_token, found.is_token, rc_sequences_places(&found)) != 0)
+        return RC_FAIL(err, RC_INVALID, "%s and %s differ on which rows are padding",
+                       found.padding_origin, x->s->padding_origin);
+    take_padding(x->s, &found);
+    return RC_OK;
+}
+
+/* Lengths that come one to a sample, or sample by sample, leave the rest of it as padding. */
+static rc_status pad_on_the_right(const side *x, rc_error *err) {
+    rc_sequences *s = x->s;
+    const int64_t *tokens = s->sample_tokens         ? s->sample_tokens
+                            : s->count == s->samples ? s->lengths
+                                                     : NULL;
+    if (!s->batched || !tokens || rc_sequences_total(s) == rc_sequences_places(s))
+        return RC_OK;
+    for (int64_t sample = 0; sample < s->samples; sample++)
+        if (tokens[sample] > s->length)
+            return RC_OK;
+    bool *is_token;
+    RC_TRY(rc_borders_new_flags(s, x->notes->pool, &is_token, err));
+    for (int64_t sample = 0; sample < s->samples; sample++)
+        memset(is_token + sample * s->length, true, tokens[sample]);
+    s->is_token = is_token;
+    s->padding_origin = s->origin;
+    rc_notes_add(x->notes, "by %s, %" PRId64 " rows of %s are padding, on the right", s->origin,
+                 rc_sequences_places(s) - rc_sequences_total(s), x->of_keys ? "k" : "q");
+    return RC_OK;
+}
+
+static rc_status read_padded(const side *x, rc_error *err) {
+    for (const rc_role *role = NULL; (role = next(x, RC_ROLE_PADDED_OFFSETS, role));)
+        RC_TRY(offer_ignore(role, merge_padded(x, role, err), err));
+    return RC_OK;
+}
+
+static rc_status infer_padding(const side *x, rc_error *err) {
+    for (const rc_role *role = NULL; !x->s->is_token && (role = next(x, RC_ROLE_SEGMENTS, role));)
+        RC_TRY(offer_ignore(role, rc_ids_read_padding(role, x->notes, x->s, err), err));
+    return x->s->is_token ? RC_OK : pad_on_the_right(x, err);
+}
+
+static rc_status merge_ids(const side *x, const rc_role *ids, bool cached, rc_error *err) {
+    rc_sequences found = *x->s;
+    bool segments = ids->kind == RC_ROLE_SEGMENTS;
+    RC_TRY(segments ? rc_ids_read_segments(ids, x->notes->pool, &found, err)
+                    : rc_ids_read_positions(ids, x->notes, &found, err));
+    if (!x->s->lengths && found.count > found.samples)
+        rc_notes_add(x->notes, "%s gives %" PRId64 " sequences", found.origin, found.count);
+    return found.lengths ? merge_lengths(x->s, &found, cached && !segments, err) : RC_OK;
+}
+
+/* `count` sequences of one length, or if that is negative, a sequence for each sample. */
+static rc_status make_lengths(const side *x, int64_t count, int64_t length, rc_error *err) {
+    int64_t *lengths = rc_pool_alloc(x->notes->pool, count, sizeof *lengths);
+    if (!lengths)
+        return RC_OUT_OF_MEMORY(err);
+    for (int64_t i = 0; i < count; i++)
+        lengths[i] = length >= 0 ? length : rc_sequences_in_sample(x->s, i);
+    x->s->count = count;
+    x->s->lengths = lengths;
+    return RC_OK;
+}
+
+/* Queries that follow cached keys start anywhere, so with `cached` the positions of one sequence
+ * may by chance count on from those of the last. */
+static rc_status settle(const side *x, bool cached, rc_error *err) {
+    RC_TRY(infer_padding(x, err));
+    if (x->s->lengths)
+        RC_TRY(check_fit(x->s, x->of_keys ? "k" : "q", err));
+    for (rc_role_kind kind = RC_ROLE_SEGMENTS; kind <= RC_ROLE_POSITIONS; kind++)
+        for (const rc_role *ids = NULL; (ids = next(x, kind, ids));)
+            RC_TRY(offer_ignore(ids, merge_ids(x, ids, cached, err), err));
+    const rc_role *mask = next(x, RC_ROLE_MASK, NULL);
+    if (mask && !x->s->batched)
+        RC_TRY(offer_ignore(mask, check_mask_of_packed(x, mask, err), err));
+    return x->s->lengths ? RC_OK : make_lengths(x, x->s->samples, -1, err);
+}
+
+static rc_status start(const side *x, rc_error *err) {
+    const rc_role *tokens = next(x, RC_ROLE_TOKENS, NULL);
+    if (tokens)
+        RC_TRY(offer_ignore(tokens, rc_ids_check_tokens(tokens, x->notes->pool, x->s, err), err));
+    return read_mask(x, err);
+}
+
+static rc_status check_counts(const rc_sequences *queries, const rc_sequences *keys,
+                              rc_error *err) {
+    if (keys->count == queries->count)
+        return RC_OK;
+    return RC_FAIL(err, RC_INVALID,
+                   "q has %" PRId64 " sequences and k has %" PRId64 "; give the lengths of "
+                   "both, as cu_seqlens_q and cu_seqlens_k or as lengths and kv_lengths",
+                   queries->count, keys->count);
+}
+
+rc_status rc_sequences_find(const rc_user_files *files, rc_notes *notes, rc_sequences *queries,
+                            rc_sequences *keys, rc_error *err) {
+    const side q = {files, notes, false, queries}, k = {files, notes, true, keys};
+    bool same_rows = queries->length == keys->length;
+    bool one_for_all = keys->lengths && keys->count == 1;
+    RC_TRY(start(&q, err));
+    RC_TRY(start(&k, err));
+    RC_TRY(read_all_lists(&q, &k, err));
+    bool one_text = same_rows && !queries->is_token;
+    if (one_text)
+        take_padding(queries, keys);
+    else if (keys->is_token && !queries->is_token && !queries->lengths)
+        RC_TRY(check_queries_are_plain(queries, keys, err));
+    RC_TRY(read_padded(&q, err));
+    RC_TRY(settle(&q, !same_rows, err));
+
+    if (one_for_all)
+        RC_TRY(make_lengths(&k, queries->count, keys->lengths[0], err));
+    if (one_text && !keys->lengths)
+        take_lengths(keys, queries);
+    RC_TRY(read_padded(&k, err));
+    if (one_text && !keys->is_token && have_same_lengths(queries, keys))
+        take_padding(keys, queries);
+    RC_TRY(settle(&k, false, err));
+    return check_counts(queries, keys, err);
 }

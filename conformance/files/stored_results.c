@@ -1,5 +1,6 @@
 #include "conformance/files/stored_results.h"
 
+#include "conformance/files/text.h"
 #include "reference/integer.h"
 #include "reference/packing.h"
 
@@ -14,6 +15,17 @@ rc_shape_text rc_stored_shape(const rc_stored_tensor *t) {
                          axis > 0 ? ", " : "", t->shape[axis]);
     snprintf(shape.text + used, sizeof shape.text - used, t->axes > RC_MAX_AXES ? ", ...]" : "]");
     return shape;
+}
+
+rc_name_text rc_stored_name(const char *name) {
+    rc_name_text safe;
+    int room = sizeof safe.text - sizeof "...";
+    snprintf(safe.text, sizeof safe.text, "%.*s%s", room, name,
+             strlen(name) > (size_t)room ? "..." : "");
+    rc_text_clean(safe.text, strlen(safe.text));
+    for (char *newline = safe.text; (newline = strchr(newline, '\n'));)
+        *newline = '?';
+    return safe;
 }
 
 rc_status rc_stored_check_type(const rc_stored_tensor *t, rc_error *err) {
@@ -69,30 +81,36 @@ static rc_status find_lse_batch(const rc_stored_tensor *lse, const rc_case *c, c
         shape[0] == c->sequences && shape[1] == c->heads && shape[2] >= longest)
         return RC_OK;
     return RC_FAIL(err, RC_INVALID,
-                   "lse has shape %s, not [%" PRId64 ", %" PRId64 "] (heads, rows), its transpose, "
+                   "%s has shape %s, not [%" PRId64 ", %" PRId64 "] (heads, rows), its transpose, "
                    "or [%" PRId64 ", %" PRId64 ", %" PRId64 " or more] (sequences, heads, longest)",
-                   rc_stored_shape(lse).text, c->heads, rows->rows, c->sequences, c->heads,
-                   longest);
+                   lse->name, rc_stored_shape(lse).text, c->heads, rows->rows, c->sequences,
+                   c->heads, longest);
 }
 
 rc_status rc_stored_read_lse(const rc_safetensors *file, const rc_case *c, const rc_shard *rows,
                              rc_pool *pool, const rc_tensors *results, rc_error *err) {
     const rc_stored_tensor lse = rc_safetensors_find(file, rc_tensor_names[RC_LSE]);
     RC_TRY(rc_stored_check_type(&lse, err));
+    return rc_stored_read_as_lse(file, &lse, c, rows, pool, results, err);
+}
+
+rc_status rc_stored_read_as_lse(const rc_safetensors *file, const rc_stored_tensor *lse,
+                                const rc_case *c, const rc_shard *rows, rc_pool *pool,
+                                const rc_tensors *results, rc_error *err) {
     rc_dtype dtype = rc_tensor_dtype(results, RC_LSE);
     int64_t *lengths = rc_pool_alloc(pool, rc_max(rows->rows, c->sequences + 1), sizeof *lengths);
     if (!lengths)
         return RC_OUT_OF_MEMORY(err);
     rc_batch batch;
-    RC_TRY(find_lse_batch(&lse, c, rows, lengths, &batch, err));
+    RC_TRY(find_lse_batch(lse, c, rows, lengths, &batch, err));
     /* The case does not bound the tail, so a size that does not fit is the file's fault. */
-    if (rc_memory_check((double)lse.elements * (double)rc_dtype_size(dtype), err) != RC_OK)
-        return RC_FAIL(err, RC_INVALID, "lse has shape %s, which does not fit in memory",
-                       rc_stored_shape(&lse).text);
-    void *values = rc_pool_alloc(pool, lse.elements, rc_dtype_size(dtype));
+    if (rc_memory_check((double)lse->elements * (double)rc_dtype_size(dtype), err) != RC_OK)
+        return RC_FAIL(err, RC_INVALID, "%s has shape %s, which does not fit in memory", lse->name,
+                       rc_stored_shape(lse).text);
+    void *values = rc_pool_alloc(pool, lse->elements, rc_dtype_size(dtype));
     if (!values)
         return RC_OUT_OF_MEMORY(err);
-    RC_TRY(rc_safetensors_read_as(file, &lse, dtype, values, err));
+    RC_TRY(rc_safetensors_read_as(file, lse, dtype, values, err));
     rc_batch_copy_lse(&batch, RC_PACK, values, results->data[RC_LSE], c->heads,
                       rc_dtype_size(dtype));
     return RC_OK;

@@ -11,6 +11,13 @@ typedef struct {
 
 rc_shape_text rc_stored_shape(const rc_stored_tensor *t);
 
+typedef struct {
+    char text[160];
+} rc_name_text;
+
+/* A name from a file, made safe to print on one line. A long one is cut short. */
+rc_name_text rc_stored_name(const char *name);
+
 /* Refuses a tensor that is missing or not of floats. */
 rc_status rc_stored_check_type(const rc_stored_tensor *t, rc_error *err);
 
@@ -21,5 +28,10 @@ rc_status rc_stored_read_per_head(const rc_safetensors *file, const rc_case *c, 
 /* Reads one rank's lse, in any shape that docs/protocol.md names, into `results`. */
 rc_status rc_stored_read_lse(const rc_safetensors *file, const rc_case *c, const rc_shard *rows,
                              rc_pool *pool, const rc_tensors *results, rc_error *err);
+
+/* The same for a tensor of floats under any name. */
+rc_status rc_stored_read_as_lse(const rc_safetensors *file, const rc_stored_tensor *lse,
+                                const rc_case *c, const rc_shard *rows, rc_pool *pool,
+                                const rc_tensors *results, rc_error *err);
 
 #endif

@@ -2,342 +2,145 @@
 
 #include "conformance/files/case_json.h"
 #include "conformance/files/stored_results.h"
+#include "conformance/files/unread.h"
+#include "conformance/files/user_rows.h"
 #include "reference/exact/attention.h"
 
 #include <inttypes.h>
-#include <math.h>
-#include <string.h>
 
 /* Two lengths as Jansson holds them, and again in the case. */
 static const double json_bytes_per_sequence = 128;
 
-static const rc_batch *batch_of(const rc_user_tensors *user, rc_tensor tensor) {
-    return rc_tensor_is_per_key(tensor) ? &user->key_batch : &user->batch;
+/* Refuses a role that is empty or not of floats. */
+static rc_status check_role(const rc_user_files *files, int index, rc_error *err) {
+    const rc_role *role = &files->roles[index];
+    if (role->file)
+        return rc_user_file_blame(role->file, rc_stored_check_type(&role->stored, err), err);
+    return RC_FAIL(
+        err, RC_INVALID, "%s: no tensor \"%s\"; if it has another name, give --names %s=NAME%s",
+        (role->kind == RC_ROLE_RESULT ? files->got : files->in)->path, role->name, role->name,
+        role->kind == RC_ROLE_RESULT && index >= RC_DQ
+            ? "; gradients may be missing only under --forward-only"
+            : "");
 }
 
-static int64_t places_of(const rc_batch *batch) {
-    return batch->samples * batch->length;
-}
-
-static bool has_padding(const rc_user_tensors *user, rc_tensor tensor) {
-    return rc_tensor_rows(&user->packed, tensor) < places_of(batch_of(user, tensor));
-}
-
-static size_t row_bytes(const rc_case *c, rc_tensor tensor) {
-    return rc_tensor_heads(c, tensor) * rc_tensor_channels(c, tensor) * sizeof(double);
-}
-
-/* The shape that a tensor has in the user's files. */
-static rc_stored_tensor shape_of(const rc_user_tensors *user, rc_tensor tensor) {
-    const rc_batch *batch = batch_of(user, tensor);
-    int64_t heads = rc_tensor_heads(&user->c, tensor),
-            channels = rc_tensor_channels(&user->c, tensor);
-    rc_stored_tensor t = {rc_tensor_names[tensor], rc_stored_type_name(RC_FP64),
-                          .elements = places_of(batch) * heads * channels};
-    if (user->padded)
-        t.shape[t.axes++] = batch->samples;
-    if (tensor != RC_LSE)
-        t.shape[t.axes++] = batch->length;
-    t.shape[t.axes++] = heads;
-    t.shape[t.axes++] = tensor == RC_LSE ? batch->length : channels;
-    return t;
-}
-
-static rc_status check_axes(const rc_stored_tensor *t, int64_t axes, rc_error *err) {
-    RC_TRY(rc_stored_check_type(t, err));
-    if (t->axes != axes || (t->axes != 3 && t->axes != 4))
-        return RC_FAIL(err, RC_INVALID,
-                       "%s has %" PRId64 " axes; all tensors must be [rows, heads, dim], or all "
-                       "[batch, length, heads, dim]",
-                       t->name, t->axes);
-    return RC_OK;
-}
-
-static rc_status check_shape(const rc_user_tensors *user, const rc_stored_tensor *t,
-                             rc_tensor tensor, rc_error *err) {
-    rc_stored_tensor wanted = shape_of(user, tensor);
-    for (int64_t axis = 0; axis < wanted.axes; axis++)
-        if (t->shape[axis] != wanted.shape[axis])
-            return RC_FAIL(err, RC_INVALID,
-                           "axis %" PRId64 " of %s has size %" PRId64 ", where the other tensors "
-                           "call for %" PRId64 "; the axes are %s, heads, dim",
-                           axis, t->name, t->shape[axis], wanted.shape[axis],
-                           user->padded ? "batch, length" : "rows");
-    return RC_OK;
-}
-
-/* Sets a key from the file, unless the user gave another value for it. */
-static rc_status take_key(json_t *keys, const char *key, int64_t value, rc_error *err) {
-    json_t *given = json_object_get(keys, key);
-    if (given && json_integer_value(given) != value)
-        return RC_FAIL(err, RC_INVALID, "its shapes give %s %" PRId64 ", not %" PRId64, key, value,
-                       (int64_t)json_integer_value(given));
-    json_object_set_new(keys, key, json_integer(value));
-    return RC_OK;
-}
-
-/* A side's rows, and any lengths that the user gave for it. */
-static rc_status start_sequences(const rc_stored_tensor *t, const json_t *keys, const char *key,
-                                 rc_pool *pool, rc_sequences *sequences, rc_error *err) {
-    const int64_t *rows = t->shape + t->axes - 3;
-    *sequences =
-        (rc_sequences){.batch = {.samples = t->axes == 4 ? rows[-1] : 1, .length = rows[0]}};
-    if (sequences->batch.samples > RC_MAX_SEQUENCES || rows[0] > RC_MAX_ROWS ||
-        places_of(&sequences->batch) > RC_MAX_ROWS)
-        return RC_FAIL(err, RC_INVALID, "%s has more than %d samples or %d rows", t->name,
-                       RC_MAX_SEQUENCES, RC_MAX_ROWS);
-    if (sequences->batch.samples == 0 || rows[1] == 0 || rows[2] == 0)
-        return RC_FAIL(err, RC_INVALID, "%s has shape %s; only its rows may be 0", t->name,
-                       rc_stored_shape(t).text);
-    if (rows[1] > RC_MAX_HEADS)
-        return RC_FAIL(err, RC_INVALID,
-                       "%s has %" PRId64 " heads, above the limit of %d; if that axis is its "
-                       "length, transpose it to come before the heads",
-                       t->name, rows[1], RC_MAX_HEADS);
-    if (!json_object_get(keys, key))
-        return RC_OK;
-    rc_case c;
-    json_t *alone = json_pack("{sO}", "lengths", json_object_get(keys, key));
-    rc_status status = rc_case_from_json(alone, pool, &c, err);
-    json_decref(alone);
-    if (status != RC_OK)
-        return RC_FAIL(err, status, "%s%s", strcmp(key, "lengths") == 0 ? "" : "kv_", err->message);
-    sequences->origin = key;
-    sequences->lengths = c.lengths;
-    sequences->count = c.sequences;
-    return RC_OK;
-}
-
-/* Nothing in a file says which axis is which, and PyTorch's own attention has the heads first. */
-static rc_status check_axis_order(const rc_stored_tensor *q, const rc_sequences *of_q,
-                                  const json_t *keys, rc_user_tensors *user, rc_error *err) {
-    enum { MOST_LIKELY_HEADS = 128 };
-    int64_t length = of_q->batch.length, heads = q->shape[q->axes - 2];
-    if (heads <= length || length == 0 || of_q->origin || of_q->batch.starts ||
-        json_object_get(keys, "heads"))
-        return RC_OK;
-    rc_error_set(
-        &user->doubt,
-        "q has shape %s, which says %" PRId64 " heads and a length of %" PRId64
-        "; if the heads come first, transpose the tensors, and if not, give --heads %" PRId64,
-        rc_stored_shape(q).text, heads, length, heads);
-    return heads > MOST_LIKELY_HEADS ? RC_FAIL(err, RC_INVALID, "%s", user->doubt.message) : RC_OK;
-}
-
-static void look_for_dout(const rc_safetensors *file, const rc_stored_tensor *stored,
-                          rc_user_tensors *user) {
-    rc_stored_tensor wanted = stored[RC_Q];
-    wanted.shape[wanted.axes - 1] = stored[RC_V].shape[wanted.axes - 1];
-    const char *name;
-    const json_t *entry;
-    json_object_foreach(file->header, name, entry) {
-        bool known = false;
-        for (rc_tensor t = 0; t < RC_TENSORS; t++)
-            known |= strcmp(name, rc_tensor_names[t]) == 0;
-        if (known || !json_is_array(json_object_get(entry, "shape")))
-            continue;
-        const rc_stored_tensor other = rc_safetensors_find(file, name);
-        if (strcmp(rc_stored_shape(&other).text, rc_stored_shape(&wanted).text) == 0)
-            rc_error_set(&user->like_dout, "%s", name);
-    }
-}
-
-static rc_status read_sequences(const rc_safetensors *file, const rc_stored_tensor *stored,
-                                json_t *keys, rc_pool *pool, rc_user_tensors *user, rc_error *err) {
-    rc_sequences of_q, of_k;
-    RC_TRY(start_sequences(&stored[RC_Q], keys, "lengths", pool, &of_q, err));
-    RC_TRY(start_sequences(&stored[RC_K], keys, "kv_lengths", pool, &of_k, err));
-    if (of_q.batch.samples != of_k.batch.samples)
-        return RC_FAIL(err, RC_INVALID, "q has %" PRId64 " samples, and k has %" PRId64,
-                       of_q.batch.samples, of_k.batch.samples);
-    RC_TRY(rc_sequences_find(file, user->padded, pool, &of_q, &of_k, err));
-    RC_TRY(check_axis_order(&stored[RC_Q], &of_q, keys, user, err));
-    RC_TRY(rc_memory_check(json_bytes_per_sequence * (double)of_q.count, err));
-    user->batch = of_q.batch;
-    user->key_batch = of_k.batch;
-    json_object_set_new(keys, "lengths", rc_integers_to_json(of_q.lengths, of_q.count));
-    json_object_set_new(keys, "kv_lengths", rc_integers_to_json(of_k.lengths, of_k.count));
-    return RC_OK;
-}
-
-static rc_status read_case(const rc_safetensors *file, const rc_stored_tensor *stored, json_t *keys,
-                           rc_pool *pool, rc_user_tensors *user, rc_error *err) {
-    int64_t dim = stored[RC_Q].axes - 1;
-    user->padded = stored[RC_Q].axes == 4;
-    RC_TRY(read_sequences(file, stored, keys, pool, user, err));
-    RC_TRY(take_key(keys, "heads", stored[RC_Q].shape[dim - 1], err));
-    RC_TRY(take_key(keys, "kv_heads", stored[RC_K].shape[dim - 1], err));
-    RC_TRY(take_key(keys, "head_dim", stored[RC_Q].shape[dim], err));
-    RC_TRY(take_key(keys, "v_head_dim", stored[RC_V].shape[dim], err));
-    json_object_update_missing_new(
-        keys, json_pack("{ss sb}", "dtype", rc_dtype_names[rc_stored_dtype(&stored[RC_Q])], "sinks",
-                        rc_safetensors_find(file, "sinks").type != NULL));
-    RC_TRY(rc_case_from_json(keys, pool, &user->c, err));
-    return rc_case_check(&user->c, err);
-}
-
-/* From a tensor of `batch`, in rows or else in the order of lse. */
-static rc_status read_packed(const rc_safetensors *file, const rc_stored_tensor *stored,
-                             const rc_batch *batch, rc_tensor tensor, const rc_user_tensors *user,
-                             rc_error *err) {
-    rc_pool scratch = {0};
-    void *packed = user->packed.data[tensor];
-    double *values;
-    rc_status status = rc_safetensors_load(file, stored, &scratch, &values, err);
-    if (status == RC_OK && tensor == RC_LSE)
-        rc_batch_copy_lse(batch, RC_PACK, values, packed, user->c.heads, sizeof *values);
-    else if (status == RC_OK)
-        rc_batch_copy_rows(batch, RC_PACK, values, packed, row_bytes(&user->c, tensor));
-    rc_pool_free(&scratch);
-    return status;
-}
-
-static rc_status read_rows(const rc_safetensors *file, rc_tensor tensor,
-                           const rc_user_tensors *user, rc_error *err) {
-    const rc_stored_tensor stored = rc_safetensors_find(file, rc_tensor_names[tensor]);
-    RC_TRY(check_axes(&stored, 3 + user->padded, err));
-    RC_TRY(check_shape(user, &stored, tensor, err));
-    return has_padding(user, tensor)
-               ? read_packed(file, &stored, batch_of(user, tensor), tensor, user, err)
-               : rc_safetensors_read(file, &stored, user->packed.data[tensor], err);
-}
-
-static rc_status read_inputs(const rc_safetensors *file, json_t *keys, rc_pool *pool,
-                             rc_user_tensors *user, rc_error *err) {
-    rc_stored_tensor stored[RC_OUT];
-    for (rc_tensor t = RC_Q; t < RC_OUT; t++)
-        stored[t] = rc_safetensors_find(file, rc_tensor_names[t]);
+static rc_status read_case(const rc_user_request *request, const rc_user_files *files, json_t *keys,
+                           rc_user_tensors *user, rc_error *err) {
+    const rc_stored_tensor *q = &files->roles[RC_Q].stored;
     for (rc_tensor t = RC_Q; t < RC_DOUT; t++) {
-        if (!stored[t].type)
-            return RC_FAIL(err, RC_INVALID, "no tensor \"%s\"; q, k and v are needed",
-                           stored[t].name);
-        RC_TRY(check_axes(&stored[t], stored[RC_Q].axes, err));
+        const rc_stored_tensor *stored = &files->roles[t].stored;
+        if (stored->axes != q->axes || (q->axes != 3 && q->axes != 4))
+            return RC_FAIL(
+                err, RC_INVALID, "%s has %" PRId64 " axes; all tensors must be [%s], or all [%s]",
+                stored->name, stored->axes, rc_order_words(RC_PACKED), rc_order_words(RC_BSHD));
     }
-    RC_TRY(read_case(file, stored, keys, pool, user, err));
-
-    /* Padding counts too: the results are padded once the reference has freed its keys. */
-    const rc_tensors places = {.rows = places_of(&user->batch),
-                               .key_rows = places_of(&user->key_batch)};
-    if (rc_memory_check(rc_exact_bytes(&user->c, places), err) != RC_OK)
-        return RC_FAIL(err, RC_UNAVAILABLE, "q of shape %s %s", rc_stored_shape(&stored[RC_Q]).text,
-                       err->message);
-    user->packed = rc_tensors_alloc(&user->c, rc_tensors_whole(&user->c, RC_FP64), pool);
-    if (pool->exhausted)
-        return RC_OUT_OF_MEMORY(err);
-    if (!stored[RC_DOUT].type)
-        user->packed.data[RC_DOUT] = NULL;
-    for (rc_tensor t = RC_Q; t < RC_OUT && stored[t].type; t++)
-        RC_TRY(read_rows(file, t, user, err));
-    if (!stored[RC_DOUT].type)
-        look_for_dout(file, stored, user);
-    if (user->c.sinks)
-        RC_TRY(rc_stored_read_per_head(file, &user->c, "sinks", user->packed.sinks, err));
-    return rc_exact_check_inputs(&user->c, &user->packed, err);
-}
-
-static rc_status name_file(const char *path, rc_status status, rc_error *err) {
-    return status == RC_OK ? RC_OK : RC_FAIL(err, status, "%s: %s", path, err->message);
-}
-
-rc_status rc_user_tensors_read(const char *path, json_t *keys, rc_pool *pool, rc_user_tensors *user,
-                               rc_error *err) {
-    rc_safetensors file;
-    json_t *own_keys = json_copy(keys);
-    *user = (rc_user_tensors){0};
-    rc_status status = rc_safetensors_open(path, &file, err);
-    if (status == RC_OK)
-        status = read_inputs(&file, own_keys, pool, user, err);
-    rc_safetensors_close(&file);
-    json_decref(own_keys);
-    return name_file(path, status, err);
-}
-
-/* [batch, length, heads]: each head is a tensor of rows with one element. */
-static rc_status read_lse_by_rows(const rc_safetensors *file, const rc_stored_tensor *lse,
-                                  const rc_user_tensors *user, rc_pool *scratch, rc_error *err) {
-    int64_t heads = user->c.heads, rows = user->packed.rows;
-    double *padded, *by_row = rc_pool_alloc(scratch, rows * heads, sizeof *by_row);
-    if (!by_row)
-        return RC_OUT_OF_MEMORY(err);
-    RC_TRY(rc_safetensors_load(file, lse, scratch, &padded, err));
-    rc_batch_copy_rows(&user->batch, RC_PACK, padded, by_row, heads * sizeof *by_row);
-    for (int64_t i = 0; i < rows * heads; i++)
-        *(double *)rc_tensor_at(&user->c, &user->packed, RC_LSE, i / heads, i % heads) = by_row[i];
+    RC_TRY(rc_order_find(request, files, &user->notes, &user->order, &user->queries, &user->keys,
+                         err));
+    const rc_sizes of_q = rc_order_sizes(user->order, q),
+                   of_k = rc_order_sizes(user->order, &files->roles[RC_K].stored),
+                   of_v = rc_order_sizes(user->order, &files->roles[RC_V].stored);
+    if (of_q.heads > RC_MAX_HEADS)
+        return RC_FAIL(err, RC_INVALID,
+                       "%s has %" PRId64 " heads, above the limit of %d; its axes were read as %s",
+                       q->name, of_q.heads, RC_MAX_HEADS, rc_order_words(user->order));
+    RC_TRY(rc_order_check_key(keys, "head_dim", of_q.channels, err));
+    RC_TRY(rc_order_check_key(keys, "v_head_dim", of_v.channels, err));
+    RC_TRY(rc_memory_check(json_bytes_per_sequence * (double)user->queries.count, err));
+    json_object_update_new(
+        keys,
+        json_pack("{so so sI sI sI sI}", "lengths",
+                  rc_integers_to_json(user->queries.lengths, user->queries.count), "kv_lengths",
+                  rc_integers_to_json(user->keys.lengths, user->keys.count), "heads",
+                  (json_int_t)of_q.heads, "kv_heads", (json_int_t)of_k.heads, "head_dim",
+                  (json_int_t)of_q.channels, "v_head_dim", (json_int_t)of_v.channels));
+    json_object_update_missing_new(keys,
+                                   json_pack("{ss sb}", "dtype", rc_dtype_names[rc_stored_dtype(q)],
+                                             "sinks", files->roles[RC_SINKS].file != NULL));
+    RC_TRY(rc_case_from_json(keys, user->notes.pool, &user->c, err));
+    RC_TRY(rc_case_check(&user->c, err));
+    user->packed = rc_tensors_whole(&user->c, RC_FP64);
     return RC_OK;
 }
 
-/* A batch's own shapes come first, then those of a rank that holds every token. */
-static rc_status read_lse(const rc_safetensors *file, const rc_user_tensors *user, rc_pool *scratch,
-                          rc_error *err) {
-    const rc_stored_tensor lse = rc_safetensors_find(file, rc_tensor_names[RC_LSE]);
-    const int64_t *shape = lse.shape;
-    RC_TRY(rc_stored_check_type(&lse, err));
-    rc_batch batch = user->batch;
-    bool batched = user->padded && (lse.axes == 3 || (lse.axes == 4 && shape[3] == 1)) &&
-                   shape[0] == batch.samples;
-    if (batched && shape[1] == user->c.heads && shape[2] >= batch.length) {
-        batch.length = shape[2];
-        return read_packed(file, &lse, &batch, RC_LSE, user, err);
+/* A gradient that nothing is held to must not look as if it had passed. */
+static rc_status check_gradients(const rc_user_files *files, rc_error *err) {
+    for (int t = RC_DQ; t <= RC_DSINKS && !files->roles[RC_DOUT].file; t++) {
+        const rc_role *gradient = &files->roles[t];
+        if (gradient->file)
+            return RC_FAIL(err, RC_INVALID,
+                           "%s has the gradient %s, and there is no dout to go with it; save dout "
+                           "too, or give %s",
+                           gradient->file->path, gradient->stored.name,
+                           files->got ? "--forward-only" : "the gradients to --ignore");
     }
-    if (batched && shape[1] == batch.length && shape[2] == user->c.heads)
-        return read_lse_by_rows(file, &lse, user, scratch, err);
-    rc_case unsharded = user->c;
-    unsharded.ranks = unsharded.ulysses = 1;
-    unsharded.layout = RC_CONTIGUOUS;
-    unsharded.uneven = RC_SPLIT;
-    rc_status status = rc_stored_read_lse(file, &unsharded, &(rc_shard){.rows = user->packed.rows},
-                                          scratch, &user->packed, err);
-    const rc_stored_tensor wanted = shape_of(user, RC_LSE);
-    if (status == RC_INVALID && user->padded)
-        rc_error_set(err, "%s, or %s (batch, heads, length)", err->message,
-                     rc_stored_shape(&wanted).text);
-    return status;
+    return RC_OK;
 }
 
-static rc_status read_results(const rc_safetensors *file, bool forward_only, rc_pool *scratch,
-                              rc_user_tensors *user, rc_error *err) {
-    for (rc_tensor t = RC_OUT; t < RC_TENSORS; t++)
-        if (t == RC_LSE ? !rc_safetensors_find(file, rc_tensor_names[t]).type
-                        : t >= RC_DQ && forward_only)
+static rc_status make_room(const rc_stored_tensor *q, rc_user_tensors *user, rc_error *err) {
+    /* Padding counts too: the results are padded once the reference has freed its keys. */
+    const rc_tensors places = {.rows = rc_sequences_places(&user->queries),
+                               .key_rows = rc_sequences_places(&user->keys)};
+    if (rc_memory_check(rc_exact_bytes(&user->c, places), err) != RC_OK)
+        return RC_FAIL(err, RC_UNAVAILABLE, "%s of shape %s %s", q->name, rc_stored_shape(q).text,
+                       err->message);
+    user->packed = rc_tensors_alloc(&user->c, user->packed, user->notes.pool);
+    return user->notes.pool->exhausted ? RC_OUT_OF_MEMORY(err) : RC_OK;
+}
+
+static rc_status read_role(const rc_user_files *files, int index, const rc_user_tensors *user,
+                           rc_error *err) {
+    RC_TRY(check_role(files, index, err));
+    const rc_role *role = &files->roles[index];
+    double *per_head = index == RC_SINKS ? user->packed.sinks : user->packed.dsinks;
+    rc_status status = index < RC_TENSORS
+                           ? rc_user_rows_read(user, role, index, err)
+                           : rc_stored_read_per_head(&role->file->data, &user->c, role->stored.name,
+                                                     per_head, err);
+    return rc_user_file_blame(role->file, status, err);
+}
+
+static rc_status read_values(const rc_user_files *files, rc_user_tensors *user, rc_error *err) {
+    bool backward = files->roles[RC_DOUT].file;
+    for (rc_tensor t = RC_Q; t < (files->got ? RC_TENSORS : RC_OUT); t++)
+        if (t == RC_LSE ? !files->roles[t].file : (t == RC_DOUT || t >= RC_DQ) && !backward)
             user->packed.data[t] = NULL;
         else
-            RC_TRY(t == RC_LSE ? read_lse(file, user, scratch, err)
-                               : read_rows(file, t, user, err));
-    if (forward_only || !user->c.sinks)
-        return RC_OK;
-    return rc_stored_read_per_head(file, &user->c, rc_tensor_names[RC_DSINKS], user->packed.dsinks,
-                                   err);
+            RC_TRY(read_role(files, t, user, err));
+    const rc_role *dsinks = &files->roles[RC_DSINKS];
+    if (dsinks->file && !user->c.sinks)
+        return RC_FAIL(err, RC_INVALID,
+                       "%s has %s, and there are no sinks; save them too, or give --ignore %s",
+                       dsinks->file->path, dsinks->stored.name, dsinks->stored.name);
+    if (user->c.sinks)
+        RC_TRY(read_role(files, RC_SINKS, user, err));
+    if (user->c.sinks && backward && files->got)
+        RC_TRY(read_role(files, RC_DSINKS, user, err));
+    return rc_user_file_blame(files->in, rc_exact_check_inputs(&user->c, &user->packed, err), err);
 }
 
-rc_status rc_user_tensors_read_results(const char *path, bool forward_only, rc_user_tensors *user,
-                                       rc_error *err) {
-    rc_safetensors file;
-    rc_pool scratch = {0};
-    rc_status status = rc_safetensors_open(path, &file, err);
+static rc_status read_files(const rc_user_request *request, const rc_user_files *files,
+                            json_t *keys, rc_user_tensors *user, rc_error *err) {
+    RC_TRY(rc_unread_list(files, &user->notes, err));
+    for (rc_tensor t = RC_Q; t < RC_DOUT; t++)
+        RC_TRY(check_role(files, t, err));
+    RC_TRY(rc_user_file_blame(files->in, read_case(request, files, keys, user, err), err));
+    RC_TRY(rc_unread_check(request, files, user, err));
+    RC_TRY(check_gradients(files, err));
+    RC_TRY(rc_user_file_blame(files->in, make_room(&files->roles[RC_Q].stored, user, err), err));
+    return read_values(files, user, err);
+}
+
+rc_status rc_user_tensors_read(const rc_user_request *request, rc_pool *pool, rc_user_tensors *user,
+                               rc_error *err) {
+    rc_user_files files;
+    json_t *keys = json_copy(request->keys);
+    *user = (rc_user_tensors){.notes.pool = pool};
+    rc_status status = rc_user_files_open(request, &user->notes, &files, err);
     if (status == RC_OK)
-        status = read_results(&file, forward_only, &scratch, user, err);
-    rc_safetensors_close(&file);
-    rc_pool_free(&scratch);
-    return name_file(path, status, err);
-}
-
-/* The tensor as the user's files hold it, or NULL if the pool runs out. */
-static const double *unpacked(const rc_user_tensors *user, rc_tensor tensor, rc_pool *pool) {
-    void *packed = user->packed.data[tensor];
-    if (!has_padding(user, tensor) && tensor != RC_LSE)
-        return packed;
-    int64_t elements = shape_of(user, tensor).elements;
-    double *padded = rc_pool_alloc(pool, elements, sizeof *padded);
-    if (!padded)
-        return NULL;
-    for (int64_t i = 0; i < elements; i++)
-        padded[i] = tensor == RC_LSE ? -INFINITY : 0;
-    if (tensor == RC_LSE)
-        rc_batch_copy_lse(&user->batch, RC_UNPACK, padded, packed, user->c.heads, sizeof *padded);
-    else
-        rc_batch_copy_rows(batch_of(user, tensor), RC_UNPACK, padded, packed,
-                           row_bytes(&user->c, tensor));
-    return padded;
+        status = read_files(request, &files, keys, user, err);
+    rc_user_files_close(&files);
+    json_decref(keys);
+    return status;
 }
 
 rc_status rc_user_tensors_write(const char *path, const rc_user_tensors *user, rc_error *err) {
@@ -347,8 +150,8 @@ rc_status rc_user_tensors_write(const char *path, const rc_user_tensors *user, r
     int count = (has_gradients ? RC_TENSORS : RC_DQ) - RC_OUT;
     rc_pool pool = {0};
     for (int i = 0; i < count; i++) {
-        shapes[i] = shape_of(user, RC_OUT + i);
-        values[i] = unpacked(user, RC_OUT + i, &pool);
+        shapes[i] = rc_user_rows_shape(user, RC_OUT + i);
+        values[i] = rc_user_rows_unpack(user, RC_OUT + i, &pool);
     }
     if (has_gradients && user->c.sinks) {
         shapes[count] = (rc_stored_tensor){rc_tensor_names[RC_DSINKS], rc_stored_type_name(RC_FP64),

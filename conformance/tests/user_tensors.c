@@ -43,11 +43,11 @@ static size_t assemble(const piece *pieces, char file[4096]) {
     return offset;
 }
 
-static rc_status read_back(const char *keys_text, rc_pool *pool, rc_user_tensors *user,
+static rc_status read_back(const char *keys, const char *got, rc_pool *pool, rc_user_tensors *user,
                            rc_error *err) {
-    json_t *keys = json_loads(keys_text, 0, NULL);
-    rc_status status = rc_user_tensors_read(in_path, keys, pool, user, err);
-    json_decref(keys);
+    const rc_user_request request = {in_path, got, "bshd", .keys = json_loads(keys, 0, NULL)};
+    rc_status status = rc_user_tensors_read(&request, pool, user, err);
+    json_decref(request.keys);
     return status;
 }
 
@@ -61,7 +61,7 @@ static void run_reference(const piece *pieces, const char *keys) {
     rc_error err;
     rc_user_tensors user;
     write_pieces(pieces);
-    require_ok(read_back(keys, &pool, &user, &err));
+    require_ok(read_back(keys, NULL, &pool, &user, &err));
     require_ok(rc_exact_attention(&user.c, &user.packed, NULL, &err));
     require_ok(rc_user_tensors_write(out_path, &user, &err));
     rc_pool_free(&pool);
@@ -215,10 +215,8 @@ TEST(every_shape_of_lse_is_read) {
                                PIECE("attention_mask", "BOOL", "[2,3]", mask),
                                shapes[i],
                                {0}});
-        require_ok(read_back("{}", &pool, &user, &err));
         bool fits = i + 1 < RC_COUNT(shapes);
-        assert_int_equal(rc_user_tensors_read_results(in_path, true, &user, &err),
-                         fits ? RC_OK : RC_INVALID);
+        assert_int_equal(read_back("{}", in_path, &pool, &user, &err), fits ? RC_OK : RC_INVALID);
         for (int j = 0; fits && j < 10; j++)
             require(((double *)user.packed.data[RC_LSE])[j] == j, "%s", shapes[i].shape);
         rc_pool_free(&pool);
@@ -229,7 +227,7 @@ static void require_refused(const char *keys, const char *words) {
     rc_pool pool = {0};
     rc_error err;
     rc_user_tensors user;
-    require_error(read_back(keys, &pool, &user, &err), RC_INVALID, words);
+    require_error(read_back(keys, NULL, &pool, &user, &err), RC_INVALID, words);
     require_text(err.message, in_path);
     rc_pool_free(&pool);
 }
@@ -300,7 +298,7 @@ TEST(a_cut_file_is_refused_and_a_damaged_one_does_no_harm) {
         rc_pool pool = {0};
         rc_error err;
         rc_user_tensors user;
-        rc_status status = read_back("{}", &pool, &user, &err);
+        rc_status status = read_back("{}", NULL, &pool, &user, &err);
         assert_true(status == RC_INVALID || (status == RC_OK && user.packed.rows == 4));
         rc_pool_free(&pool);
     }

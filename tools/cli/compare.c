@@ -1,7 +1,7 @@
 #include "conformance/comparison.h"
-#include "conformance/files/user_tensors.h"
 #include "conformance/protocol/manifest.h"
 #include "tools/cli/conclusion.h"
+#include "tools/cli/tensor_files.h"
 #include "tools/cli/terminal.h"
 
 #include <omp.h>
@@ -28,16 +28,8 @@ static rc_status compare(cli_options *options, cli_outcome *outcome, rc_error *e
     rc_comparison comparison = {&user.c, cli_options_rules(options, rc_rules_for_runners),
                                 .fewest_ranks = says_layout(keys) ? 1 : UNSAID_RANKS};
     comparison.rules.narrow_scaling = !options->wide_scores;
-    RC_TRY(rc_user_tensors_read(options->in, keys, &options->pool, &user, err));
-    if (*user.doubt.message)
-        cli_print_note(NULL, user.doubt.message);
-    if (*user.like_dout.message && !options->forward_only)
-        return RC_FAIL(
-            err, RC_INVALID,
-            "%s has no dout, and \"%s\" has its shape; name it dout, or give --forward-only",
-            options->in, user.like_dout.message);
+    RC_TRY(cli_read_tensors(options, stdout, &user, err));
     comparison.rules.forward_only |= !user.packed.data[RC_DOUT];
-    RC_TRY(rc_user_tensors_read_results(options->got, comparison.rules.forward_only, &user, err));
     comparison.tensors = user.packed;
 
     const rc_entry entry = {rc_path_name(options->got), .c = user.c};
@@ -62,8 +54,10 @@ const cli_command cli_compare = {
     .usage = "--in FILE --got FILE [FLAGS]",
     .help =
         "--in is as for reference. --got holds out, any lse, and with dout also dq, dk and dv.\n"
+        "They may be one file. A tensor that is not read, and could matter, is an error.\n"
         "The dtype is that of q. Give the mask's flags and --scale as the step had them; with\n"
-        "--ranks and --layout, a failure names ranks and is tested for causes in the layout.\n\n"
+        "--ranks and --layout, a failure names ranks and is tested for causes in the "
+        "layout.\n\n" CLI_TENSOR_FILES_HELP
         "  --wide-scores      the scale was applied to fp32 scores, not to q or k\n" CLI_JSON_HELP,
     .example = "--in qkv.safetensors --got results.safetensors --ranks 4 --layout zigzag",
     .takes = TAKES_CASE | TAKES_IN | TAKES_GOT | TAKES_JSON | TAKES_RULES,

@@ -116,6 +116,10 @@ test_reference() {
     tail -c 32 out.safetensors | od -An -v -w32 -tf8 | tr -s ' ' >values
     file=values shows ' 1 1.5 0 0.69314718055994'
     cp out.safetensors kept
+    LC_ALL=C sed 's/"q":/"x":/' in.safetensors >renamed.safetensors
+    expect 2 reference --in renamed.safetensors --out out.safetensors
+    shows 'not read from renamed.safetensors: x' '--names q=NAME'
+    expect 0 reference --in renamed.safetensors --out out.safetensors --names q=x --axes bshd
     expect 2 reference --in in.safetensors --out out.safetensors --lengths 3
     cmp kept out.safetensors
     expect 2 reference --in in.safetensors --out ./in.safetensors

@@ -29,9 +29,13 @@ test_compare() {
     file=pass.xml shows 'tests="1" failures="0"'
     LC_ALL=C sed 's/"dout"/"grad"/' in.safetensors >renamed.safetensors
     expect 2 compare --in renamed.safetensors --got got.safetensors --softcap 2
-    shows 'no dout, and "grad" has its shape'
+    shows '"grad", BF16 [65, 4, 32], was not read' '--ignore grad'
+    expect 0 compare --in renamed.safetensors --got got.safetensors --softcap 2 --names dout=grad
+    shows '% in dv'
+    expect 2 compare --in renamed.safetensors --got got.safetensors --softcap 2 --ignore grad
+    shows 'the gradient dq, and there is no dout'
     expect 0 compare --in renamed.safetensors --got got.safetensors --softcap 2 --forward-only
-    shows 'no gradient was judged'
+    shows 'no gradient was judged' 'note: not read from renamed.safetensors: grad'
     expect 1 compare "${files[@]}" --softcap 2 --no-sinks
     expect 0 reference --in in.safetensors --out truth.safetensors --softcap 2
     shows dsinks
@@ -43,7 +47,8 @@ test_compare() {
     lacks rank
     rerun_fails 1p
     expect 1 compare "${files[@]}" --window 95,0 --ranks 3 --forward-only
-    shows 'on all ranks'
+    shows 'on all ranks' 'under --forward-only: dq, dk, dv'
+    sed -i '/^note: not read/d' output
     lacks dq
     expect 1 compare "${files[@]}" --window 15,0 --dtype fp32
     shows 'give --dtype fp16'
@@ -56,6 +61,14 @@ test_compare() {
     expect 2 compare "${files[@]}" --json got.safetensors
     shows 'would replace the input'
     expect 2 compare --in in.safetensors
+
+    # Positions alone give the borders, and results that lack them fail.
+    dump --lengths 30,20
+    expect 0 compare "${files[@]}" --ignore cu_seqlens
+    shows 'position gives 2 sequences'
+    expect 0 reference --in in.safetensors --out got.safetensors --ignore cu_seqlens,position
+    expect 1 compare "${files[@]}" --ignore cu_seqlens
+    rerun_fails 1p
 
     dump --lengths 60 --head-dim 1
     expect 0 reference --in in.safetensors --out got.safetensors --scale 500
