@@ -2,24 +2,46 @@
 #include "reference/integer.h"
 #include "tools/fuzzers/fuzzer.h"
 
-static void read_for(const char *path, rc_batch batch, bool forward_only) {
+/* Inputs of zeros for the seeds' case: packed, as a batch, and as a batch with padding. */
+static const char *const inputs[] = {"packed", "batch", "padded"};
+
+static void write_inputs(int form) {
+    static const double zeros[32], mask[] = {0, 0, 1, 1, 1, 1, 1, 1};
+    rc_stored_tensor tensors[RC_OUT + 2] = {[RC_OUT] = {"sinks", "F64", 1, .shape = {2}},
+                                            {"attention_mask", "F64", 2, .shape = {2, 4}}};
+    const void *const values[] = {zeros, zeros, zeros, zeros, zeros, mask};
+    for (rc_tensor t = RC_Q; t < RC_OUT; t++) {
+        tensors[t] = form == 0 ? rc_order_shape(RC_PACKED, (rc_sizes){1, 6, 2, 2})
+                               : rc_order_shape(RC_BSHD, (rc_sizes){2, 2 + form, 2, 2});
+        tensors[t].name = rc_tensor_names[t];
+        tensors[t].type = "F64";
+    }
+    rc_error err;
+    rc_status status =
+        rc_safetensors_write(inputs[form], tensors, values, RC_OUT + 1 + (form == 2), &err);
+    assert(status == RC_OK);
+}
+
+static void read_for(const char *path, int form) {
     rc_error err;
     rc_pool pool = {0};
-    rc_user_tensors user = {fuzzer_case(), .padded = batch.samples > 1, .batch = batch,
-                            .key_batch = batch};
-    user.packed = rc_tensors_alloc(&user.c, rc_tensors_whole(&user.c, RC_FP64), &pool);
-    if (fuzzer_accepts(rc_user_tensors_read_results(path, forward_only, &user, &err), &err, path))
-        assert(user.packed.data[RC_OUT] && (forward_only || user.packed.data[RC_DV]));
+    rc_user_tensors user;
+    const rc_user_request request = {inputs[form], path, .forward_only = form > 0,
+                                     .keys = json_object()};
+    if (fuzzer_accepts(rc_user_tensors_read(&request, &pool, &user, &err), &err, NULL))
+        assert(user.packed.data[RC_OUT] && (request.forward_only || user.packed.data[RC_DV]));
+    json_decref(request.keys);
     rc_pool_free(&pool);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
-    const rc_batch batches[] = {
-        {.samples = 1, .length = 6, .lengths = (int64_t[]){6}},
-        {.samples = 2, .length = 3, .lengths = (int64_t[]){3, 3}},
-        {.samples = 2, .length = 4, .lengths = (int64_t[]){2, 4}, .starts = (int64_t[]){2, 0}}};
+    static bool written;
     const char *path = fuzzer_write("results", data, size);
-    for (int i = 0; i < RC_COUNT(batches); i++)
-        read_for(path, batches[i], i > 0);
+    for (int form = 0; form < RC_COUNT(inputs); form++) {
+        if (!written)
+            write_inputs(form);
+        read_for(path, form);
+    }
+    written = true;
     return 0;
 }

@@ -29,7 +29,12 @@ static const char *const names[] = {"q",
                                     "cu_seqlens_q",
                                     "cu_seqlens_k",
                                     "attention_mask",
-                                    "query_mask"};
+                                    "query_mask",
+                                    "position_ids",
+                                    "segment_ids",
+                                    "seqlens",
+                                    "cu_seqlens_padded",
+                                    "other"};
 static const char *const types[] = {"BF16", "F16", "F32", "F64", "I32", "I64", "U8", "U64", "I8"};
 static const json_int_t sizes[] = {0, 0, 1, 1, 2, 2, 3, 4, 6, 129, 1 << 24, 1 << 30, INT64_MAX};
 

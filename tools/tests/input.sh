@@ -155,14 +155,14 @@ test_ordinary_files() {
     refuses 'not UTF-16' list wide.json
 
     qkv 2,8,512,4
-    refuses 'says 512 heads and a length of 8' "${reference[@]}"
+    refuses 'order of its axes in doubt' "${reference[@]}"
     expect 0 "${reference[@]}" --heads 512
     lacks note
-    qkv 2,4,32,4 out=2,4,32,4
+    qkv 4,32,4 out=4,32,4
     expect 0 "${reference[@]}"
-    shows 'note: q has shape [2, 4, 32, 4]'
+    shows 'note: q has shape [4, 32, 4]'
     expect 0 compare --in in.safetensors --got in.safetensors
-    shows 'note: q has shape [2, 4, 32, 4]'
+    shows 'note: q has shape [4, 32, 4]'
     qkv 2,4,1,4 attention_mask=2,4
     refuses 'attention_mask is all 0' "${reference[@]}"
 
