@@ -2,19 +2,12 @@
 
 #include <string.h>
 
-/* Rows are the case of one head with large elements. */
-void rc_batch_copy_rows(const rc_batch *batch, rc_packing direction, void *padded, void *packed,
-                        size_t row_bytes) {
-    rc_batch_copy_lse(batch, direction, padded, packed, 1, row_bytes);
-}
-
 void rc_batch_copy_lse(const rc_batch *batch, rc_packing direction, void *padded, void *packed,
                        int64_t heads, size_t element_bytes) {
     char *in_packed = packed;
     for (int64_t head = 0; head < heads; head++)
         for (int64_t sample = 0; sample < batch->samples; sample++) {
-            int64_t start = batch->starts ? batch->starts[sample] : 0;
-            int64_t place = (sample * heads + head) * batch->length + start;
+            int64_t place = (sample * heads + head) * batch->length;
             char *in_padded = (char *)padded + place * element_bytes;
             size_t bytes = batch->lengths[sample] * element_bytes;
             if (direction == RC_PACK)
