@@ -52,6 +52,13 @@ typedef struct {
     rc_error_map map; /* by the whole case's heads; not set for dsinks */
 } rc_figures;
 
+/* How wrong one tensor is on one kind of input, at most. */
+typedef struct {
+    bool judged, failed;
+    double worst, rms;  /* a row's error over its bound; that of rc_means */
+    int64_t wrong_rows; /* padding too */
+} rc_severity;
+
 typedef struct {
     rc_verdict verdict;
     char message[6144];                 /* lines; for a pass, what it does not cover, if anything */
@@ -60,6 +67,11 @@ typedef struct {
     rc_figures figures[RC_ALL_TENSORS]; /* from RC_OUT on */
     int64_t sampled_tokens; /* 0, or the only rows of out, lse and dq that random inputs checked */
     rc_findings findings;   /* behind the message's `pairs` lines */
+
+    /* What tells one failure from another. */
+    rc_severity severities[RC_ALL_TENSORS][RC_KINDS];
+    int judged_runs, unjudged_runs;
+    bool unreached; /* nothing shows that the runner got as far as this case */
 } rc_result;
 
 /* The length of a - b; in a probe, its largest channel. Infinite if it holds a NaN. */

@@ -4,6 +4,8 @@
 #include "conformance/kinds/sampling.h"
 #include "reference/exact/attention.h"
 
+#include <math.h>
+
 /* One case, and what its runs have shown so far. */
 typedef struct {
     rc_trials *trials;
@@ -74,6 +76,14 @@ static rc_status ask(const trial *t, const question *q, rc_kind kind, rc_error *
                       : rc_inputs_make(&q->slice, kind, &t->layout, q->pool, &q->truth->exact, err);
 }
 
+static void add_severity(rc_severity *s, const rc_figures *f) {
+    if (f->judged)
+        *s = (rc_severity){true, s->failed || !f->passed,
+                           fmax(s->worst, f->worst.error / f->worst.bound),
+                           fmax(s->rms, isnan(f->means.rms) ? INFINITY : f->means.rms),
+                           rc_max(s->wrong_rows, f->wrong_rows + f->dirty_rows)};
+}
+
 static rc_status judge(trial *t, const question *q, rc_kind kind, const rc_answer *answer,
                        rc_error *err) {
     const rc_tensors inputs = q->truth->exact;
@@ -90,6 +100,7 @@ static rc_status judge(trial *t, const question *q, rc_kind kind, const rc_answe
     for (rc_tensor tensor = RC_OUT; tensor < RC_ALL_TENSORS; tensor++) {
         figures[tensor].worst.head = rc_head_number(&q->slice, tensor, figures[tensor].worst.head);
         rc_figures_merge(&t->result->figures[tensor], &figures[tensor]);
+        add_severity(&t->result->severities[tensor][kind], &figures[tensor]);
     }
     return RC_OK;
 }
@@ -156,6 +167,8 @@ static void take_kind(trial *t, rc_kind kind) {
         const rc_run run = {t->c, kind, repeat, &t->layout, &first.truth->exact, &pool};
         rc_verdict verdict = take_run(t, &run, &first, &why);
         rc_pool_free(&pool);
+        t->result->judged_runs += verdict == RC_VERDICT_PASS;
+        t->result->unjudged_runs += verdict != RC_VERDICT_PASS;
         if (!*first.solved)
             rc_pool_free(first.pool);
         if (is_worse(verdict, t->unjudged)) {
