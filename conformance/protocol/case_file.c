@@ -65,6 +65,13 @@ static json_t *needs_of(const rc_case *c) {
     return needs;
 }
 
+bool rc_case_has_needs(const rc_case *c) {
+    json_t *needs = needs_of(c);
+    bool any = json_array_size(needs) > 0;
+    json_decref(needs);
+    return any;
+}
+
 /* A new object, or NULL if memory runs out. */
 static json_t *content_of(const char *name, const rc_run *run, bool forward_only) {
     const rc_case *c = run->c;

@@ -6,6 +6,9 @@
 
 #define RC_CASE_FILE "case.json"
 
+/* Whether its `needs` would list anything. */
+bool rc_case_has_needs(const rc_case *c);
+
 rc_status rc_case_file_write(const char *folder, const char *name, const rc_run *run,
                              bool forward_only, rc_error *err);
 
