@@ -103,6 +103,11 @@ rc_status rc_stored_read_as_lse(const rc_safetensors *file, const rc_stored_tens
         return RC_OUT_OF_MEMORY(err);
     rc_batch batch;
     RC_TRY(find_lse_batch(lse, c, rows, lengths, &batch, err));
+    int64_t longest = 0;
+    for (int64_t sample = 0; sample < batch.samples; sample++)
+        longest = rc_max(longest, batch.lengths[sample]);
+    RC_TRY(rc_memory_check(
+        (double)(batch.samples * c->heads) * (double)longest * (double)rc_dtype_size(dtype), err));
     /* The case does not bound the tail, so a size that does not fit is the file's fault. */
     if (rc_memory_check((double)lse->elements * (double)rc_dtype_size(dtype), err) != RC_OK)
         return RC_FAIL(err, RC_INVALID, "%s has shape %s, which does not fit in memory", lse->name,
