@@ -71,6 +71,7 @@ test_compare() {
     rerun_fails 1p
 
     dump --lengths 60 --head-dim 1
+    rm got.safetensors
     expect 0 reference --in in.safetensors --out got.safetensors --scale 500
     expect 1 compare "${files[@]}" --scale 500
     shows 'SKIP' '--wide-scores'
