@@ -20,6 +20,7 @@ add_library(rc_conformance STATIC
   workload/holdings.c workload/pairs.c workload/summary.c workload/workload.c
   files/case_json.c files/document.c files/expected.c files/input.c files/junit.c files/output.c
   files/pictures.c files/result_json.c files/safetensors.c files/sequences.c files/text.c files/user_tensors.c
+  files/recognise.c files/same_failure.c
   faults/catalogue.c faults/forwarding.c faults/limits.c faults/masks.c faults/merges.c faults/pair.c
   faults/peer_rules.c faults/plain.c faults/planted.c faults/results.c faults/rig.c faults/seams.c
   faults/sharding.c faults/stepwise.c faults/traits.c faults/transfers.c

@@ -1,19 +1,12 @@
 #include "conformance/files/expected.h"
 
 #include "conformance/files/document.h"
+#include "conformance/files/same_failure.h"
 
 #include <string.h>
 
-static const char *const change_names[RC_CHANGES] = {"none", "known failure", "fixed",
-                                                     "new failure", "lost pass"};
-
-bool rc_verdict_is_failure(rc_verdict verdict) {
-    return verdict == RC_VERDICT_FAIL || verdict == RC_VERDICT_HANG || verdict == RC_VERDICT_CRASH;
-}
-
-rc_verdict rc_result_verdict(const json_t *result) {
-    return rc_json_choice(json_object_get(result, "verdict"), rc_verdict_names, RC_VERDICTS);
-}
+static const char *const change_names[RC_CHANGES] = {
+    "none", "known failure", "fixed", "new failure", "lost pass", "lost failure", "not reached"};
 
 rc_change rc_result_change(const json_t *result) {
     rc_change change = rc_json_choice(json_object_get(result, "change"), change_names, RC_CHANGES);
@@ -21,9 +14,10 @@ rc_change rc_result_change(const json_t *result) {
 }
 
 bool rc_result_is_red(const json_t *result) {
+    rc_change change = rc_result_change(result);
     return rc_verdict_is_failure(rc_result_verdict(result))
-               ? rc_result_change(result) != RC_CHANGE_KNOWN_FAILURE
-               : rc_result_change(result) == RC_CHANGE_LOST_PASS;
+               ? change != RC_CHANGE_KNOWN_FAILURE
+               : change == RC_CHANGE_LOST_PASS || change == RC_CHANGE_LOST_FAILURE;
 }
 
 static rc_status check_results(const char *path, const json_t *results, rc_error *err) {
@@ -36,13 +30,17 @@ static rc_status check_results(const char *path, const json_t *results, rc_error
             rc_result_verdict(result) == RC_VERDICTS)
             return RC_FAIL(err, RC_INVALID,
                            "%s: result %zu needs a name, and a verdict of pass, fail, hang, crash, "
-                           "refused or skipped",
+                           "refused, skipped or inconclusive",
                            path, i);
         /* Else it would have no keys to differ in, and excuse a failure of any case. */
         const json_t *keys = json_object_get(result, "case");
         if (keys && !json_is_null(keys) && !json_is_object(keys))
             return RC_FAIL(err, RC_INVALID, "%s: the \"case\" of result %zu is not an object", path,
                            i);
+        const json_t *tensors = json_object_get(result, "tensors");
+        if (tensors && !json_is_null(tensors) && !json_is_object(tensors))
+            return RC_FAIL(err, RC_INVALID, "%s: the \"tensors\" of result %zu are not an object",
+                           path, i);
     }
     return RC_OK;
 }
@@ -91,24 +89,36 @@ static const json_t *counterpart(const json_t *candidates, const json_t *result)
     return best;
 }
 
-static rc_change change_between(const json_t *earlier, const json_t *result) {
-    rc_verdict before = rc_result_verdict(earlier), now = rc_result_verdict(result);
-    bool failed_before = rc_verdict_is_failure(before) && is_same_case(earlier, result);
-    if (rc_verdict_is_failure(now))
-        return failed_before ? RC_CHANGE_KNOWN_FAILURE : RC_CHANGE_NEW_FAILURE;
-    if (now == RC_VERDICT_PASS)
-        return failed_before ? RC_CHANGE_FIXED : RC_CHANGE_NONE;
-    return before == RC_VERDICT_PASS ? RC_CHANGE_LOST_PASS : RC_CHANGE_NONE;
+/* Sets `difference` only for a new failure of a case that had failed. */
+static rc_change change_between(const json_t *earlier, const json_t *result, rc_error *difference) {
+    bool passed = rc_result_verdict(earlier) == RC_VERDICT_PASS,
+         failed = rc_result_was_judged(earlier) && !passed;
+    if (!rc_result_was_reached(result))
+        return RC_CHANGE_NOT_REACHED;
+    if (!rc_result_was_judged(result))
+        return passed ? RC_CHANGE_LOST_PASS : failed ? RC_CHANGE_LOST_FAILURE : RC_CHANGE_NONE;
+    /* A failure of the job has no case, and is never known. */
+    bool comparable = failed && json_is_object(json_object_get(result, "case"));
+    if (comparable && !is_same_case(earlier, result))
+        comparable = RC_FAIL(difference, false, "the earlier failure is of another case");
+    if (rc_result_verdict(result) == RC_VERDICT_PASS)
+        return comparable && rc_failure_is_retested(earlier, result) ? RC_CHANGE_FIXED
+                                                                     : RC_CHANGE_NONE;
+    return comparable && rc_failure_is_same(earlier, result, difference) ? RC_CHANGE_KNOWN_FAILURE
+                                                                         : RC_CHANGE_NEW_FAILURE;
 }
 
 int64_t rc_expected_mark(const json_t *expected, json_t *results) {
     for (size_t i = 0; i < json_array_size(results); i++) {
         json_t *result = json_array_get(results, i);
         const json_t *earlier = counterpart(expected, result);
+        rc_error difference = {""};
+        rc_change change = change_between(earlier, result, &difference);
         json_object_set(result, "expected",
                         earlier ? json_object_get(earlier, "verdict") : json_null());
-        json_object_set_new(result, "change",
-                            json_string(change_names[change_between(earlier, result)]));
+        json_object_set_new(result, "change", json_string(change_names[change]));
+        if (change == RC_CHANGE_NEW_FAILURE && *difference.message)
+            json_object_set_new(result, "difference", json_string(difference.message));
     }
     int64_t absent = 0;
     for (size_t i = 0; i < json_array_size(expected); i++) {

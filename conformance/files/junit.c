@@ -19,11 +19,6 @@ static standing standing_of(const json_t *result) {
     return verdict == RC_VERDICT_CRASH || verdict == RC_VERDICT_HANG ? ERROR : FAILURE;
 }
 
-static const char *text_of(const json_t *result, const char *field) {
-    const char *text = json_string_value(json_object_get(result, field));
-    return text ? text : "";
-}
-
 /* Sets an attribute, or with no name adds to the content. libxml2 escapes markup, but would pass on
  * characters that XML forbids. */
 __attribute__((format(printf, 3, 4))) static bool put(xmlNode *node, const char *attribute,
@@ -52,22 +47,26 @@ static double seconds_of(const json_t *result) {
 
 static bool add_case(xmlNode *suite, const char *suite_name, const json_t *result) {
     static const char *const elements[STANDINGS] = {"system-out", "failure", "error", "skipped"};
-    const char *message = text_of(result, "message"), *verdict = text_of(result, "verdict");
+    const char *message = rc_result_text(result, "message"),
+               *verdict = rc_result_text(result, "verdict");
     xmlNode *test = add(suite, "testcase");
-    bool done = put(test, "name", "%s", text_of(result, "name")) &&
-                put(test, "classname", "ringcheck.%s.%s", suite_name, text_of(result, "backend")) &&
-                put(test, "time", "%.6f", seconds_of(result));
+    bool done =
+        put(test, "name", "%s", rc_result_text(result, "name")) &&
+        put(test, "classname", "ringcheck.%s.%s", suite_name, rc_result_text(result, "backend")) &&
+        put(test, "time", "%.6f", seconds_of(result));
     standing stands = standing_of(result);
     if (stands == PASSED)
         return done && (!*message || put(add(test, elements[stands]), NULL, "%s", message));
-    const char *rerun = text_of(result, "rerun");
+    const char *rerun = rc_result_text(result, "rerun");
+    const char *difference = rc_result_text(result, "difference");
     xmlNode *detail = add(test, elements[stands]);
     const char *label =
-        rc_result_change(result) == RC_CHANGE_NONE ? verdict : text_of(result, "change");
+        rc_result_change(result) == RC_CHANGE_NONE ? verdict : rc_result_text(result, "change");
     return done &&
            put(detail, "message", "%s: %.*s", label, (int)strcspn(message, "\n"), message) &&
            (stands == SKIPPED || put(detail, "type", "%s", verdict)) &&
-           put(detail, NULL, "%s%s%s", message, *rerun ? "\n  rerun    " : "", rerun);
+           put(detail, NULL, "%s%s%s%s%s", message, *difference ? "\n  new      " : "", difference,
+               *rerun ? "\n  rerun    " : "", rerun);
 }
 
 static bool put_totals(xmlNode *node, const json_t *results) {

@@ -15,37 +15,86 @@ static rc_status cannot_write(const char *path, int reason, rc_error *err) {
     return RC_FAIL(err, RC_INVALID, "cannot write %s: %s", path, strerror(reason));
 }
 
-/* Where a path's content ends up. */
-typedef struct {
-    bool in_place; /* a pipe, a device or a stream that is open already; nothing below is set */
-    char folder[PATH_MAX], path[2 * PATH_MAX]; /* with every link resolved */
-} destination;
+/* Linux gives up on a loop of links there too. */
+enum { MOST_LINKS = 40 };
 
 static bool names_open_stream(const char *path) {
     return fnmatch("/dev/std*", path, 0) == 0 || fnmatch("/dev/fd/*", path, 0) == 0 ||
            fnmatch("/proc/*/fd/*", path, 0) == 0;
 }
 
-/* Sets errno if it fails. A link that leads to no file yet has nothing to lose. */
+static bool join(const char *folder, const char *name, char path[PATH_MAX]) {
+    errno = ENAMETOOLONG;
+    return snprintf(path, PATH_MAX, "%s/%s", strcmp(folder, "/") == 0 ? "" : folder, name) <
+           PATH_MAX;
+}
+
+/* dirname and basename may write to their argument. */
+typedef struct {
+    char text[PATH_MAX];
+} part;
+
+static part part_of(const char *path, char *(*take)(char *)) {
+    part whole, taken;
+    snprintf(whole.text, sizeof whole.text, "%s", path);
+    snprintf(taken.text, sizeof taken.text, "%s", take(whole.text));
+    return taken;
+}
+
+/* Follows a chain of links, which need not end in a file, as far as an open stream. */
+static bool follow_links(const char *path, char end[PATH_MAX]) {
+    errno = ENAMETOOLONG;
+    if (snprintf(end, PATH_MAX, "%s", path) >= PATH_MAX)
+        return false;
+    for (int links = 0; links < MOST_LINKS; links++) {
+        char target[PATH_MAX] = "";
+        if (names_open_stream(end) || readlink(end, target, sizeof target - 1) < 0)
+            return true;
+        if (*target == '/')
+            memcpy(end, target, sizeof target);
+        else if (!join(part_of(end, dirname).text, target, end))
+            return false;
+    }
+    errno = ELOOP;
+    return false;
+}
+
+bool rc_output_resolve(const char *path, char resolved[PATH_MAX]) {
+    char end[PATH_MAX];
+    if (realpath(path, resolved))
+        return true;
+    if (errno != ENOENT || !*path || strcmp(path, ".") == 0 || !follow_links(path, end) ||
+        !rc_output_resolve(part_of(end, dirname).text, resolved))
+        return false;
+    const part name = part_of(end, basename);
+    if (strcmp(name.text, "..") == 0)
+        memcpy(resolved, part_of(resolved, dirname).text, PATH_MAX);
+    else if (strcmp(name.text, ".") != 0)
+        return join(memcpy(end, resolved, PATH_MAX), name.text, resolved);
+    return true;
+}
+
+/* Where a path's content ends up. */
+typedef struct {
+    bool in_place; /* a pipe, a device or a stream that is open already; nothing below is set */
+    part folder;
+    char path[PATH_MAX]; /* with every link resolved */
+} destination;
+
+/* Sets errno if it fails. */
 static bool find_destination(const char *path, destination *to) {
     struct stat info;
+    char end[PATH_MAX];
     bool exists = stat(path, &info) == 0;
-    if (!exists && (errno != ENOENT || !*path || path[strlen(path) - 1] == '/'))
+    if ((!exists && (errno != ENOENT || !*path || path[strlen(path) - 1] == '/')) ||
+        !follow_links(path, end))
         return false;
-    to->in_place =
-        exists ? !S_ISREG(info.st_mode) || names_open_stream(path) : lstat(path, &info) == 0;
+    to->in_place = exists && (!S_ISREG(info.st_mode) || names_open_stream(end));
     if (to->in_place)
         return true;
-    char copy[PATH_MAX];
-    if (!exists)
-        snprintf(copy, sizeof copy, "%s", path);
-    else if (!realpath(path, copy))
+    if (!rc_output_resolve(path, to->path))
         return false;
-    char name[PATH_MAX];
-    snprintf(name, sizeof name, "%s", basename(copy));
-    if (!realpath(dirname(copy), to->folder))
-        return false;
-    snprintf(to->path, sizeof to->path, "%s/%s", to->folder, name);
+    to->folder = part_of(to->path, dirname);
     return true;
 }
 
@@ -56,20 +105,39 @@ bool rc_output_is_same(const char *a, const char *b) {
             !of_b.in_place && strcmp(of_a.path, of_b.path) == 0);
 }
 
-rc_status rc_output_check(const char *path, const char *const *inputs, int count, rc_error *err) {
-    struct stat info, input;
+bool rc_output_is_input(const char *path, const char *input) {
+    struct stat a, b;
+    return stat(path, &a) == 0 && stat(input, &b) == 0 && a.st_dev == b.st_dev &&
+           a.st_ino == b.st_ino;
+}
+
+bool rc_output_has_content(const char *path) {
+    destination to;
+    struct stat info;
+    return find_destination(path, &to) && !to.in_place && stat(to.path, &info) == 0 &&
+           info.st_size > 0;
+}
+
+rc_status rc_output_check(const char *path, rc_error *err) {
+    struct stat info;
     bool exists = stat(path, &info) == 0;
     if (exists && S_ISDIR(info.st_mode))
         return cannot_write(path, EISDIR, err);
-    for (int i = 0; exists && i < count; i++)
-        if (stat(inputs[i], &input) == 0 && input.st_dev == info.st_dev &&
-            input.st_ino == info.st_ino)
-            return RC_FAIL(err, RC_INVALID, "writing %s would replace the input %s", path,
-                           inputs[i]);
     destination to;
     bool allowed = find_destination(path, &to) && (!exists || access(path, W_OK) == 0) &&
-                   (to.in_place || access(to.folder, W_OK) == 0);
+                   (to.in_place || access(to.folder.text, W_OK) == 0);
     return allowed ? RC_OK : cannot_write(path, errno, err);
+}
+
+mode_t rc_output_remove(const char *path) {
+    destination to;
+    struct stat info;
+    if (!find_destination(path, &to) || to.in_place || stat(to.path, &info) != 0 ||
+        access(to.path, W_OK) != 0)
+        return 0;
+    if (unlink(to.path) != 0)
+        (void)!truncate(to.path, 0);
+    return info.st_mode & ACCESSPERMS;
 }
 
 /* Closes the file, and sets errno if it fails. */
@@ -89,7 +157,7 @@ static bool fill(int file, rc_writer *write, const void *content) {
  * such as NFS, need the name from the start. */
 static bool write_draft(const destination *to, const char *draft, rc_writer *write,
                         const void *content) {
-    int file = open(to->folder, O_TMPFILE | O_WRONLY | O_CLOEXEC, DEFFILEMODE);
+    int file = open(to->folder.text, O_TMPFILE | O_WRONLY | O_CLOEXEC, DEFFILEMODE);
     char unnamed[32];
     snprintf(unnamed, sizeof unnamed, "/proc/self/fd/%d", file);
     bool is_unnamed = access(unnamed, F_OK) == 0;
@@ -116,12 +184,11 @@ rc_status rc_output_write(const char *path, rc_writer *write, const void *conten
         return cannot_write(path, errno, err);
     /* Appending keeps a log that standard output was sent to. */
     if (to.in_place)
-        return fill(open(path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, DEFFILEMODE), write,
-                    content)
+        return fill(open(path, O_WRONLY | O_APPEND | O_CLOEXEC), write, content)
                    ? RC_OK
                    : cannot_write(path, errno, err);
     char draft[PATH_MAX + 64];
-    snprintf(draft, sizeof draft, "%s/.ringcheck-%016" PRIx64 ".tmp", to.folder, number);
+    snprintf(draft, sizeof draft, "%s/.ringcheck-%016" PRIx64 ".tmp", to.folder.text, number);
     if (write_draft(&to, draft, write, content) && rename(draft, to.path) == 0)
         return RC_OK;
     int reason = errno;

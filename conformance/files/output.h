@@ -4,12 +4,26 @@
 
 #include "reference/status.h"
 
+#include <limits.h>
 #include <stdbool.h>
 #include <stdio.h>
+#include <sys/types.h>
 
-/* Refuses, before the work that would fill it, a path that cannot be written or that is one of the
- * `inputs`. */
-rc_status rc_output_check(const char *path, const char *const *inputs, int count, rc_error *err);
+/* Refuses, before the work that would fill it, a path that cannot be written. */
+rc_status rc_output_check(const char *path, rc_error *err);
+
+/* realpath for a path whose last parts need not exist yet. Sets errno if it fails. */
+bool rc_output_resolve(const char *path, char resolved[PATH_MAX]);
+
+/* Whether both exist, and are one file. */
+bool rc_output_is_input(const char *path, const char *input);
+
+/* Whether a write would replace a file that is not empty. */
+bool rc_output_has_content(const char *path);
+
+/* Removes the file that a write would replace, or empties it if its folder is read-only. Returns
+ * the permissions that it had, or 0 if there was none that may be written. */
+mode_t rc_output_remove(const char *path);
 
 /* Whether writing one would replace the other. */
 bool rc_output_is_same(const char *a, const char *b);

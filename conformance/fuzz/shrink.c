@@ -27,6 +27,8 @@ static bool have_same_letters(const char *a, const char *b) {
 }
 
 bool rc_results_fail_alike(const rc_result *a, const rc_result *b) {
+    if (a->unreached != b->unreached)
+        return false;
     if (a->verdict != b->verdict || a->verdict == RC_VERDICT_HANG)
         return a->verdict == b->verdict;
     if (a->verdict == RC_VERDICT_FAIL && rc_first_failed(a->figures) < RC_ALL_TENSORS)
@@ -67,6 +69,13 @@ static void ignore_progress(void *context, const char *activity, const rc_entry 
 
 static void ignore_note(void *context, const char *text) {
     (void)context, (void)text;
+}
+
+/* The failure that is being shrunk has been reported, and this is not it. */
+static rc_status ignore_bad_exit(void *context, int64_t ranks, const rc_result *result,
+                                 rc_error *err) {
+    (void)context, (void)ranks, (void)result, (void)err;
+    return RC_OK;
 }
 
 static bool share_a_key(json_t *a, const json_t *b) {
@@ -116,7 +125,8 @@ rc_status rc_shrink(rc_target *target, json_t *pins, rc_pool *pool, rc_failure *
                 take_step(&failure->entry.c, b.steps[b.count], pins, pool, &b.entries[b.count].c);
         }
         b.first_failing = b.count;
-        const rc_observer observer = {take_result, ignore_progress, ignore_note, &b};
+        const rc_observer observer = {take_result, ignore_progress, ignore_note, &b,
+                                      ignore_bad_exit};
         status = rc_target_judge(target, &(rc_suite){b.entries, b.count, 0}, &observer, err);
         status = b.stopped ? RC_OK : status;
         if (b.first_failing < b.count) {

@@ -7,15 +7,16 @@
 #include "conformance/protocol/shard_file.h"
 #include "conformance/protocol/transcript.h"
 
+#include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 typedef struct {
     const rc_answers *answers;
     bool forward_only;
+    bool out_of_memory;
 } reader;
 
 static rc_path folder_of(const rc_answers *a, int run) {
@@ -37,9 +38,7 @@ static void read_lines(const rc_path *path, rc_transcript *lines) {
 
 /* The bare reason, so that equal ones can be counted together. */
 static rc_verdict word_refusal(const rc_answers *a, rc_error *why) {
-    int run = 0;
-    while (run + 1 < RC_MAX_RUNS && a->survey.runs[run].state != RC_RUN_REFUSED)
-        run++;
+    int run = rc_survey_first_refusal(&a->survey);
     const rc_path path =
         rc_path_of_rank(folder_of(a, run).text, RC_FILE_REFUSED, a->survey.runs[run].rank);
     char reason[RC_QUOTED_WIDTH + 1];
@@ -71,8 +70,10 @@ static rc_verdict word_error(const char *folder, const rc_run_survey *found, rc_
 static rc_verdict word_absence(const rc_answers *a, const char *folder, const rc_run_survey *found,
                                rc_error *why) {
     const rc_path path = rc_path_of_rank(folder, RC_FILE_OUT, found->rank);
-    rc_error_set(why, "%s: %s/%s is %s", a->why_unfinished, rc_path_name(folder),
-                 rc_path_name(path.text), access(path.text, F_OK) == 0 ? "cut short" : "missing");
+    rc_error_set(
+        why, "%s%s: %s/%s is %s", a->why_unfinished,
+        a->survey.written.any || a->reached ? "" : ", and nothing shows that it reached this case",
+        rc_path_name(folder), rc_path_name(path.text), found->cut_short ? "cut short" : "missing");
     if (a->entry->c.ranks > 1)
         rc_error_set(why, "%s (%" PRId64 " of %" PRId64 " ranks have no result)", why->message,
                      found->ranks, a->entry->c.ranks);
@@ -99,18 +100,22 @@ static rc_status read_results(const reader *r, const char *folder, const rc_run 
 }
 
 /* If memory runs out here, that is no fault of the runner's. */
-static rc_verdict take_results(const reader *r, const char *folder, const rc_run *run,
-                               rc_answer *given, rc_error *why) {
-    if (read_results(r, folder, run, given, why) == RC_OK)
+static rc_verdict take_results(reader *r, const char *folder, const rc_run *run, rc_answer *given,
+                               rc_error *why) {
+    errno = 0;
+    rc_status status = read_results(r, folder, run, given, why);
+    if (status == RC_OK)
         return RC_VERDICT_PASS;
+    bool out_of_memory = status == RC_UNAVAILABLE || run->pool->exhausted || errno == ENOMEM;
+    r->out_of_memory |= out_of_memory;
     rc_text_clean(why->message, strlen(why->message));
-    return RC_FAIL(why, run->pool->exhausted ? RC_VERDICT_SKIPPED : RC_VERDICT_FAIL, "in %s, %s",
+    return RC_FAIL(why, out_of_memory ? RC_VERDICT_SKIPPED : RC_VERDICT_FAIL, "in %s, %s",
                    rc_path_name(folder), why->message);
 }
 
 static rc_verdict answer(const rc_subject *self, const rc_run *run, rc_answer *given,
                          rc_error *why) {
-    const reader *r = self->context;
+    reader *r = self->context;
     int number = rc_rules_first_run(&r->answers->manifest->rules, run->c, run->kind) + run->repeat;
     const rc_run_survey *found = &r->answers->survey.runs[number];
     const rc_path folder = folder_of(r->answers, number);
@@ -128,7 +133,9 @@ static rc_verdict answer(const rc_subject *self, const rc_run *run, rc_answer *g
 }
 
 void rc_answers_judge(const rc_answers *answers, rc_trials *trials, rc_result *result) {
-    reader r = {answers, trials->rules.forward_only};
+    reader r = {answers, trials->rules.forward_only, false};
     const rc_subject subject = {.answer = answer, .context = &r};
     rc_trials_judge(trials, &answers->entry->c, &subject, result);
+    result->out_of_memory |= r.out_of_memory;
+    result->unreached = !answers->survey.written.any && !answers->reached;
 }

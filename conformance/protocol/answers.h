@@ -12,6 +12,7 @@ typedef struct {
     rc_survey survey;
     rc_verdict if_unfinished;
     const char *why_unfinished; /* starts the message: "the runner exited with status 1" */
+    bool reached; /* the runner is known to have got to this case, even if it wrote nothing */
 } rc_answers;
 
 /* The trials' rules may ask for fewer runs than the manifest's, but not for more. */

@@ -1,5 +1,7 @@
 #include "conformance/protocol/attempt.h"
 
+#include "conformance/protocol/doorbell.h"
+
 #include <malloc.h>
 #include <math.h>
 #include <omp.h>
@@ -25,6 +27,7 @@ typedef struct {
     const char *folder;
     rc_task *tasks;
     int64_t count;
+    rc_doorbell bell;
     rc_transcript output;
 } attempt;
 
@@ -78,6 +81,10 @@ static void word_stop(const standing *now, double patience, rc_ending *ending) {
                  now->current ? "finished no run in" : "had not exited after", patience);
 }
 
+static double exit_patience(const rc_runner *runner) {
+    return runner->exit_timeout > 0 ? runner->exit_timeout : fmin(exit_seconds, runner->timeout);
+}
+
 static rc_status watch(attempt *a, const rc_sink *sink, const rc_observer *observer,
                        rc_ending *ending, rc_error *err) {
     const rc_runner *runner = a->runner;
@@ -98,6 +105,7 @@ static rc_status watch(attempt *a, const rc_sink *sink, const rc_observer *obser
             return status;
 
         const standing before = now;
+        rc_doorbell_has_rung(&a->bell);
         now = look(a, false);
         looked = woke;
         pause = fmax(least_pause, pause_per_look * (omp_get_wtime() - woke));
@@ -105,10 +113,30 @@ static rc_status watch(attempt *a, const rc_sink *sink, const rc_observer *obser
             since = woke;
             patience = now.raised    ? after_error_seconds
                        : now.current ? runner->timeout
-                                     : fmin(exit_seconds, runner->timeout);
+                                     : exit_patience(runner);
         }
     }
     word_stop(&now, patience, ending);
+    return RC_OK;
+}
+
+static rc_status run(attempt *a, const rc_observer *observer, rc_ending *ending, rc_error *err) {
+    const rc_runner *runner = a->runner;
+    const rc_sink sink = {take_output, a};
+    look(a, true);
+    a->bell = rc_doorbell_create(a->folder);
+    if (runner->log)
+        fprintf(runner->log, "== ringcheck: starting the runner on %s\n", a->folder);
+    malloc_trim(0); /* the runner may need what making its inputs took */
+    RC_TRY(rc_keeper_start(runner->keeper, a->folder, a->tasks->entry->c.ranks, err));
+    RC_TRY(watch(a, &sink, observer, ending, err));
+    ending->opened_folder = rc_doorbell_has_rung(&a->bell);
+    look(a, true);
+    ending->output = a->output;
+    rc_transcript_end(&ending->output);
+    RC_TRY(rc_keeper_stop(runner->keeper, &sink, err));
+    if (runner->log)
+        fprintf(runner->log, "\n== ringcheck: %s\n", ending->text);
     return RC_OK;
 }
 
@@ -116,18 +144,7 @@ rc_status rc_attempt(const rc_runner *runner, const rc_manifest *manifest, const
                      rc_task *tasks, int64_t count, const rc_observer *observer, rc_ending *ending,
                      rc_error *err) {
     attempt a = {runner, manifest, folder, tasks, count, .output = {.lines = 0}};
-    const rc_sink sink = {take_output, &a};
-    look(&a, true);
-    if (runner->log)
-        fprintf(runner->log, "== ringcheck: starting the runner on %s\n", folder);
-    malloc_trim(0); /* the runner may need what making its inputs took */
-    RC_TRY(rc_keeper_start(runner->keeper, folder, tasks->entry->c.ranks, err));
-    RC_TRY(watch(&a, &sink, observer, ending, err));
-    look(&a, true);
-    ending->output = a.output;
-    rc_transcript_end(&ending->output);
-    RC_TRY(rc_keeper_stop(runner->keeper, &sink, err));
-    if (runner->log)
-        fprintf(runner->log, "\n== ringcheck: %s\n", ending->text);
-    return RC_OK;
+    rc_status status = run(&a, observer, ending, err);
+    rc_doorbell_free(&a.bell);
+    return status;
 }

@@ -10,10 +10,12 @@
 #include <stdio.h>
 
 typedef struct {
-    const rc_keeper *keeper;
+    rc_keeper *keeper;
     double timeout;         /* the longest wait for the next finished run */
     double startup_timeout; /* added for the first */
-    FILE *log;              /* gets all the output; may be NULL */
+    double
+        exit_timeout; /* after the last, and then it is a hang; with 0, a short wait and a note */
+    FILE *log;        /* gets all the output; may be NULL */
 } rc_runner;
 
 /* A case that the runner is given. */
@@ -27,6 +29,7 @@ typedef struct {
     bool exited;     /* by itself */
     bool clean_exit; /* with status 0 */
     bool timed_out;
+    bool opened_folder;   /* as far as this machine can tell */
     char text[128];       /* "the runner exited with status 1" */
     rc_transcript output; /* until then */
 } rc_ending;

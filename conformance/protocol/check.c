@@ -118,7 +118,7 @@ rc_status rc_emitted_open(const char *path, const rc_selection *selection, rc_po
 }
 
 static void check_entry(const rc_emitted *emitted, const rc_entry *entry, rc_trials *trials,
-                        rc_result *result) {
+                        rc_result *result, rc_period *written) {
     const rc_path folder = rc_ranks_folder(emitted->root.text, entry->c.ranks);
     rc_answers answers = {.manifest = &emitted->manifest,
                           .folder = folder.text,
@@ -126,12 +126,13 @@ static void check_entry(const rc_emitted *emitted, const rc_entry *entry, rc_tri
                           .survey = rc_survey_take(&emitted->manifest, folder.text, entry),
                           .if_unfinished = RC_VERDICT_CRASH,
                           .why_unfinished = "the runner did not finish"};
+    rc_period_extend(written, &answers.survey.written);
     rc_survey_excuse(&answers.survey);
     rc_answers_judge(&answers, trials, result);
 }
 
 static rc_status check_ranks(const rc_emitted *emitted, int64_t ranks, rc_trials *trials,
-                             const rc_observer *observer, rc_error *err) {
+                             const rc_observer *observer, rc_period *written, rc_error *err) {
     for (int64_t i = 0; i < emitted->manifest.count; i++) {
         const rc_entry *entry = &emitted->manifest.entries[i];
         if (!emitted->selected[i] || entry->c.ranks != ranks)
@@ -142,18 +143,19 @@ static rc_status check_ranks(const rc_emitted *emitted, int64_t ranks, rc_trials
         if (entry->skip)
             rc_result_unjudged(&result, RC_UNAVAILABLE, entry->skip);
         else
-            check_entry(emitted, entry, trials, &result);
+            check_entry(emitted, entry, trials, &result, written);
         RC_TRY(observer->result(observer->context, entry, &result, omp_get_wtime() - start, err));
     }
     return RC_OK;
 }
 
 rc_status rc_emitted_check(const rc_emitted *emitted, rc_rules rules, const rc_observer *observer,
-                           rc_error *err) {
+                           rc_period *written, rc_error *err) {
     rc_trials trials = {.rules = rules};
     rc_status status = RC_OK;
+    *written = (rc_period){0};
     for (int64_t ranks = 1; ranks <= RC_MAX_RANKS && status == RC_OK; ranks++)
-        status = check_ranks(emitted, ranks, &trials, observer, err);
+        status = check_ranks(emitted, ranks, &trials, observer, written, err);
     rc_trials_free(&trials);
     return status;
 }

@@ -2,8 +2,7 @@
 #ifndef RC_PROTOCOL_CHECK_H
 #define RC_PROTOCOL_CHECK_H
 
-#include "conformance/protocol/manifest.h"
-#include "conformance/protocol/observer.h"
+#include "conformance/protocol/survey.h"
 
 typedef struct {
     rc_path root;
@@ -16,8 +15,9 @@ typedef struct {
 rc_status rc_emitted_open(const char *path, const rc_selection *selection, rc_pool *pool,
                           rc_emitted *emitted, rc_error *err);
 
-/* The rules may be forward-only where the manifest's are not, but not the other way round. */
+/* The rules may be forward-only where the manifest's are not, but not the other way round.
+ * `written` is when the runner wrote the files of the selected cases. */
 rc_status rc_emitted_check(const rc_emitted *emitted, rc_rules rules, const rc_observer *observer,
-                           rc_error *err);
+                           rc_period *written, rc_error *err);
 
 #endif

@@ -1,7 +1,6 @@
 #include "conformance/protocol/keeper.h"
 
-#include "conformance/protocol/descendants.h"
-#include "conformance/protocol/launch.h"
+#include "conformance/protocol/keeping.h"
 #include "reference/integer.h"
 
 #include <errno.h>
@@ -13,63 +12,9 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
-#include <sys/signalfd.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
-
-/* The keeper answers a START or a STOP with the same, and sends EXITED unasked. */
-typedef enum { START, STOP, EXITED } subject;
-
-typedef struct {
-    subject about;
-    int64_t ranks;
-    rc_path folder;
-    int wait_status;
-    rc_status status;
-    rc_error err;
-} message;
-
-static void send_message(int channel, const message *m) {
-    send(channel, m, sizeof *m, MSG_NOSIGNAL);
-}
-
-static bool receive_message(int channel, message *m) {
-    return recv(channel, m, sizeof *m, 0) == sizeof *m;
-}
-
-static void reap(int child_signals, pid_t runner, int channel) {
-    struct signalfd_siginfo ignored;
-    (void)!read(child_signals, &ignored, sizeof ignored);
-    message m = {.about = EXITED};
-    for (pid_t child; (child = waitpid(-1, &m.wait_status, WNOHANG)) > 0;)
-        if (child == runner)
-            send_message(channel, &m);
-}
-
-/* The keeper's life, with all signals blocked, until the channel closes. */
-static void keep(char *const *command, int channel, int output, int child_signals) {
-    /* Out of reach of a signal to its creator's whole group. */
-    setsid();
-    signal(SIGCHLD, SIG_DFL);
-    rc_descendants_adopt();
-    struct pollfd events[] = {{channel, POLLIN, 0}, {child_signals, POLLIN, 0}};
-    pid_t runner = 0;
-    for (message m; poll(events, RC_COUNT(events), -1) >= 0 || errno == EINTR;) {
-        if (events[1].revents)
-            reap(child_signals, runner, channel);
-        if (!events[0].revents)
-            continue;
-        if (!receive_message(channel, &m))
-            break;
-        if (m.about == START)
-            m.status = rc_launch(command, m.folder.text, m.ranks, output, &runner, &m.err);
-        else if (!rc_descendants_end())
-            m.status = RC_FAIL(&m.err, RC_FAILED, "some of the runner's processes survive SIGKILL");
-        send_message(channel, &m);
-    }
-    rc_descendants_end();
-}
 
 static rc_status make_scratch(rc_path *scratch, rc_error *err) {
     const char *parent = getenv("TMPDIR");
@@ -80,11 +25,7 @@ static rc_status make_scratch(rc_path *scratch, rc_error *err) {
 
 static rc_status fork_keeper(char *const *command, rc_keeper *keeper, rc_error *err) {
     int channel[2] = {-1, -1}, output[2] = {-1, -1};
-    sigset_t child_signal;
-    sigemptyset(&child_signal);
-    sigaddset(&child_signal, SIGCHLD);
-    int child_signals = signalfd(-1, &child_signal, SFD_CLOEXEC | SFD_NONBLOCK);
-    bool ready = child_signals >= 0 && pipe2(output, O_CLOEXEC) == 0 &&
+    bool ready = pipe2(output, O_CLOEXEC) == 0 &&
                  socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, channel) == 0;
     pid_t process = ready ? fork() : -1;
     if (process < 0)
@@ -94,14 +35,11 @@ static rc_status fork_keeper(char *const *command, rc_keeper *keeper, rc_error *
         close(output[0]);
     }
     if (process == 0)
-        keep(command, channel[1], output[1], child_signals);
-    if (process <= 0 && *keeper->scratch.text)
-        rc_path_remove(keeper->scratch.text);
-    if (process == 0)
-        _exit(0);
+        rc_keep(command, channel[1], output[1], keeper->scratch.text);
+    if (process < 0)
+        rc_keeper_free(keeper);
     close(channel[1]);
     close(output[1]);
-    close(child_signals);
     keeper->process = process;
     keeper->channel = channel[0];
     keeper->output = output[0];
@@ -133,9 +71,16 @@ static void drain(const rc_keeper *keeper, const rc_sink *sink) {
     }
 }
 
+/* Both of the keeper's processes were killed. A launcher passes this on to its workers. */
+static rc_status stand_in(const rc_keeper *keeper, rc_error *err) {
+    if (keeper->runner > 0)
+        kill(-keeper->runner, SIGTERM);
+    return RC_FAIL(err, RC_FAILED, RC_KEEPER_WAS_KILLED);
+}
+
 /* Waits for a message about `wanted`. Without a sink, output stays in the pipe. */
-static rc_status await(const rc_keeper *keeper, subject wanted, double seconds, const rc_sink *sink,
-                       message *m, rc_error *err) {
+static rc_status await(const rc_keeper *keeper, rc_topic wanted, double seconds,
+                       const rc_sink *sink, rc_message *m, rc_error *err) {
     const double longest_sleep = 1000;
     double deadline = omp_get_wtime() + seconds;
     do {
@@ -144,43 +89,54 @@ static rc_status await(const rc_keeper *keeper, subject wanted, double seconds, 
         poll(events, sink ? 2 : 1, (int)ceil(1000 * left));
         if (sink)
             drain(keeper, sink);
-        if (events[0].revents && !receive_message(keeper->channel, m))
-            return RC_FAIL(err, RC_FAILED, "the process that watches the runner was killed");
-        if (events[0].revents && m->about == wanted)
+        if (events[0].revents && !rc_message_receive(keeper->channel, m))
+            return stand_in(keeper, err);
+        if (events[0].revents && (m->about == wanted || m->about == RC_KEEPER_KILLED))
             return m->status == RC_OK ? RC_OK : RC_FAIL(err, m->status, "%s", m->err.message);
     } while (omp_get_wtime() < deadline);
     return RC_TIMEOUT;
 }
 
-rc_status rc_keeper_start(const rc_keeper *keeper, const char *folder, int64_t ranks,
-                          rc_error *err) {
-    message m = {.about = START, .ranks = ranks, .folder = rc_path_of("%s", folder)};
-    send_message(keeper->channel, &m);
-    return await(keeper, START, INFINITY, NULL, &m, err);
+rc_status rc_keeper_start(rc_keeper *keeper, const char *folder, int64_t ranks, rc_error *err) {
+    rc_message m = {.about = RC_KEEPER_START, .ranks = ranks, .folder = rc_path_of("%s", folder)};
+    rc_message_send(keeper->channel, &m);
+    RC_TRY(await(keeper, RC_KEEPER_START, INFINITY, NULL, &m, err));
+    keeper->runner = m.runner;
+    return RC_OK;
 }
 
 rc_status rc_keeper_wait(const rc_keeper *keeper, double seconds, const rc_sink *sink, int *status,
                          rc_error *err) {
-    message m;
-    RC_TRY(await(keeper, EXITED, seconds, sink, &m, err));
+    rc_message m;
+    RC_TRY(await(keeper, RC_KEEPER_EXITED, seconds, sink, &m, err));
     *status = m.wait_status;
     return RC_OK;
 }
 
-rc_status rc_keeper_stop(const rc_keeper *keeper, const rc_sink *sink, rc_error *err) {
-    message m = {.about = STOP};
-    send_message(keeper->channel, &m);
-    return await(keeper, STOP, INFINITY, sink, &m, err);
+rc_status rc_keeper_stop(rc_keeper *keeper, const rc_sink *sink, rc_error *err) {
+    rc_message m = {.about = RC_KEEPER_STOP};
+    rc_message_send(keeper->channel, &m);
+    rc_status status = await(keeper, RC_KEEPER_STOP, INFINITY, sink, &m, err);
+    keeper->runner = 0;
+    return status;
 }
 
 void rc_keeper_dismiss(rc_keeper *keeper) {
     if (keeper->process <= 0)
         return;
     /* Not close, so that a handler may come in here and do all this again. */
-    shutdown(keeper->channel, SHUT_RDWR);
+    shutdown(keeper->channel, SHUT_WR);
+    rc_message_await_end(keeper->channel);
     while (waitpid(keeper->process, NULL, 0) < 0 && errno == EINTR)
         continue;
     keeper->process = 0;
     close(keeper->channel);
     close(keeper->output);
+}
+
+void rc_keeper_free(rc_keeper *keeper) {
+    rc_keeper_dismiss(keeper);
+    if (*keeper->scratch.text)
+        rc_path_remove(keeper->scratch.text);
+    *keeper->scratch.text = '\0';
 }

@@ -1,5 +1,6 @@
-/* A second process, which starts runners and ends them. It is the ancestor of a runner's every
- * process and of no other, and it cleans up however its creator ends, even by SIGKILL. */
+/* Starts runners and ends them, from outside this process. It is the ancestor of a runner's every
+ * process and of no other. It cleans up however its creator ends, even by SIGKILL, and also if one
+ * of its own two processes is killed. */
 #ifndef RC_PROTOCOL_KEEPER_H
 #define RC_PROTOCOL_KEEPER_H
 
@@ -10,7 +11,7 @@
 
 /* Start from `rc_keeper keeper = {0}`. */
 typedef struct {
-    pid_t process;
+    pid_t process, runner;
     int channel, output;
     rc_path
         scratch; /* an empty folder under TMPDIR that goes with the keeper, if one was asked for */
@@ -27,18 +28,20 @@ rc_status rc_keeper_create(char *const *command, bool with_scratch, rc_keeper *k
                            rc_error *err);
 
 /* One runner at a time: each start that succeeds needs a stop. */
-rc_status rc_keeper_start(const rc_keeper *keeper, const char *folder, int64_t ranks,
-                          rc_error *err);
+rc_status rc_keeper_start(rc_keeper *keeper, const char *folder, int64_t ranks, rc_error *err);
 
 /* Sleeps until the command exits, and sets its wait status; or for `seconds`, and is RC_TIMEOUT. */
 rc_status rc_keeper_wait(const rc_keeper *keeper, double seconds, const rc_sink *sink, int *status,
                          rc_error *err);
 
 /* Ends all that is left of the runner. */
-rc_status rc_keeper_stop(const rc_keeper *keeper, const rc_sink *sink, rc_error *err);
+rc_status rc_keeper_stop(rc_keeper *keeper, const rc_sink *sink, rc_error *err);
 
 /* Ends any runner, removes the scratch folder, and waits for both. Safe in a signal handler, and
  * for a keeper that was never created. */
 void rc_keeper_dismiss(rc_keeper *keeper);
+
+/* The same outside a handler, where the folder can go even if the whole keeper was killed. */
+void rc_keeper_free(rc_keeper *keeper);
 
 #endif

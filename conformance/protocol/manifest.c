@@ -60,14 +60,18 @@ rc_path rc_run_folder(const rc_manifest *manifest, const char *folder, const rc_
                       rc_kind_names[kind], repeat);
 }
 
+bool rc_root_reserves(const char *name) {
+    return strcmp(name, RC_MANIFEST_FILE) == 0 || strcmp(name, RC_LOG_FILE) == 0 ||
+           fnmatch("ranks-[0-9]*", name, 0) == 0;
+}
+
 static rc_status check_unused(const char *root, rc_error *err) {
     DIR *listing = opendir(root);
     if (!listing)
         return rc_path_failure("use", root, err);
     rc_status status = RC_OK;
     for (const struct dirent *item; status == RC_OK && (item = readdir(listing));)
-        if (strcmp(item->d_name, RC_MANIFEST_FILE) == 0 || strcmp(item->d_name, RC_LOG_FILE) == 0 ||
-            fnmatch("ranks-[0-9]*", item->d_name, 0) == 0)
+        if (rc_root_reserves(item->d_name))
             status = RC_FAIL(err, RC_INVALID,
                              "%s already holds %s, which ringcheck will not replace; name a new "
                              "folder, or remove that one",

@@ -42,6 +42,9 @@ rc_path rc_ranks_folder(const char *root, int64_t ranks);
 rc_path rc_run_folder(const rc_manifest *manifest, const char *folder, const rc_entry *entry,
                       int run);
 
+/* Whether a name in the root is one that emit or verify may write. */
+bool rc_root_reserves(const char *name);
+
 /* Makes `root` if need be. Refuses a folder that holds an earlier manifest's files, or that lacks
  * room for `bytes`. */
 rc_status rc_root_prepare(const char *root, double bytes, rc_error *err);

@@ -17,6 +17,10 @@ typedef struct {
     void (*note)(void *context, const char *text);
 
     void *context;
+
+    /* The runner for this many ranks finished every run and then ended badly, which is how a
+     * sanitizer reports. It is a failure of no one case. Only verify calls this. */
+    rc_status (*bad_exit)(void *context, int64_t ranks, const rc_result *result, rc_error *err);
 } rc_observer;
 
 static inline rc_status rc_observer_skip(const rc_observer *observer, const rc_entry *entry,

@@ -1,5 +1,6 @@
 #include "conformance/protocol/verify.h"
 
+#include "conformance/files/result_json.h"
 #include "conformance/protocol/answers.h"
 #include "conformance/protocol/emit.h"
 
@@ -35,6 +36,8 @@ static void judge(job *j, const char *folder, rc_task *task, const rc_ending *en
         .survey = task->survey,
         .if_unfinished = ending->timed_out ? RC_VERDICT_HANG : RC_VERDICT_CRASH,
         .why_unfinished = ending->text,
+        /* Any earlier case is finished, so the runner was at work and this one was next. */
+        .reached = task > j->tasks || ending->opened_folder,
     };
     rc_answers_judge(&answers, &j->trials, result);
     if (!rc_survey_is_finished(&task->survey) && !rc_survey_has_error(&task->survey))
@@ -62,11 +65,18 @@ static bool has_answered(const job *j, const rc_ending *ending) {
     return false;
 }
 
-static void note_bad_ending(const job *j, const rc_ending *ending) {
-    rc_error note;
-    rc_error_set(&note, "every run was finished, and then %s", ending->text);
-    rc_transcript_quote(&ending->output, note.message, sizeof note.message);
-    j->observer->note(j->observer->context, note.message);
+/* A launcher that is slow to leave has reported nothing, so by default that is only noted. */
+static rc_status report_bad_ending(const job *j, const rc_ending *ending, rc_error *err) {
+    const rc_observer *observer = j->observer;
+    bool fails = ending->exited || j->runner.exit_timeout > 0;
+    rc_result result = {.verdict = ending->exited ? RC_VERDICT_CRASH : RC_VERDICT_HANG};
+    snprintf(result.message, sizeof result.message, "every run was finished, and then %s%s",
+             ending->text, fails ? "" : "; to wait for its exit status, give --exit-timeout");
+    rc_transcript_quote(&ending->output, result.message, sizeof result.message);
+    if (fails)
+        return observer->bad_exit(observer->context, j->tasks->entry->c.ranks, &result, err);
+    observer->note(observer->context, result.message);
+    return RC_OK;
 }
 
 /* Gives out verdicts and leaves the other tasks, always fewer. After a case that broke, ranks may
@@ -81,7 +91,7 @@ static rc_status settle(job *j, const char *folder, const rc_ending *ending, rc_
         rc_result result = {.verdict = RC_VERDICT_CRASH};
         if (!broken || !breaks)
             judge(j, folder, task, ending, &result);
-        if (broken && result.verdict > RC_VERDICT_REFUSED)
+        if (broken && rc_verdict_is_failure(result.verdict))
             j->tasks[left++] = (rc_task){.entry = task->entry};
         else
             RC_TRY(j->observer->result(j->observer->context, task->entry, &result, task->seconds,
@@ -89,9 +99,7 @@ static rc_status settle(job *j, const char *folder, const rc_ending *ending, rc_
         broken = broken || breaks;
     }
     j->task_count = left;
-    if (!broken && !ending->clean_exit)
-        note_bad_ending(j, ending);
-    return RC_OK;
+    return broken || ending->clean_exit ? RC_OK : report_bad_ending(j, ending, err);
 }
 
 static rc_status attempt(job *j, const char *folder, rc_ending *ending, rc_error *err) {

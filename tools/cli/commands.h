@@ -4,11 +4,14 @@
 
 #include "tools/cli/options.h"
 
+#include <string.h>
+
 /* What a command hands back beside its printed lines. */
 typedef struct {
-    json_t *items;      /* an array, for --json */
-    bool failed;        /* exit status 1 */
-    char shortfall[96]; /* why, if too few cases were judged; else empty */
+    json_t *items;       /* an array, for --json */
+    bool failed;         /* exit status 1 */
+    char shortfall[192]; /* why, if too few cases were judged; else empty */
+    json_t *written;     /* from check: when the runner wrote its files; else NULL */
 } cli_outcome;
 
 typedef struct {
@@ -20,6 +23,10 @@ typedef struct {
     /* A status other than RC_OK is exit status 2. */
     rc_status (*run)(cli_options *options, cli_outcome *outcome, rc_error *err);
 } cli_command;
+
+static inline bool cli_has_results(const char *json_key) {
+    return json_key && strcmp(json_key, "results") == 0;
+}
 
 #define CLI_LIMITS_HELP                                                                            \
     "  --max-ranks N      skip cases with more ranks\n"                                            \

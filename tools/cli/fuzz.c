@@ -1,4 +1,4 @@
-#include "conformance/files/expected.h"
+#include "conformance/files/result_json.h"
 #include "conformance/files/text.h"
 #include "conformance/fuzz/fixture.h"
 #include "conformance/fuzz/series.h"
@@ -52,7 +52,8 @@ static rc_status take_result(void *context, const rc_entry *entry, const rc_resu
     bool failed = rc_verdict_is_failure(result->verdict);
     bool is_new = failed && is_worth_shrinking(f, result);
     bool skipped =
-        result->verdict == RC_VERDICT_SKIPPED && strcmp(result->message, RC_GAVE_UP) != 0;
+        result->verdict == RC_VERDICT_INCONCLUSIVE ||
+        (result->verdict == RC_VERDICT_SKIPPED && strcmp(result->message, RC_GAVE_UP) != 0);
     cli_progress_clear();
     f->done++;
     f->unshown += failed && !is_new;
@@ -64,6 +65,11 @@ static rc_status take_result(void *context, const rc_entry *entry, const rc_resu
         f->failures[f->found++] = (rc_failure){*entry, *result, 0};
     }
     return RC_OK;
+}
+
+static rc_status take_bad_exit(void *context, int64_t ranks, const rc_result *result,
+                               rc_error *err) {
+    return cli_results_add_bad_exit(&((campaign *)context)->results, ranks, result, err);
 }
 
 static void show_progress(void *context, const char *activity, const rc_entry *entry) {
@@ -112,19 +118,20 @@ static rc_status take_batch(campaign *f, int64_t first, rc_pool *pool, rc_error 
         entries[i] = (rc_entry){rc_text_copy(name, strlen(name), pool), .guards = "", .source = ""};
         RC_TRY(rc_series_draw(&f->series, first + i, pool, &entries[i].c, err));
     }
-    const rc_observer observer = {take_result, show_progress, cli_print_note, f};
+    const rc_observer observer = {take_result, show_progress, cli_print_note, f, take_bad_exit};
     RC_TRY(rc_target_judge(&f->target, &suite, &observer, err));
-    /* A runner that never works has no smallest failure. */
-    f->results.outcome->failed = f->target.gave_up;
-    for (; f->shrunk < f->found && !f->results.outcome->failed; f->shrunk++)
-        RC_TRY(shrink_and_save(f, &f->failures[f->shrunk], f->items[f->shrunk], pool, err));
+    f->results.gave_up = f->target.gave_up;
+    /* A runner that never works, or never got to the case, has no smallest failure. */
+    for (; f->shrunk < f->found && !f->results.gave_up; f->shrunk++)
+        if (!f->failures[f->shrunk].result.unreached)
+            RC_TRY(shrink_and_save(f, &f->failures[f->shrunk], f->items[f->shrunk], pool, err));
     return RC_OK;
 }
 
 static rc_status take_series(campaign *f, rc_error *err) {
     rc_status status = RC_OK;
     f->done = 0;
-    for (int64_t first = 0; first < f->cases && status == RC_OK && !f->results.outcome->failed;
+    for (int64_t first = 0; first < f->cases && status == RC_OK && !f->results.gave_up;
          first += BATCH) {
         rc_pool pool = {0};
         status = take_batch(f, first, &pool, err);
@@ -142,13 +149,13 @@ static rc_status fuzz_runner(campaign *f, const cli_options *options, rc_error *
     RC_TRY(cli_supervision_begin(options, &f->target.runner, err));
     rc_status status = take_series(f, err);
     cli_supervision_end();
-    if (status == RC_OK && f->results.outcome->failed)
+    if (status == RC_OK && f->results.gave_up)
         cli_print_giving_up(options->runner);
     return status;
 }
 
 static rc_status fuzz_ring(campaign *f, const cli_options *options, rc_error *err) {
-    if (options->timeout >= 0 || options->startup_timeout >= 0)
+    if (options->timeout >= 0 || options->startup_timeout >= 0 || options->exit_timeout >= 0)
         return RC_FAIL(err, RC_INVALID, "timeouts are for a runner, and none is given");
     const rc_backend *chosen;
     RC_TRY(cli_backend_choose(options->backend, options->kernel, "", &chosen, err));

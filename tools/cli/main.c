@@ -1,15 +1,16 @@
-#include "conformance/files/document.h"
-#include "conformance/files/junit.h"
 #include "conformance/files/text.h"
 #include "gpu/backends.h"
 #include "reference/blas.h"
 #include "reference/integer.h"
-#include "tools/cli/commands.h"
+#include "tools/cli/allocation.h"
+#include "tools/cli/outputs.h"
+#include "tools/cli/supervision.h"
 #include "tools/cli/terminal.h"
 
 #include <fcntl.h>
 #include <malloc.h>
 #include <signal.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -27,7 +28,7 @@ static const struct {
     {TAKES_JUNIT, "  --junit FILE       write the results as JUnit XML\n"},
     {TAKES_GATE,
      "  --expect FILE      hold the results to an earlier --json file: known failures stay green\n"
-     "  --min-judged N     exit 1 if fewer cases were judged\n"},
+     "  --min-judged N     exit 1 if fewer cases were judged; it replaces the limit on refusals\n"},
     {TAKES_RULES,
      "  --forward-only     judge out and lse alone\n"
      "  --accumulate TYPE  the type of the running sums between ring steps: input or fp32\n"
@@ -62,8 +63,7 @@ static const struct {
 };
 
 static unsigned flags_of(const cli_command *command) {
-    bool has_results = command->json_key && strcmp(command->json_key, "results") == 0;
-    return command->takes | (has_results ? TAKES_JUNIT : 0);
+    return command->takes | (cli_has_results(command->json_key) ? TAKES_JUNIT : 0);
 }
 
 static void print_overview(FILE *stream) {
@@ -108,6 +108,50 @@ static rc_status find_command(const char *name, const cli_command **command, rc_
                    nearest.best);
 }
 
+static rc_status flush_output(rc_error *err) {
+    return fflush(stdout) == 0 && !ferror(stdout)
+               ? RC_OK
+               : RC_FAIL(err, RC_FAILED, "cannot write to standard output");
+}
+
+static rc_status carry_out(const cli_command *command, cli_options *options, cli_outputs *outputs,
+                           cli_outcome *outcome, rc_error *err) {
+    RC_TRY(cli_outputs_check(outputs, err));
+    /* Now, so that they are gone even if this process is killed. */
+    cli_outputs_withdraw(outputs);
+    outcome->items = json_array();
+    RC_TRY(command->run(options, outcome, err));
+    RC_TRY(flush_output(err));
+    RC_TRY(cli_allocation_check(err));
+    return cli_outputs_write(outputs, command->name, outcome, err);
+}
+
+/* Global for correct_early_exit. */
+static cli_outputs *unfinished;
+
+static rc_status start(int count, char **words, cli_options *options, cli_outcome *outcome,
+                       rc_error *err) {
+    const cli_command *command;
+    cli_outputs outputs = {options, .json_key = cli_verify.json_key};
+    unfinished = &outputs;
+    rc_status status = find_command(words[0], &command, err);
+    if (status == RC_OK) {
+        outputs.json_key = command->json_key;
+        status = cli_options_parse(count - 1, words + 1, flags_of(command), options, err);
+    } else {
+        /* A misspelt command has reports too. */
+        cli_options_parse(count, words, TAKES_JSON | TAKES_JUNIT, options, &(rc_error){""});
+    }
+    if (status == RC_OK && options->help)
+        print_help(command);
+    else if (status == RC_OK)
+        status = carry_out(command, options, &outputs, outcome, err);
+    if (status != RC_OK)
+        cli_outputs_withdraw(&outputs);
+    unfinished = NULL;
+    return status;
+}
+
 static rc_status dispatch(int count, char **words, cli_options *options, cli_outcome *outcome,
                           rc_error *err) {
     const cli_command *command;
@@ -125,20 +169,7 @@ static rc_status dispatch(int count, char **words, cli_options *options, cli_out
         print_version();
         return RC_OK;
     }
-    RC_TRY(find_command(words[0], &command, err));
-    RC_TRY(cli_options_parse(count - 1, words + 1, flags_of(command), options, err));
-    if (options->help) {
-        print_help(command);
-        return RC_OK;
-    }
-    RC_TRY(command->run(options, outcome, err));
-    fflush(stdout);
-    if (options->json)
-        RC_TRY(rc_document_write(options->json,
-                                 json_pack("{sO}", command->json_key, outcome->items), err));
-    return options->junit ? rc_junit_write(options->junit, command->name, outcome->items,
-                                           outcome->shortfall, err)
-                          : RC_OK;
+    return start(count, words, options, outcome, err);
 }
 
 /* Else the next file to be opened would become that stream, and get what is printed. */
@@ -156,27 +187,40 @@ static void keep_freed_memory(void) {
     mallopt(M_TRIM_THRESHOLD, -1);
 }
 
+/* OpenMP and OpenBLAS exit with 1 if they get no thread or memory, and that means a failed case. */
+static void correct_early_exit(void) {
+    if (!unfinished)
+        return;
+    fflush(stdout);
+    cli_supervision_end();
+    cli_outputs_withdraw(unfinished);
+    _exit(EXIT_USAGE);
+}
+
 int main(int argc, char **argv) {
     if (argc < 2) {
         print_overview(stderr);
         return EXIT_USAGE;
     }
+    atexit(correct_early_exit);
     plug_closed_streams();
     keep_freed_memory();
+    cli_allocation_watch();
     /* So that a write past `ulimit -f` fails with a message, like one to a full disk. */
     signal(SIGXFSZ, SIG_IGN);
     cli_options options = {0};
-    cli_outcome outcome = {.items = json_array()};
+    cli_outcome outcome = {0};
     rc_error err;
     rc_status status = dispatch(argc - 1, argv + 1, &options, &outcome, &err);
-    if (status == RC_OK && (fflush(stdout) != 0 || ferror(stdout)))
-        status = RC_FAIL(&err, RC_FAILED, "cannot write to standard output");
+    if (status == RC_OK)
+        status = flush_output(&err);
     if (status != RC_OK) {
         fputs("ringcheck: ", stderr);
         cli_print_text(stderr, err.message);
         fputs("\n", stderr);
     }
     json_decref(outcome.items);
+    json_decref(outcome.written);
     cli_options_free(&options);
     return status != RC_OK ? EXIT_USAGE : outcome.failed ? EXIT_FAILED : EXIT_PASSED;
 }

@@ -40,6 +40,11 @@ static void show_progress(void *context, const char *activity, const rc_entry *e
     cli_progress_show(before, manifest->count, text);
 }
 
+static rc_status print_bad_exit(void *context, int64_t ranks, const rc_result *result,
+                                rc_error *err) {
+    return cli_results_add_bad_exit(&((cli_narrator *)context)->results, ranks, result, err);
+}
+
 rc_observer cli_narrator_observer(cli_narrator *narrator) {
-    return (rc_observer){print_result, show_progress, cli_print_note, narrator};
+    return (rc_observer){print_result, show_progress, cli_print_note, narrator, print_bad_exit};
 }

@@ -2,7 +2,6 @@
 
 #include "conformance/files/case_json.h"
 #include "conformance/files/expected.h"
-#include "conformance/files/output.h"
 #include "conformance/files/text.h"
 #include "reference/integer.h"
 
@@ -54,6 +53,7 @@ static const flag flags[] = {
     {"keep", offsetof(cli_options, keep), TAKES_KEEP, TEXT, false},
     {"timeout", offsetof(cli_options, timeout), TAKES_RUNNER, SECONDS, true},
     {"startup_timeout", offsetof(cli_options, startup_timeout), TAKES_RUNNER, SECONDS_OR_0, true},
+    {"exit_timeout", offsetof(cli_options, exit_timeout), TAKES_RUNNER, SECONDS, true},
 };
 
 typedef struct {
@@ -210,51 +210,58 @@ static rc_status parse_flag(parser *p, const char *word, rc_error *err) {
     return refuse_unknown(p, word, key, err);
 }
 
-/* Before the work, so that none is lost to a bad path. */
-static rc_status check_files(cli_options *options, rc_error *err) {
-    const char *const reports[] = {options->json, options->junit};
-    const char *const inputs[] = {options->expect, options->in, options->got};
-    for (int i = 0; i < RC_COUNT(reports); i++) {
-        if (!reports[i])
-            continue;
-        RC_TRY(rc_output_check(reports[i], options->selection.patterns,
-                               options->selection.pattern_count, err));
-        for (int j = 0; j < RC_COUNT(inputs); j++)
-            RC_TRY(rc_output_check(reports[i], &inputs[j], inputs[j] != NULL, err));
+static rc_status parse_word(parser *p, const char **patterns, rc_error *err) {
+    cli_options *options = p->options;
+    const char *word = *p->next++;
+    if (strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0)
+        options->help = true;
+    else if (p->takes & TAKES_RUNNER && strcmp(word, "--") == 0)
+        options->runner = p->next;
+    else if (word[0] == '-')
+        return parse_flag(p, word, err);
+    else if (p->takes & TAKES_FOLDER && !options->folder)
+        options->folder = word;
+    else if (p->takes & TAKES_PATTERNS)
+        patterns[options->selection.pattern_count++] = word;
+    else
+        return RC_FAIL(err, RC_INVALID, "unexpected argument \"%s\"", word);
+    return RC_OK;
+}
+
+/* Goes on after the first error, which it returns: the reports may be named later. */
+static rc_status parse_words(parser *p, const char **patterns, rc_error *err) {
+    cli_options *options = p->options;
+    rc_status status = RC_OK;
+    for (bool ended = false; p->next < p->end && !ended;) {
+        char **first = p->next;
+        const char *json = options->json, *junit = options->junit;
+        rc_error later;
+        ended = strcmp(*first, "--") == 0;
+        if (status == RC_OK)
+            status = parse_word(p, patterns, err);
+        else
+            parse_word(p, patterns, &later);
+        while (options->json == json && options->junit == junit && first < p->next)
+            options->other_words[options->other_count++] = *first++;
     }
-    if (options->json && options->junit && rc_output_is_same(options->json, options->junit))
-        return RC_FAIL(err, RC_INVALID, "--json and --junit both name %s", options->json);
-    if (options->out)
-        RC_TRY(rc_output_check(options->out, &options->in, options->in != NULL, err));
-    return options->expect ? rc_expected_read(options->expect, &options->expected, err) : RC_OK;
+    return status;
 }
 
 rc_status cli_options_parse(int count, char **words, unsigned takes, cli_options *options,
                             rc_error *err) {
     *options = (cli_options){.selection.overrides = json_object(),
+                             .min_judged = -1,
                              .timeout = -1,
                              .startup_timeout = -1,
+                             .exit_timeout = -1,
                              .scores = RC_SCORE_TYPES};
-    const char **patterns = rc_pool_alloc(&options->pool, count, sizeof(char *));
-    options->repeated_words = rc_pool_alloc(&options->pool, count, sizeof(char *));
-    options->selection.patterns = patterns;
-    if (!patterns || !options->repeated_words)
+    const char **patterns = rc_pool_alloc(&options->pool, 3 * (int64_t)count, sizeof(char *));
+    if (!patterns)
         return RC_OUT_OF_MEMORY(err);
-    for (parser p = {words, words + count, takes, options}; p.next < p.end && !options->runner;) {
-        const char *word = *p.next++;
-        if (strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0)
-            options->help = true;
-        else if (takes & TAKES_RUNNER && strcmp(word, "--") == 0)
-            options->runner = p.next;
-        else if (word[0] == '-')
-            RC_TRY(parse_flag(&p, word, err));
-        else if (takes & TAKES_FOLDER && !options->folder)
-            options->folder = word;
-        else if (takes & TAKES_PATTERNS)
-            patterns[options->selection.pattern_count++] = word;
-        else
-            return RC_FAIL(err, RC_INVALID, "unexpected argument \"%s\"", word);
-    }
+    options->selection.patterns = patterns;
+    options->repeated_words = patterns + count;
+    options->other_words = options->repeated_words + count;
+    RC_TRY(parse_words(&(parser){words, words + count, takes, options}, patterns, err));
     if (options->help)
         return RC_OK;
     if (takes & TAKES_FOLDER && !options->folder)
@@ -263,7 +270,7 @@ rc_status cli_options_parse(int count, char **words, unsigned takes, cli_options
         return RC_FAIL(err, RC_INVALID,
                        "the runner's command is missing; it goes last, as in: -- torchrun "
                        "--nproc-per-node {ranks} runner.py {dir}");
-    return check_files(options, err);
+    return options->expect ? rc_expected_read(options->expect, &options->expected, err) : RC_OK;
 }
 
 void cli_options_free(cli_options *options) {

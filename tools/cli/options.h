@@ -36,17 +36,21 @@ typedef struct {
     const char *axes, *names, *ignore;     /* likewise; the last two are lists with commas */
     char **runner;                         /* the words after "--" and then NULL, or NULL */
     json_t *expected;                      /* the results in the --expect file */
-    int64_t min_judged, cases;
-    double timeout, startup_timeout; /* negative if not given */
+    int64_t min_judged;                    /* negative if not given */
+    int64_t cases;
+    double timeout, startup_timeout, exit_timeout; /* negative if not given */
     bool forward_only, wide_scores;
     enum { CLI_SUMS_UNSAID, CLI_SUMS_NARROW, CLI_SUMS_WIDE } sums;
     rc_score_type scores;        /* RC_SCORE_TYPES if not given */
     const char **repeated_words; /* the flags that bear on a verdict, as typed */
     int repeated_count;
+    const char **other_words; /* all before the runner but --json, --junit and their values */
+    int other_count;
     bool help;
 } cli_options;
 
-/* Borrows the words, which end with NULL. Free the options after a failure too. */
+/* Borrows the words, which end with NULL. After a failure the options hold all that could be
+ * read, and must be freed too. */
 rc_status cli_options_parse(int count, char **words, unsigned takes, cli_options *options,
                             rc_error *err);
 void cli_options_free(cli_options *options);

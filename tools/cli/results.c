@@ -1,9 +1,10 @@
 #include "tools/cli/results.h"
 
 #include "conformance/files/case_json.h"
-#include "conformance/files/expected.h"
 #include "conformance/files/pictures.h"
 #include "conformance/files/result_json.h"
+#include "conformance/protocol/case_file.h"
+#include "tools/cli/allocation.h"
 #include "tools/cli/terminal.h"
 
 #include <ctype.h>
@@ -81,7 +82,7 @@ static void print_result(const rc_result_label *label, const rc_result *result) 
     cli_print_name(stdout, label->name);
     fputs(": ", stdout);
     cli_print_text(stdout, result->message);
-    if (rc_verdict_is_failure(result->verdict)) {
+    if (rc_verdict_is_failure(result->verdict) && *label->rerun) {
         fputs("\n  rerun    ", stdout);
         cli_print_text(stdout, label->rerun);
     }
@@ -96,8 +97,31 @@ static bool gets_pictures(const cli_results *results, const rc_result *result) {
                                        cli_results_failed(results) <= MOST_PICTURED_FAILURES));
 }
 
+/* A ring that is refused a mapping has only its words to show for it. */
+static bool ran_out_of_memory(const rc_result *result) {
+    rc_error words;
+    (void)RC_OUT_OF_MEMORY(&words);
+    return result->out_of_memory || cli_allocation_check(&words) != RC_OK ||
+           (result->verdict == RC_VERDICT_SKIPPED && strcmp(result->message, words.message) == 0);
+}
+
+static void count(cli_results *results, const rc_case *c, const rc_result *result,
+                  const json_t *item) {
+    bool plain =
+        result->verdict != RC_VERDICT_SKIPPED && !result->unreached && !rc_case_has_needs(c);
+    results->judged += rc_result_was_judged(item);
+    results->unreached += result->unreached;
+    results->plain += plain;
+    results->plain_refused += plain && result->verdict == RC_VERDICT_REFUSED;
+}
+
 rc_status cli_results_add(cli_results *results, const rc_entry *entry, const char *backend,
                           const rc_result *result, double seconds, rc_error *err) {
+    if (ran_out_of_memory(result))
+        return RC_FAIL(err, RC_UNAVAILABLE,
+                       "out of memory in the case %.200s, so it has no verdict; allow more, or use "
+                       "fewer tokens or heads",
+                       entry->name);
     char *rerun = rerun_command(results, entry, backend);
     if (!rerun)
         return RC_OUT_OF_MEMORY(err);
@@ -106,11 +130,25 @@ rc_status cli_results_add(cli_results *results, const rc_entry *entry, const cha
     if (result->verdict != RC_VERDICT_PASS && !results->quiet)
         print_result(&label, result);
     json_t *item = rc_result_to_json(&label, result);
+    count(results, &entry->c, result, item);
     if (gets_pictures(results, result))
         json_object_set_new(item, "pictures", rc_result_pictures(&entry->c, result));
     int failed = json_array_append_new(results->outcome->items, item);
     free(rerun);
     return failed ? RC_OUT_OF_MEMORY(err) : RC_OK;
+}
+
+rc_status cli_results_add_bad_exit(cli_results *results, int64_t ranks, const rc_result *result,
+                                   rc_error *err) {
+    char name[48];
+    snprintf(name, sizeof name, "runner-exit-ranks-%" PRId64, ranks);
+    const rc_result_label label = {name, CLI_RUNNER, .rerun = ""};
+    cli_progress_clear();
+    print_result(&label, result);
+    results->bad_exits++;
+    return json_array_append_new(results->outcome->items, rc_result_to_json(&label, result)) == 0
+               ? RC_OK
+               : RC_OUT_OF_MEMORY(err);
 }
 
 int64_t cli_results_failed(const cli_results *results) {

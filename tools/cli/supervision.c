@@ -48,11 +48,12 @@ rc_status cli_supervision_begin(const cli_options *options, rc_runner *runner, r
     runner->timeout = options->timeout < 0 ? default_timeout : options->timeout;
     runner->startup_timeout =
         options->startup_timeout < 0 ? runner->timeout : options->startup_timeout;
+    runner->exit_timeout = options->exit_timeout < 0 ? 0 : options->exit_timeout;
     catch_interrupts();
     return rc_keeper_create(options->runner, !options->keep, &keeper, err);
 }
 
 void cli_supervision_end(void) {
-    rc_keeper_dismiss(&keeper);
+    rc_keeper_free(&keeper);
     cli_progress_clear();
 }

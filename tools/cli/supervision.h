@@ -7,7 +7,8 @@
 
 #define CLI_TIMEOUTS_HELP                                                                          \
     "  --timeout S        the longest wait for the next finished run (300)\n"                      \
-    "  --startup-timeout S  the extra wait for the first (the same again)\n"
+    "  --startup-timeout S  the extra wait for the first (the same again)\n"                       \
+    "  --exit-timeout S   fail if the runner has not exited this long after its last run\n"
 
 /* This forks, so call it before any thread is started. */
 rc_status cli_supervision_begin(const cli_options *options, rc_runner *runner, rc_error *err);

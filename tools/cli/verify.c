@@ -20,7 +20,7 @@ static rc_status verify(cli_options *options, cli_outcome *outcome, rc_error *er
     RC_TRY(status);
     if (gave_up)
         cli_print_giving_up(options->runner);
-    outcome->failed = gave_up;
+    narrator.results.gave_up = gave_up;
     cli_conclude(&narrator.results, omp_get_wtime() - start);
     return RC_OK;
 }

@@ -88,6 +88,10 @@ test_memory() {
     zeros "$run/out.0.safetensors" out=4,4,64 lse=1,4,3000000000
     expect 1 check runs
     shows 'FAIL case' 'lse has shape'
+    # This lse has no tail at all.
+    expect 0 emit tall --lengths "$(repeated 30000 1,)50000" --ranks 1 --heads 1 --head-dim 1 --forward-only --layout contiguous
+    zeros "$(echo tall/ranks-1/*-0-normal)/out.0.safetensors" out=80000,1,1 lse=30001,1,50000
+    refuses 'out of memory in the case' check tall
     sed -i 's/^\( *\)8$/\14000000/' runs/manifest.json runs/ranks-2/*/case.json
     refuses 'manifest.json: the case case needs' check runs
     expect 0 runner runs/ranks-2 --backend cpu
@@ -185,13 +189,19 @@ without_room() {
 
 test_outputs() {
     mkdir results
-    echo good >results/file
     ln -s file results/link
     qkv 64,1,64
-    for path in results/file results/link; do
-        without_room list --json "$path"
-        without_room reference --in in.safetensors --out "$path"
-        [[ $(<results/file) == good && $(ls -A results) == $'file\nlink' ]] || fail "$path was harmed"
+    local words arguments
+    for words in 'reference --in in.safetensors --out' 'list --json'; do
+        read -ra arguments <<<"$words"
+        rm -f results/file
+        expect 0 "${arguments[@]}" results/link
+        cp results/file good
+        for path in results/file results/link; do
+            without_room "${arguments[@]}" "$path"
+            cmp results/file good
+            [[ $(ls -A results) == $'file\nlink' ]] || fail "a draft of $path is left"
+        done
     done
     chmod 600 results/file
     expect 0 list tiny-zigzag --json results/link

@@ -2,57 +2,8 @@
 # verify, emit, check and runner, as a user meets them. usage: verify.sh RINGCHECK GROUP
 set -euo pipefail
 tests=$(cd "$(dirname "$0")" && pwd)
-# shellcheck source=tools/tests/helpers.sh
-source "$tests/helpers.sh"
-mkdir 'temp files'
-export TMPDIR="$PWD/temp files"
-unset RANK WORLD_SIZE OMPI_COMM_WORLD_RANK PMI_RANK SLURM_PROCID
-ours=("$ringcheck" runner '{dir}' --backend cpu)
-mock=("$tests/mock-runner" "$ringcheck" '{dir}')
-
-# cases NAME...: writes a small case of each name, and lists their files in $files
-cases() {
-    files=()
-    for name in "$@"; do
-        files+=("$name.json")
-        printf '{"lengths": [16], "ranks": 2, "seed": %s}' "$(cksum <<<"$name" | cut -d' ' -f1)" >"$name.json"
-    done
-    rm -f starts hanging
-}
-
-is_clean() {
-    local pid
-    [[ -z $(ls -A "$TMPDIR") ]] || return 1
-    touch pids
-    while read -r pid; do
-        [[ ! -e /proc/$pid ]] || return 1
-    done <pids
-    rm pids
-}
-
-# mocked STATUS FLAGS...: verifies the mock runner on $files
-mocked() {
-    expect "$1" verify "${files[@]}" "${@:2}" -- "${mock[@]}"
-    is_clean || fail "a process or a temporary folder is left"
-}
-
-started() {
-    [[ $(wc -l <starts) == "$1" ]] || fail "the runner was started $(wc -l <starts) times, not $1"
-}
-
-# eventually COMMAND...
-eventually() {
-    for _ in $(seq 600); do
-        "$@" && return
-        sleep 0.1
-    done
-    fail "never: $*"
-}
-
-# xml FILE XPATH VALUE
-xml() {
-    [[ $(xmllint --xpath "$2" "$1") == "$3" ]] || fail "$2 in $1 is not $3"
-}
+# shellcheck source=tools/tests/runners.sh
+source "$tests/runners.sh"
 
 test_own_ring() {
     expect 0 verify --max-tokens 1000 --accumulate torch.float32 -- "${ours[@]}"
@@ -91,19 +42,13 @@ test_deaths() {
     mocked 1
     shows 'CRASH raises-and-dies: rank 0 raised' '| KeyError: last' 'PASS innocent' 'CRASH poisons' 'PASS victim'
 
-    cases fails-at-exit
-    mocked 0
-    shows 'PASS fails-at-exit' 'note: every run was finished, and then the runner exited with status 134' \
-        '| free(): invalid pointer'
-
     cases a b c d e
-    expect 1 verify "${files[@]}" --json dead.json -- sh -c 'echo >>starts; echo "ImportError: no torch"; exit 1'
+    expect 1 verify "${files[@]}" -- sh -c 'echo >>starts; echo "ImportError: no torch"; exit 1'
     shows '| ImportError: no torch' 'died three times running' 'has no {dir}' '0 passed, 3 failed, 2 skipped'
     started 3
     # shellcheck disable=SC2016
     expect 1 verify "${files[@]}" -- sh -c 'for run in "$0"/*; do echo no GPU >"$run/error.0.txt"; exit 1; done' '{dir}'
     shows '| no GPU' '0 passed, 3 failed, 2 skipped'
-    expect 1 verify "${files[@]}" --expect dead.json -- false
     expect 2 verify a.json -- ./no-such-program '{dir}'
     shows 'cannot start ./no-such-program: No such file'
     expect 2 verify a.json -- ./a.json
@@ -124,6 +69,9 @@ test_hangs() {
     cases lingers
     mocked 0 --timeout 3 --startup-timeout 60
     shows 'PASS lingers' 'the runner had not exited after 3 s'
+    mocked 1 --exit-timeout 0.25 --junit lingers.xml
+    shows 'PASS lingers' 'HANG runner-exit-ranks-2: every run was finished' 'had not exited after 0.25 s'
+    xml lingers.xml 'string(//error/@type)' hang
 }
 
 test_broken_files() {
@@ -175,6 +123,33 @@ test_refusals() {
     cases mixed
     mocked 1
     shows 'FAIL mixed: out is wrong'
+
+    cases hedges hedges-wrong hedges-then-stops
+    mocked 1 --keep runs
+    shows 'PASS hedges ' 'FAIL hedges-wrong: out is wrong' 'REFUSED hedges-then-stops: not sure'
+    expect 1 check runs
+    shows '1 passed, 1 failed, 1 refused'
+
+    cases right refuses-{a,b,c,d}
+    mocked 0
+    cases right refuses-{a,b,c,d,e}
+    mocked 1 --junit few.xml --json few.json --keep few
+    shows 'refused 5 of the 6 cases that have no needs'
+    xml few.xml 'string(//failure/../@name)' enough-cases-judged
+    file=few.json shows '"shortfall": "the runner refused 5'
+    expect 1 check few --expect few.json
+    expect 0 check few --min-judged 0
+    mocked 0 --min-judged 1
+    mocked 0 --window 3,0
+    # Neither a skip nor a pass that has needs makes up for them.
+    echo '{"lengths": [99], "ranks": 2}' >long.json
+    echo '{"lengths": [9], "ranks": 2, "softcap": 5}' >capped.json
+    mocked 1 long.json capped.json --max-tokens 50
+    shows 'refused 5 of the 6' '2 passed' '1 skipped'
+}
+
+parent_of() {
+    sed -n 's/^PPid:\s*//p' "/proc/$1/status"
 }
 
 test_interrupts() {
@@ -195,6 +170,36 @@ test_interrupts() {
             is_clean || fail "a process or a temporary folder is left after SIG$signal"
         fi
     done
+
+    # The keeper is two processes: ringcheck's child, and the runner's parent.
+    local victims victim main outer inner
+    for victims in outer inner 'main outer' 'main inner'; do
+        cases hangs
+        "$ringcheck" verify "${files[@]}" -- "${mock[@]}" >output 2>&1 &
+        main=$!
+        eventually test -e hanging
+        inner=$(parent_of "$(head -n 1 pids)")
+        outer=$(parent_of "$inner")
+        [[ $(parent_of "$outer") == "$main" ]] || fail "the keeper is not ringcheck's child"
+        # Stopped first, so that none can act on another's death.
+        for signal in STOP KILL; do
+            for victim in $victims; do kill -s "$signal" "${!victim}"; done
+        done
+        status=0
+        wait "$main" 2>/dev/null || status=$?
+        if [[ $victims == main* ]]; then
+            eventually is_clean
+        else
+            [[ $status == 2 ]] || fail "exit status $status after the $victims keeper was killed"
+            shows 'the process that watches the runner was killed'
+            is_clean || fail "a process or a temporary folder is left without the $victims keeper"
+        fi
+    done
+    # Both at once. More output than a pipe holds gets through only once ringcheck is watching.
+    # shellcheck disable=SC2016
+    expect 2 verify "${files[@]}" -- bash -c 'echo $$ >pids; seq 99999; read -r _ _ _ outer _ </proc/$PPID/stat
+        kill -STOP $PPID && kill -KILL "$outer" $PPID && exec sleep 1000'
+    eventually is_clean
 
     cases wrong exits right
     # The reader has gone before the runner answers.
@@ -247,7 +252,12 @@ test_emit_and_check() {
     expect 0 runner runs/ranks-3 --backend cpu
     expect 0 check runs --accumulate fp32 --junit results.xml
     xml results.xml 'count(//testcase)' 3
+    touch -d 2001-02-03T04:05:06Z "runs/$odd-1-peaked/out.1.safetensors"
+    expect 0 check runs --json dated.json
+    shows 'results written from 2001-02-03T04:05:06Z (' ' days ago) to '
+    file=dated.json shows '"first": "2001-02-03T04:05:06Z"'
     expect 0 check runs 'th*'
+    lacks 2001-02-03
     shows '1 passed, 0 failed, 0 skipped'
     expect 2 check runs four
     expect 2 check runs --json runs/manifest.json
@@ -275,50 +285,44 @@ test_emit_and_check() {
     file=runs/$three-0-normal/refused.0.txt shows 'lacks teleport'
 }
 
-# earlier NAME=VERDICT...
-earlier() {
-    local pair results=''
-    for pair in "$@"; do
-        results+=",{\"name\": \"${pair%=*}\", \"verdict\": \"${pair#*=}\"}"
-    done
-    echo "{\"format\": 1, \"results\": [${results#,}]}" >earlier.json
+# The manual's own script, twice in one folder. The second job never starts.
+test_cluster_recipe() {
+    sed -n '/^# check-ring.sh/,/^```/p' "$tests/../../docs/verifying.md" | sed '$d' >recipe
+    mkdir bin
+    cat >bin/ringcheck <<'SCRIPT'
+#!/bin/bash
+[[ $1 != emit ]] || set -- "$@" ${EMIT:---lengths 32 --heads 1}
+exec "$PROGRAM" "$@"
+SCRIPT
+    cat >bin/sbatch <<'SCRIPT'
+#!/bin/bash
+[[ -n $NEVER_STARTS ]] || ringcheck runner "$3/ranks-16" --backend cpu
+exit "${STATUS:-0}"
+SCRIPT
+    chmod +x bin/*
+    export PROGRAM=$ringcheck PATH=$PWD/bin:$PATH
+    local ringcheck=bash
+    expect 0 recipe
+    xml ringcheck.xml 'concat(/*/@tests, /*/@failures, /*/@errors)' 100
+    NEVER_STARTS=yes expect 1 recipe
+    xml ringcheck.xml 'string(/*/@errors)' 1
+    STATUS=66 expect 66 recipe
+    EMIT=--bad-flag expect 2 recipe
+    [[ ! -e ringcheck.xml ]] || fail "an earlier job's report is left"
 }
 
-test_gating() {
-    cases right wrong refuses
-    mocked 1 --json before.json --junit before.xml --keep runs
-    xml before.xml 'concat(/*/@tests, /*/@failures, /*/@errors, /*/@skipped)' 3101
-    xml before.xml 'contains(//testcase[@name="wrong"]/failure, "ringcheck verify wrong.json")' true
-    mocked 0 --expect before.json --junit after.xml
-    shows 'known failures: wrong'
-    xml after.xml 'concat(/*/@failures, /*/@skipped)' 02
-    mocked 1 --expect before.json --head-dim 32
-    shows 'new failures: wrong'
-    mocked 2 --expect before.json --json before.json
-    shows 'would replace the input'
-
-    earlier right=fail wrong=crash refuses=refused gone=pass
-    expect 0 check runs --expect earlier.json
-    shows 'fixed: right' 'passed before, not selected now: 1'
-    earlier right=pass wrong=pass
-    expect 1 check runs --expect earlier.json
-    shows 'new failures: wrong'
-    earlier wrong=fail refuses=pass
-    expect 1 check runs --expect earlier.json --junit lost.xml
-    shows 'now refused or skipped: refuses'
-    xml lost.xml 'string(//failure/../@name)' refuses
-    earlier right=passed
-    expect 2 check runs --expect earlier.json
-    shows 'result 0 needs'
-
-    earlier right=pass one-rank=pass
-    expect 1 run right.json one-rank --max-tokens 100 --backend cpu --expect earlier.json --forward-only
-    shows 'now refused or skipped: one-rank'
-    expect 1 run right.json --backend cpu --min-judged 2 --accumulate input --junit run.xml
-    xml run.xml 'string(//testcase/@classname)' ringcheck.run.cpu
-    printf '%s' '{"name": "<\u0001\uFFFE&\">", "lengths": [3]}' >markup.json
-    expect 0 bench markup.json --backend cpu --junit bench.xml
-    xml bench.xml 'string(//testcase/@name)' '<????&">'
+# usage: verify.sh RINGCHECK nfs MOCK_NFS
+test_nfs() {
+    export ASAN_OPTIONS=verify_asan_link_order=0
+    # The runner is on another machine, and is slow enough to be looked for.
+    mock=(env -u LD_PRELOAD sh -c 'sleep 0.3 && exec "$@"' sh "${mock[@]}")
+    cases right refuses exits raises-and-dies other
+    local program=$ringcheck ringcheck=env
+    expect 1 LD_PRELOAD="$1" "$program" verify "${files[@]}" -- "${mock[@]}"
+    shows 'PASS right' 'REFUSED refuses' '002-exits-1-peaked/out.0.safetensors is missing' \
+        'CRASH raises-and-dies: rank 0 raised' 'PASS other'
+    # The mock does hide a file that was looked for too early.
+    expect 1 LD_PRELOAD="$1" bash -c 'test -e out.0.x; touch out.0.x; test -e out.0.x'
 }
 
-"test_$2"
+"test_$2" "${@:3}"

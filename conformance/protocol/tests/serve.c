@@ -58,9 +58,9 @@ TEST(ranks_meet_despite_an_earlier_launch) {
         assert_int_equal(workers[i].served.answered, RC_KINDS);
     }
 
-    const rc_answers answers = {&manifest,        folder.text,
-                                &entry,           rc_survey_take(&manifest, folder.text, &entry),
-                                RC_VERDICT_CRASH, "unfinished"};
+    const rc_answers answers = {
+        &manifest,        folder.text,  &entry, rc_survey_take(&manifest, folder.text, &entry),
+        RC_VERDICT_CRASH, "unfinished", true};
     rc_trials trials = {0};
     rc_result result;
     rc_answers_judge(&answers, &trials, &result);

@@ -1,0 +1,17 @@
+/* Tells whether a failure is the one that an earlier result records. */
+#ifndef RC_FILES_SAME_FAILURE_H
+#define RC_FILES_SAME_FAILURE_H
+
+#include "reference/status.h"
+
+#include <jansson.h>
+#include <stdbool.h>
+
+/* Both are failures of one case, in the form of result_json.h. What `earlier` leaves out, it sets
+ * no limit on. If false, `difference` says what is new. */
+bool rc_failure_is_same(const json_t *earlier, const json_t *result, rc_error *difference);
+
+/* Whether each tensor that was wrong in `earlier` is judged in `result`. */
+bool rc_failure_is_retested(const json_t *earlier, const json_t *result);
+
+#endif
