@@ -10,7 +10,7 @@ test_own_ring() {
     shows 'PASS more-ranks-than-tokens' 'PASS dtype-fp64' 'PASS s2-rolled' 'SKIP zigzag-2999:' ' 0 failed'
     lacks $'\r'
     is_clean || fail "a temporary folder is left"
-    expect 0 verify dtype-fp64 s2-odd-heads --lengths 40 -- "$ringcheck" runner '{dir}' --backend cuda-model
+    expect 0 verify dtype-fp64 s2-odd-heads --lengths 40 --min-judged 1 -- "$ringcheck" runner '{dir}' --backend cuda-model
     shows 'REFUSED dtype-fp64: the GPU kernels take' 'PASS s2-odd-heads' '1 passed, 0 failed, 1 refused'
 
     # shellcheck disable=SC2016
