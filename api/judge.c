@@ -10,12 +10,18 @@ static_assert((int)RINGCHECK_VERDICT_INCONCLUSIVE == (int)RC_VERDICT_INCONCLUSIV
               "the verdicts are in one order");
 
 static rc_status take_rules(unsigned given, rc_rules *rules, rc_error *err) {
-    if (given >= 2 * RINGCHECK_WIDE_SCORES)
+    if (given >= 2 * RINGCHECK_TF32_SCORES)
         return RC_FAIL(err, RC_INVALID, "rules is %u, which has a flag that this release lacks",
                        given);
+    if (given & RINGCHECK_INPUT_SCORES && given & RINGCHECK_TF32_SCORES)
+        return RC_FAIL(err, RC_INVALID,
+                       "rules has RINGCHECK_INPUT_SCORES and RINGCHECK_TF32_SCORES; give one");
     *rules = (rc_rules){.forward_only = given & RINGCHECK_FORWARD_ONLY,
                         .narrow_sums = !(given & RINGCHECK_FP32_SUMS),
-                        .narrow_scaling = !(given & RINGCHECK_WIDE_SCORES)};
+                        .narrow_scaling = !(given & RINGCHECK_WIDE_SCORES),
+                        .scores = given & RINGCHECK_INPUT_SCORES  ? RC_SCORES_INPUT
+                                  : given & RINGCHECK_TF32_SCORES ? RC_SCORES_TF32
+                                                                  : RC_SCORES_WIDE};
     return RC_OK;
 }
 

@@ -101,7 +101,9 @@ typedef struct {
 enum {
     RINGCHECK_FORWARD_ONLY = 1, /* judge out and lse alone */
     RINGCHECK_FP32_SUMS = 2,    /* running sums between ring steps are fp32, not the input type */
-    RINGCHECK_WIDE_SCORES = 4   /* the scale is applied to fp32 scores, not to q or k */
+    RINGCHECK_WIDE_SCORES = 4,  /* the scale is applied to fp32 scores, not to q or k */
+    RINGCHECK_INPUT_SCORES = 8, /* scores are rounded to the input type by design */
+    RINGCHECK_TF32_SCORES = 16  /* products are in TF32 by design */
 };
 
 /* Your attention. `shards` has each rank's inputs on the host, in the case's dtype, and room for

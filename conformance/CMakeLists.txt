@@ -15,7 +15,8 @@ add_library(rc_conformance STATIC
   diagnosis/pairs.c diagnosis/report.c diagnosis/sample.c diagnosis/what_if.c diagnosis/words.c
   kinds/extreme.c kinds/graded.c kinds/offset.c kinds/probe.c kinds/range.c kinds/sampling.c
   kinds/scores.c noise/classes.c noise/dense.c noise/probe.c noise/scatter.c
-  comparison.c files/stored_results.c noise/likeness.c
+  diagnosis/coverage.c diagnosis/gross.c diagnosis/keys.c diagnosis/places.c diagnosis/precision.c diagnosis/sources.c
+  evenness.c terms.c comparison.c files/stored_results.c noise/likeness.c
   files/axes.c files/borders.c files/ids.c files/notes.c files/unread.c files/user_files.c files/user_rows.c
   workload/holdings.c workload/pairs.c workload/summary.c workload/workload.c
   files/case_json.c files/document.c files/expected.c files/input.c files/junit.c files/output.c
@@ -31,7 +32,7 @@ add_library(rc_conformance STATIC
 target_link_libraries(rc_conformance PUBLIC rc_reference dep::jansson PRIVATE dep::random123 dep::xml2)
 
 if(BUILD_TESTING)
-  foreach(name case_json diagnosis inputs judge pictures planted probes scale timing user_tensors workload)
+  foreach(name blind_spots case_json diagnosis inputs judge pictures planted probes scale timing user_tensors workload)
     ringcheck_test(conformance tests/${name}.c LIBRARIES rc_test_random)
   endforeach()
   ringcheck_test(conformance tests/fairness.c SOURCES tests/random_style.c LIBRARIES rc_test_random)

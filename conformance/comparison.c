@@ -1,6 +1,8 @@
 #include "conformance/comparison.h"
 
+#include "conformance/diagnosis/coverage.h"
 #include "conformance/diagnosis/report.h"
+#include "conformance/evenness.h"
 #include "conformance/trial.h"
 
 #include <string.h>
@@ -75,14 +77,29 @@ static void suggest_narrower_type(const rc_comparison *given, rc_result *result)
     strncat(result->message, words.text, sizeof result->message - strlen(result->message) - 1);
 }
 
-static rc_status check_meaning(const rc_comparison *given, const rc_truth *truth, rc_error *err) {
-    if (!truth->blurred)
-        return RC_OK;
-    return RC_FAIL(err, RC_UNAVAILABLE,
-                   "the scores are so large that scaling q or k in %s could hide any error in many "
-                   "rows; if your kernel scales the fp32 scores, as FlashAttention does, give "
-                   "--wide-scores",
-                   rc_dtype_names[given->c->dtype]);
+/* Judges again, with tighter bounds, if some rows stand out from the others. */
+static rc_tensor judge_evenness(const rc_evidence *e, rc_truth *truth, rc_result *result) {
+    bool uneven = false;
+    for (rc_tensor t = RC_OUT; t < RC_TENSORS; t++) {
+        const rc_figures *f = &result->figures[t];
+        double share = f->judged ? rc_evenness_share(e->c, t, f) : 1;
+        truth->held_back[t] = f->worst.error > share * f->worst.bound ? 1 - share : 0;
+        uneven |= truth->held_back[t] > 0;
+    }
+    return uneven ? rc_judge(e, result->figures) : rc_first_failed(result->figures);
+}
+
+/* Gross faults lose the keys of as many ranks as the rounding allows for. */
+static rc_status conclude(const rc_evidence *judged, const rc_case *rounding, rc_pool *pool,
+                          rc_result *result, rc_error *err) {
+    rc_layout layout = *judged->layout;
+    rc_coverage coverage = {0};
+    if (rounding->ranks > judged->c->ranks)
+        RC_TRY(rc_layout_make(rounding, pool, &layout, err));
+    const rc_evidence e = {rounding, rounding, &layout, judged->truth, NULL};
+    RC_TRY(rc_coverage_add(&coverage, &e, result->figures, err));
+    rc_coverage_conclude(&coverage, result);
+    return RC_OK;
 }
 
 static rc_status judge(const rc_comparison *given, rc_pool *pool, rc_result *result,
@@ -102,13 +119,16 @@ static rc_status judge(const rc_comparison *given, rc_pool *pool, rc_result *res
         return RC_OUT_OF_MEMORY(err);
     RC_TRY(rc_truth_make(&rounding, RC_GIVEN, &given->rules, &layout, &inputs, pool, &truth, err));
 
+    rc_judge(&e, result->figures);
+    rc_tensor failed = judge_evenness(&e, &truth, result);
+    if (failed == RC_ALL_TENSORS)
+        return conclude(&e, &rounding, pool, result, err);
     rc_report report = {0};
-    rc_report_add(&report, &e, result->figures, rc_judge(&e, result->figures));
-    result->verdict = report.failed ? RC_VERDICT_FAIL : RC_VERDICT_PASS;
+    rc_report_add(&report, &e, result->figures, failed);
+    result->verdict = RC_VERDICT_FAIL;
     rc_report_write(&report, NULL, result);
-    if (report.failed)
-        suggest_narrower_type(given, result);
-    return report.failed ? RC_OK : check_meaning(given, &truth, err);
+    suggest_narrower_type(given, result);
+    return RC_OK;
 }
 
 rc_status rc_compare(const rc_comparison *comparison, rc_result *result, rc_error *err) {
@@ -125,7 +145,8 @@ rc_status rc_compare(const rc_comparison *comparison, rc_result *result, rc_erro
     *result = (rc_result){0};
     rc_status status = judge(comparison, &pool, result, err);
     rc_pool_free(&pool);
-    if (status != RC_OK)
-        rc_result_unjudged(result, RC_UNAVAILABLE, err->message);
+    if (status == RC_OK || (status == RC_UNAVAILABLE && rc_case_tokens(c) + rc_case_keys(c) > 0))
+        return status;
+    rc_result_unjudged(result, RC_UNAVAILABLE, err->message);
     return RC_OK;
 }

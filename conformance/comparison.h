@@ -16,7 +16,8 @@ typedef struct {
     int64_t fewest_ranks;
 } rc_comparison;
 
-/* RC_INVALID if an input is not exact in the case's dtype. */
+/* RC_INVALID if an input is not exact in the case's dtype, and RC_UNAVAILABLE if memory runs out.
+ */
 rc_status rc_compare(const rc_comparison *comparison, rc_result *result, rc_error *err);
 
 #endif

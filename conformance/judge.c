@@ -10,6 +10,9 @@
 const char *const rc_verdict_names[RC_VERDICTS] = {"skipped", "pass",  "refused",     "fail",
                                                    "hang",    "crash", "inconclusive"};
 
+enum { TILE_ROWS = 64 };
+
+static const rc_band all_rows;
 static const double zeros[RC_MAX_HEAD_DIM];
 
 typedef struct {
@@ -58,8 +61,9 @@ static bool measure(const rc_evidence *e, rc_tensor tensor, rc_place *place, dou
     place->kind = e->truth->kind;
     place->token = shard->token[place->row];
     place->error = rc_judge_distance(e, tensor, got, expected_at(e, tensor, place));
-    int64_t index = place->token * rc_tensor_heads(e->c, tensor) + place->head;
-    place->bound = place->token == RC_PADDING ? 0 : RC_ROW_LIMIT * e->truth->noise[tensor][index];
+    place->bound = place->token == RC_PADDING
+                       ? 0
+                       : rc_truth_bound(e->c, e->truth, tensor, place->token, place->head);
     return true;
 }
 
@@ -118,49 +122,69 @@ static void judge_token(tally *t, const rc_place *place, const double *got, rc_s
     if (!rc_kind_is_dense(place->kind) || isinf(*expected) ||
         !rc_truth_is_exact(truth, t->tensor, place->token))
         return;
-    const rc_sums own = rc_sums_of_row(got, expected, rc_tensor_channels(t->e->c, t->tensor),
-                                       place->bound / RC_ROW_LIMIT);
+    const rc_sums own =
+        rc_sums_of_row(got, expected, rc_tensor_channels(t->e->c, t->tensor),
+                       rc_truth_noise(t->e->c, truth, t->tensor, place->token, place->head));
     rc_sums_add(sums, &own);
 }
 
 /* Not by its length, whose square may underflow. Padding that an implementation adds for itself is
  * its own affair. */
 static void judge_padding(tally *t, const rc_place *place, const double *got) {
+    t->figures.unfinite_padding_rows += isinf(place->error);
     if (t->tensor >= RC_DQ && t->e->c->layout != RC_OWN &&
         distance(got, zeros, rc_tensor_channels(t->e->c, t->tensor), true) > 0 &&
         t->figures.dirty_rows++ == 0)
         t->figures.first_dirty = with_worst_channel(t->e, t->tensor, *place, got);
 }
 
-/* A fault in one rank or head would be thinned out by the others. */
-static void judge_group(tally *t, const rc_sums *sums, int64_t rank, int64_t head) {
+/* A fault in one tile, rank or head would be thinned out by the others. */
+static void judge_group(tally *t, const rc_sums *sums, int64_t rank, int64_t head, rc_band tile) {
     rc_means means = rc_means_of(t->e->c, t->e->truth, t->tensor, sums);
     means.rank = rank;
     means.head = head;
+    means.tile = tile;
     rc_means_merge(&t->figures.means, &means);
 }
 
-static void judge_rank(tally *t, int64_t rank) {
+/* Adds to each head's sums. False if the rank has no such result. */
+static bool judge_tile(tally *t, int64_t rank, rc_band tile, rc_sums *of_head) {
     double got[RC_MAX_HEAD_DIM];
-    int64_t heads = rc_tensor_heads(t->e->c, t->tensor),
-            rows = rc_tensor_shard(t->e->layout, t->tensor, rank)->rows;
-    rc_sums of_rank = {0}, of_head[RC_MAX_HEADS];
-    memset(of_head, 0, heads * sizeof *of_head);
-    for (rc_place place = {.rank = rank}; place.row < rows; place.row++)
+    int64_t heads = rc_tensor_heads(t->e->c, t->tensor);
+    rc_sums of_tile[RC_MAX_HEADS];
+    memset(of_tile, 0, heads * sizeof *of_tile);
+    for (rc_place place = {.rank = rank, .row = tile.lo}; place.row < tile.hi; place.row++)
         for (place.head = 0; place.head < heads; place.head++) {
             if (!measure(t->e, t->tensor, &place, got))
-                return;
+                return false;
             if (place.token != RC_PADDING)
-                judge_token(t, &place, got, &of_head[place.head]);
+                judge_token(t, &place, got, &of_tile[place.head]);
             else
                 judge_padding(t, &place, got);
         }
     for (int64_t head = 0; head < heads; head++) {
-        judge_group(t, &of_head[head], rank, head);
+        if (of_tile[head].rows > 0 &&
+            tile.hi - tile.lo < rc_tensor_shard(t->e->layout, t->tensor, rank)->rows)
+            judge_group(t, &of_tile[head], rank, head, tile);
+        rc_sums_add(&of_head[head], &of_tile[head]);
+    }
+    return true;
+}
+
+static void judge_rank(tally *t, int64_t rank) {
+    int64_t heads = rc_tensor_heads(t->e->c, t->tensor),
+            rows = rc_tensor_shard(t->e->layout, t->tensor, rank)->rows;
+    rc_sums of_rank = {0}, of_head[RC_MAX_HEADS];
+    memset(of_head, 0, heads * sizeof *of_head);
+    for (int64_t first = 0; first < rows; first += TILE_ROWS)
+        if (!judge_tile(t, rank, (rc_band){first, rc_min(first + TILE_ROWS, rows)}, of_head))
+            return;
+    for (int64_t head = 0; head < heads; head++) {
+        judge_group(t, &of_head[head], rank, head, all_rows);
         rc_sums_add(&of_rank, &of_head[head]);
         rc_sums_add(&t->of_head[head], &of_head[head]);
     }
-    judge_group(t, &of_rank, rank, RC_ALL);
+    judge_group(t, &of_rank, rank, RC_ALL, all_rows);
 }
 
 static rc_figures judge_tensor(const rc_evidence *e, rc_tensor tensor) {
@@ -173,10 +197,10 @@ static rc_figures judge_tensor(const rc_evidence *e, rc_tensor tensor) {
     for (int64_t rank = 0; rank < e->layout->ranks; rank++)
         judge_rank(&t, rank);
     for (int64_t head = 0; head < heads; head++) {
-        judge_group(&t, &t.of_head[head], RC_ALL, head);
+        judge_group(&t, &t.of_head[head], RC_ALL, head, all_rows);
         rc_sums_add(&all, &t.of_head[head]);
     }
-    judge_group(&t, &all, RC_ALL, RC_ALL);
+    judge_group(&t, &all, RC_ALL, RC_ALL, all_rows);
     int64_t wanted = tensor == RC_LSE ? f->rows : rc_tensor_rows(&e->truth->exact, tensor) * heads;
     f->judged = wanted > 0 || f->dirty_rows > 0;
     f->has_signal = all.has_signal;

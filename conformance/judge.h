@@ -47,7 +47,8 @@ typedef struct {
     rc_place worst;     /* by error over bound */
     int64_t dirty_rows; /* padding whose gradient is not 0 */
     rc_place first_dirty;
-    rc_means means;   /* of the whole, a rank, a head or both: whichever is worst. 0 in a probe */
+    int64_t unfinite_padding_rows;
+    rc_means means;   /* of the worst group of rows; 0 unless the kind is dense */
     double leeway;    /* the bound over the true row's length, typically; not set for dsinks */
     rc_error_map map; /* by the whole case's heads; not set for dsinks */
 } rc_figures;
@@ -61,7 +62,7 @@ typedef struct {
 
 typedef struct {
     rc_verdict verdict;
-    char message[6144];                 /* lines; for a pass, what it does not cover, if anything */
+    char message[8192];                 /* lines; for a pass, what it does not cover, if anything */
     char cause[1024];                   /* the message's tested hypothesis, or empty */
     bool out_of_memory;                 /* some run was not judged for that reason */
     rc_figures figures[RC_ALL_TENSORS]; /* from RC_OUT on */

@@ -20,6 +20,7 @@ typedef struct {
 /* The figures of some rows. `rms` and `bias` are in units of the truth's noise. */
 typedef struct {
     int64_t rank, head; /* whose rows, or RC_ALL */
+    rc_band tile;       /* of that rank's rows; {0, 0} for all */
     int64_t rows;
     double rms, rms_bound;
     double bias, bias_bound; /* the mean error along the true row, weighted by its length */

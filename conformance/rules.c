@@ -7,7 +7,7 @@ const char *const rc_score_type_names[RC_SCORE_TYPES] = {"wide", "input", "tf32"
 
 bool rc_rules_have_kind(const rc_rules *rules, rc_kind kind) {
     bool for_gradients = kind == RC_PROBE_DQ || kind == RC_PROBE_DK;
-    return !(rules->omitted_kinds >> kind & 1) && !(rules->forward_only && for_gradients);
+    return !(rules->omitted_kinds & RC_ON(kind)) && !(rules->forward_only && for_gradients);
 }
 
 int rc_rules_first_run(const rc_rules *rules, const rc_case *c, rc_kind kind) {

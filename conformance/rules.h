@@ -19,6 +19,9 @@ typedef enum {
     RC_ALL_KINDS,
 } rc_kind;
 
+/* A set of kinds has a bit for each. */
+#define RC_ON(kind) (1U << (kind))
+
 extern const char *const rc_kind_names[RC_ALL_KINDS];
 
 static inline bool rc_kind_is_probe(rc_kind kind) {
@@ -48,11 +51,11 @@ typedef struct {
     bool narrow_sums;    /* running sums may have the input type */
     bool narrow_scaling; /* the scale may be applied in the input type, and exp be as coarse */
     rc_score_type scores;
-    unsigned omitted_kinds; /* a bit for each */
+    unsigned omitted_kinds;
 } rc_rules;
 
 /* For `omitted_kinds`: one run, which shows a loud fault at a fraction of the cost. */
-enum { RC_ALL_BUT_NORMAL = (1 << RC_KINDS) - 1 - (1 << RC_NORMAL) };
+enum { RC_ALL_BUT_NORMAL = RC_ON(RC_KINDS) - 1 - RC_ON(RC_NORMAL) };
 
 bool rc_rules_have_kind(const rc_rules *rules, rc_kind kind);
 

@@ -1,5 +1,6 @@
 #include "conformance/trial.h"
 
+#include "conformance/diagnosis/coverage.h"
 #include "conformance/diagnosis/report.h"
 #include "conformance/kinds/sampling.h"
 #include "reference/exact/attention.h"
@@ -14,6 +15,7 @@ typedef struct {
     rc_layout layout;
     rc_result *result;
     rc_report report;
+    rc_coverage coverage;
     rc_verdict unjudged; /* the worst of the runs that gave the judge nothing */
     rc_error why;
 } trial;
@@ -96,13 +98,15 @@ static rc_status judge(trial *t, const question *q, rc_kind kind, const rc_answe
     const rc_evidence evidence = {&q->slice, t->c, answer->layout, q->truth, answer->results};
     rc_figures figures[RC_ALL_TENSORS];
     rc_tensor failed = rc_judge(&evidence, figures);
+    for (int64_t token = 0, count = 0; q->truth->sampled && token < inputs.rows; token++)
+        t->result->sampled_tokens = count += q->truth->sampled[token];
     rc_report_add(&t->report, &evidence, figures, failed);
     for (rc_tensor tensor = RC_OUT; tensor < RC_ALL_TENSORS; tensor++) {
         figures[tensor].worst.head = rc_head_number(&q->slice, tensor, figures[tensor].worst.head);
         rc_figures_merge(&t->result->figures[tensor], &figures[tensor]);
         add_severity(&t->result->severities[tensor][kind], &figures[tensor]);
     }
-    return RC_OK;
+    return t->report.failed ? RC_OK : rc_coverage_add(&t->coverage, &evidence, figures, err);
 }
 
 static rc_status judge_later_slices(trial *t, int64_t first, rc_kind kind, const rc_answer *answer,
@@ -198,5 +202,8 @@ void rc_trials_judge(rc_trials *trials, const rc_case *c, const rc_subject *subj
     bool decided_by_judge = t.unjudged == judged || is_worse(judged, t.unjudged);
     result->verdict = decided_by_judge ? judged : t.unjudged;
     bool has_reason = t.unjudged != RC_VERDICT_PASS && t.unjudged >= result->verdict;
-    rc_report_write(&t.report, has_reason ? t.why.message : NULL, result);
+    if (result->verdict == RC_VERDICT_PASS)
+        rc_coverage_conclude(&t.coverage, result);
+    else
+        rc_report_write(&t.report, has_reason ? t.why.message : NULL, result);
 }

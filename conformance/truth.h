@@ -26,6 +26,10 @@ typedef struct {
      * with a noise so large that only what is not finite fails. */
     const bool *sampled;
 
+    /* The share of each bound that is held back, since the other rows show that it is not needed.
+     */
+    double held_back[RC_ALL_TENSORS];
+
     double drift;  /* in units of noise: an error that all rows may share */
     double copies; /* of given inputs: how many rows round like any one; else 0 */
 
@@ -35,6 +39,17 @@ typedef struct {
 
 static inline bool rc_truth_is_exact(const rc_truth *truth, rc_tensor tensor, int64_t token) {
     return !truth->sampled || rc_tensor_is_per_key(tensor) || truth->sampled[token];
+}
+
+static inline double rc_truth_noise(const rc_case *c, const rc_truth *truth, rc_tensor tensor,
+                                    int64_t token, int64_t head) {
+    return truth->noise[tensor][token * rc_tensor_heads(c, tensor) + head];
+}
+
+static inline double rc_truth_bound(const rc_case *c, const rc_truth *truth, rc_tensor tensor,
+                                    int64_t token, int64_t head) {
+    return RC_ROW_LIMIT * (1 - truth->held_back[tensor]) *
+           rc_truth_noise(c, truth, tensor, token, head);
 }
 
 /* Borrows the inputs of `whole`; the rest lives in the pool. It is RC_INVALID if right code

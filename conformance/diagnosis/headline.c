@@ -1,7 +1,5 @@
 #include "conformance/diagnosis/headline.h"
 
-#include "conformance/kinds/probe.h"
-
 #include <inttypes.h>
 #include <math.h>
 
@@ -65,12 +63,12 @@ static void say_scope(rc_words *words, const rc_sample *s) {
     const rc_case *c = s->evidence->c;
     if (!has_no_ranks(c, s->evidence->truth->kind)) {
         rc_say(words, " on ");
-        say_set(words, "rank", s->ranks, c->ranks, 0, c->ranks);
+        say_set(words, "rank", s->scope.ranks, c->ranks, 0, c->ranks);
         rc_say(words, ",");
     }
     rc_say(words, " in ");
-    say_set(words, "head", s->heads, rc_tensor_heads(c, s->tensor), rc_head_number(c, s->tensor, 0),
-            rc_tensor_heads(s->evidence->whole_case, s->tensor));
+    say_set(words, "head", s->scope.heads, rc_tensor_heads(c, s->tensor),
+            rc_head_number(c, s->tensor, 0), rc_tensor_heads(s->evidence->whole_case, s->tensor));
 }
 
 void rc_headline_say(rc_words *words, const rc_sample *s, const rc_figures *f) {
@@ -88,43 +86,26 @@ void rc_headline_say(rc_words *words, const rc_sample *s, const rc_figures *f) {
         rc_say(words, off ? "is off as a whole" : "has lost precision");
     if (by_rows || m->rank != RC_ALL || m->head != RC_ALL)
         say_scope(words, s);
+    if (!by_rows && m->tile.hi > 0)
+        rc_say(words, ", in rows %" PRId64 "..%" PRId64, m->tile.lo, m->tile.hi - 1);
     if (by_rows && s->evidence->truth->sampled && !rc_tensor_is_per_key(s->tensor))
         rc_say(words, "; only a sample of the rows was checked");
     if (!by_rows && off)
         rc_say(words, ": RMS error %.2f (allowed %.2f), bias %.2f (allowed %.2f)", m->rms,
                m->rms_bound, m->bias, m->bias_bound);
-    if (s->ranks[f->worst.rank] && s->heads[f->worst.head])
+    if (rc_sample_covers(s, &f->worst))
         say_place(words, c, s->tensor, &f->worst);
+    if (s->evidence->truth->held_back[s->tensor] > 0) {
+        rc_say_line(words, "");
+        rc_say(words, "that is %.2f of the usual bound, since the other rows need far less",
+               1 - s->evidence->truth->held_back[s->tensor]);
+    }
     if (c->earlier_heads + c->later_heads > 0) {
         rc_say_line(words, "");
         rc_say(
             words,
             "a case this large is judged a few heads at a time, and these are the first to fail");
     }
-}
-
-/* Lost precision touches most rows, and by no more than rounding to bf16 many times would. */
-static bool looks_like_precision(const rc_figures *f) {
-    const rc_means *m = &f->means;
-    double worst = RC_ROW_LIMIT * f->worst.error / f->worst.bound;
-    bool spread_out = m->rms > m->rms_bound && worst < m->rms * fmin(30, sqrt((double)m->rows) / 2);
-    return spread_out && m->relative_error < 8 * rc_dtype_roundoff(RC_BF16);
-}
-
-void rc_headline_guess(rc_words *words, const rc_figures *f) {
-    const rc_means *m = &f->means;
-    rc_say_line(words, "likely");
-    if (!isfinite(f->worst.error))
-        rc_say(words, "logic: a value is not finite, or was never written");
-    else if (fabs(m->bias) > m->bias_bound && fabs(m->bias) > m->rms * 0.7)
-        rc_say(words, "logic: on average the result is %.9g times the truth", m->slope);
-    else if (looks_like_precision(f))
-        rc_say(words, "precision: small errors in most rows, as from a narrower type");
-    else if (rc_kind_is_probe(f->worst.kind) && f->worst.error < 2.4 * f->worst.bound)
-        rc_say(words, "precision: less than one pair, as from rounding partial sums over other "
-                      "blocks than the ranks'");
-    else
-        rc_say(words, "logic: rounding does not explain errors of this size and spread");
 }
 
 static void say_dsinks(rc_words *words, const rc_evidence *e, const rc_figures *f) {

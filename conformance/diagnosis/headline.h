@@ -11,7 +11,4 @@ bool rc_headline_plain(rc_words *words, const rc_evidence *e, rc_tensor tensor,
 
 void rc_headline_say(rc_words *words, const rc_sample *sample, const rc_figures *f);
 
-/* Precision or logic, for when no cause is found. */
-void rc_headline_guess(rc_words *words, const rc_figures *f);
-
 #endif

@@ -1,6 +1,7 @@
 /* Causes in the mask. */
 #include "conformance/diagnosis/contest.h"
 #include "conformance/files/case_json.h"
+#include "conformance/kinds/probe.h"
 
 #include <inttypes.h>
 
@@ -70,22 +71,57 @@ static void enter_windows(rc_contest *contest) {
         enter_window(contest, right, left, "the wrong way round");
 }
 
-static bool sees_others(const rc_what_if *w, int64_t head, rc_row query, rc_row key) {
-    return rc_what_if_sees(w, head, query, key) && (query.rank != key.rank || query.row != key.row);
-}
-
 static bool sees_by_rows(const rc_what_if *w, int64_t head, rc_row query, rc_row key) {
     return rc_what_if_sees(w, head, query, key) && key.row <= query.row;
 }
 
-/* The seating is not causal. */
+static rc_seat seat_of(const rc_what_if *w, int64_t head, rc_row query) {
+    return rc_seat_of_query(w->seating, head, w->believed->shards[query.rank].token[query.row]);
+}
+
+/* How far the key lies after the query, in one segment. */
+static int64_t ahead(const rc_what_if *w, int64_t head, rc_row query, rc_row key) {
+    return rc_seat_of_key(w->seating, head, w->believed->key_shards[key.rank].token[key.row])
+               .index -
+           seat_of(w, head, query).index;
+}
+
+/* The seating of this and the next is not causal. */
 static bool sees_from_top_left(const rc_what_if *w, int64_t head, rc_row query, rc_row key) {
-    if (!rc_what_if_sees(w, head, query, key))
-        return false;
-    rc_seat i =
-        rc_seat_of_query(w->seating, head, w->believed->shards[query.rank].token[query.row]);
-    rc_seat j = rc_seat_of_key(w->seating, head, w->believed->key_shards[key.rank].token[key.row]);
-    return j.index <= i.index - i.segment->queries.lo;
+    return rc_what_if_sees(w, head, query, key) &&
+           ahead(w, head, query, key) <= -seat_of(w, head, query).segment->queries.lo;
+}
+
+static bool sees_to_edge(const rc_what_if *w, int64_t head, rc_row query, rc_row key) {
+    return rc_what_if_sees(w, head, query, key) &&
+           ahead(w, head, query, key) <= *(const int64_t *)w->context;
+}
+
+static void enter_edge(rc_contest *contest, rc_what_if w, int64_t by) {
+    w.sees = sees_to_edge;
+    w.context = &by;
+    if (by == 1 || by == -1)
+        rc_contest_enter(contest, &w, "the causal edge is off by one: %s",
+                         by > 0 ? "each token also sees the next" : "no token sees itself");
+    else
+        rc_contest_enter(contest, by ? &w : NULL,
+                         "the causal edge is off by %" PRId64 ": each token sees %" PRId64
+                         " keys too %s",
+                         rc_max(by, -by), rc_max(by, -by), by > 0 ? "many" : "few");
+}
+
+/* By a little, or by what padding adds to the queries, to the keys or to their difference. */
+static void enter_edges(rc_contest *contest, rc_what_if w) {
+    enum { NEAR = 8 };
+    const rc_case *c = case_of(contest);
+    const rc_tensors padded = rc_tensors_padded(c, c->dtype);
+    int64_t queries = padded.rows - rc_case_tokens(c), keys = padded.key_rows - rc_case_keys(c);
+    const int64_t far[] = {-queries, keys, keys - queries};
+    for (int64_t by = -NEAR; by <= NEAR; by++)
+        enter_edge(contest, w, by);
+    for (int i = 0; i < RC_COUNT(far); i++)
+        if (rc_max(far[i], -far[i]) > NEAR)
+            enter_edge(contest, w, far[i]);
 }
 
 static void enter_causality(rc_contest *contest) {
@@ -94,17 +130,11 @@ static void enter_causality(rc_contest *contest) {
     other.causal = !c->causal;
     enter_case(contest, &other,
                c->causal ? "causal is ignored" : "the mask is causal, and the case is not");
-    if (!c->causal)
-        return;
-    other.window[1] = 1;
-    enter_case(contest, &other, "the causal mask is off by one: each token also sees the next");
-    rc_what_if w = rc_what_if_right(contest->sample->evidence);
-    w.sees = sees_others;
-    rc_contest_enter(contest, &w, "the causal mask is off by one: no token sees itself");
-
     rc_pool pool = {0};
+    rc_what_if w;
     other.window[1] = -1;
-    if (believe(contest, &other, &pool, &w)) {
+    if (c->causal && believe(contest, &other, &pool, &w)) {
+        enter_edges(contest, w);
         w.sees = sees_from_top_left;
         if (c->kv_lengths)
             rc_contest_enter(contest, &w,
@@ -230,9 +260,9 @@ static bool sees_in_local_window(const rc_what_if *w, int64_t head, rc_row query
     int64_t end = sequence->first_key + sequence->length, query_end = row_of(queries, end);
     if (local->busy_part && local->causal)
         end = queries->token[query_end - 1] + 1;
-    int64_t ahead = (key.row - row_of(keys, end)) - (query.row - query_end);
-    return (local->window[0] < 0 || -ahead <= local->window[0]) &&
-           (!local->both_sides || local->window[1] < 0 || ahead <= local->window[1]);
+    int64_t after = (key.row - row_of(keys, end)) - (query.row - query_end);
+    return (local->window[0] < 0 || -after <= local->window[0]) &&
+           (!local->both_sides || local->window[1] < 0 || after <= local->window[1]);
 }
 
 static void enter_local_windows(rc_contest *contest, rc_case padded) {
@@ -268,8 +298,10 @@ static void enter_placements(rc_contest *contest) {
             rc_contest_enter(contest, &w, "the code expects another layout: --ulysses 1");
         if (c->ranks > 1)
             enter_layouts(contest, *c);
+        contest->family.compound = true;
         if (c->ranks > 1 && has_padding)
             enter_layouts(contest, padded);
+        contest->family.compound = false;
         if (c->ranks > 1 && (c->window[0] >= 0 || (c->window[1] >= 0 && !c->causal)) &&
             !c->s2_group && !c->kv_lengths)
             enter_local_windows(contest, padded);
@@ -298,9 +330,24 @@ static void enter_one_document(rc_contest *contest) {
     rc_pool_free(&pool);
 }
 
+static bool sees_own_rank(const rc_what_if *w, int64_t head, rc_row query, rc_row key) {
+    return query.rank == key.rank && rc_what_if_sees(w, head, query, key);
+}
+
+static void enter_skipped_ring(rc_contest *contest) {
+    rc_what_if w = rc_what_if_right(contest->sample->evidence);
+    w.sees = sees_own_rank;
+    rc_contest_enter(contest, &w, "the ring is skipped: ranks miss all keys of other ranks");
+}
+
 void rc_contest_masks(rc_contest *contest) {
     const rc_case *c = case_of(contest);
+    unsigned probe = RC_ON(rc_probe_for(contest->sample->tensor));
+    contest->family = (rc_hypothesis_family){
+        RC_ON(RC_NORMAL) | probe | RC_ON(RC_GRADED) | RC_ON(RC_GIVEN), probe, .of_mask = true};
     enter_windows(contest);
+    if (c->ranks > 1)
+        enter_skipped_ring(contest);
     if (c->s2_group > 0)
         enter_s2(contest);
     if (c->sequences > 1)

@@ -1,5 +1,6 @@
 /* Causes that leave the mask right. */
 #include "conformance/diagnosis/contest.h"
+#include "conformance/kinds/probe.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -31,10 +32,9 @@ static double best_step(const rc_contest *contest, const rc_what_if *base,
     return along / length2;
 }
 
-static void enter_fitted_scale(rc_contest *contest, rc_saved saved) {
+/* NaN if it is so far off that it would change P, and dv is right. */
+static double fit_scale(const rc_contest *contest, rc_what_if w) {
     const double nudge = 1e-4;
-    rc_what_if w = right(contest);
-    w.saved = saved;
     double step = 1, scale = w.scale;
     for (int round = 0; round < FITTING_ROUNDS && fabs(step) > 1e-3 * fabs(log(w.scale / scale));
          round++) {
@@ -43,12 +43,19 @@ static void enter_fitted_scale(rc_contest *contest, rc_saved saved) {
         step = nudge * best_step(contest, &w, &nudged);
         w.scale *= exp(fmax(fmin(step, 0.7), -0.7));
     }
-    double times = w.scale / scale;
-    /* That far off, it would change P and so dv. */
-    if (contest->dv_passed && fabs(times - 1) > 0.05)
-        return;
-    rc_contest_enter(contest, &w, "the scale is about %.5g, not %.5g: %.3g%% too %s", w.scale,
-                     scale, 100 * fabs(times - 1), times > 1 ? "high" : "low");
+    return contest->dv_passed && fabs(w.scale / scale - 1) > 0.05 ? NAN : w.scale;
+}
+
+static void enter_fitted_scale(rc_contest *contest, rc_saved saved) {
+    rc_what_if w = right(contest);
+    double scale = w.scale, values[RC_FITTED_VALUES];
+    w.saved = saved;
+    if (rc_contest_wants_fit(contest, values) && !rc_contest_is_settled(contest))
+        values[0] = fit_scale(contest, w);
+    w.scale = values[0];
+    rc_contest_enter_fitted(contest, &w, values, "the scale is about %.5g, not %.5g: %.3g%% too %s",
+                            w.scale, scale, 100 * fabs(w.scale / scale - 1),
+                            w.scale / scale > 1 ? "high" : "low");
 }
 
 static void enter_scales(rc_contest *contest) {
@@ -67,9 +74,13 @@ static void enter_scales(rc_contest *contest) {
     };
     for (int i = 0; i < RC_COUNT(scales); i++) {
         rc_what_if w = right(contest);
+        bool is_new = true;
         w.scale = scales[i].scale;
-        rc_contest_enter(contest, &w, "%s: the result is that of scale %.5g, not %.5g",
-                         scales[i].fault, w.scale, c->scale);
+        for (int j = 0; j < i; j++)
+            is_new &= fabs(w.scale / scales[j].scale - 1) > 1e-6;
+        rc_contest_enter(contest, is_new ? &w : NULL,
+                         "%s: the result is that of scale %.5g, not %.5g", scales[i].fault, w.scale,
+                         c->scale);
     }
     /* A small error in both passes may show in dq before it shows in out. */
     if (contest->sample->tensor == RC_DQ)
@@ -95,6 +106,12 @@ static void enter_softcap(rc_contest *contest) {
     rc_contest_enter(contest, &w, "the slope of softcap, 1 - tanh^2, is left out");
     w.softcap = 0;
     rc_contest_enter(contest, &w, "softcap is ignored");
+    w = right(contest);
+    double cap = w.softcap;
+    w.softcap = fabs(cap * w.scale);
+    rc_contest_enter(contest, &w,
+                     "softcap is applied before the scale, so the cap acts as %.4g, not %.4g",
+                     w.softcap, cap);
 }
 
 static void enter_sinks(rc_contest *contest) {
@@ -116,12 +133,30 @@ static void enter_merge_bases(rc_contest *contest) {
 }
 
 static void enter_saved_lse(rc_contest *contest) {
+    static const struct {
+        rc_misread by;
+        const char *place;
+    } misreads[] = {{{1, 0}, "next row"},
+                    {{-1, 0}, "row before"},
+                    {{0, 1}, "next head"},
+                    {{0, -1}, "head before"}};
+    for (int i = 0; i < RC_COUNT(misreads) - (contest->sample->evidence->c->heads <= 2); i++) {
+        rc_what_if w = right(contest);
+        w.lse_from = misreads[i].by;
+        rc_contest_enter(contest, &w, "lse is read from the %s", misreads[i].place);
+        w = right(contest);
+        w.delta_from = misreads[i].by;
+        rc_contest_enter(contest, &w, "delta is read from the %s", misreads[i].place);
+    }
     rc_what_if w = right(contest);
     w.lse_factor = M_LOG2E;
     rc_contest_enter(contest, &w, "lse is in base 2, and is taken for a natural log");
     w.lse_factor = M_LN2;
     rc_contest_enter(contest, &w, "lse is taken for base 2, and is a natural log");
-    w.lse_factor = 1;
+}
+
+static void enter_rounded_lse(rc_contest *contest) {
+    rc_what_if w = right(contest);
     for (w.lse_type = RC_BF16; w.lse_type < rc_dtype_wide(contest->sample->evidence->c->dtype);
          w.lse_type++)
         rc_contest_enter(contest, &w, "lse is rounded to %s", rc_dtype_names[w.lse_type]);
@@ -171,27 +206,55 @@ static void enter_factor(rc_contest *contest) {
     w.sees = NULL;
     rc_what_if zero = w;
     zero.factor = 0;
-    w.factor = best_step(contest, &zero, &w);
-    if (w.factor == 0)
-        rc_contest_enter(contest, &w, "%s is left at 0", name);
-    else
-        rc_contest_enter(contest, &w, "%s is %.*g times the truth%s", name,
-                         (int)fmin(fmax(2.5 - log10(fabs(w.factor - 1)), 3), 16), w.factor,
-                         meaning_of(s, w.factor));
+    double values[RC_FITTED_VALUES];
+    rc_contest_enter(contest, &zero, "%s is left at 0", name);
+    /* By itself, one row can be any multiple of the truth, as when its lse is wrong. And a constant
+     * factor is best found on inputs whose bounds are tight. */
+    rc_kind kind = s->evidence->truth->kind;
+    if (rc_contest_wants_fit(contest, values) && s->count > 1 &&
+        (kind == RC_NORMAL || kind == RC_GIVEN))
+        values[0] = best_step(contest, &zero, &w);
+    w.factor = values[0];
+    rc_contest_enter_fitted(contest, &w, values, "%s is %.*g times the truth%s", name,
+                            (int)fmin(fmax(2.5 - log10(fabs(w.factor - 1)), 3), 16), w.factor,
+                            meaning_of(s, w.factor));
+}
+
+static void enter_zero_keys(rc_contest *contest) {
+    static const rc_zero_keys ways[] = {
+        {.in_all = 1}, {.in_each_block = 1}, {.in_each_block = 1, .in_empty_blocks = true},
+        {.tile = 8},   {.tile = 16},         {.tile = 32},
+        {.tile = 64},  {.tile = 128},        {.tile = 256}};
+    for (int i = 0; i < RC_COUNT(ways); i++) {
+        rc_what_if w = right(contest);
+        w.zero_keys = ways[i];
+        rc_contest_enter(contest, &w,
+                         "the softmax has extra keys of zeros, as from reading past the last key");
+    }
+}
+
+static bool has_idle_rank(const rc_sample *s) {
+    for (int64_t rank = 0; rank < s->evidence->c->ranks; rank++)
+        if (rc_tensor_shard(s->evidence->layout, s->tensor, rank)->rows == 0)
+            return true;
+    return false;
 }
 
 /* Gradients travel to the next rank, so one that misses its last hop stays one rank short of home.
  */
 static void enter_wrong_ranks(rc_contest *contest) {
     int64_t ranks = contest->sample->evidence->c->ranks;
+    /* A rank with no rows has no result to pass on. */
+    bool could_move = !has_idle_rank(contest->sample);
     rc_what_if w = right(contest);
     w.sees = NULL;
     for (w.ranks_away = 1; w.ranks_away < ranks; w.ranks_away++) {
         int64_t away = w.ranks_away <= ranks / 2 ? w.ranks_away : w.ranks_away - ranks;
         if (rc_max(away, -away) <= MOST_RANKS_AWAY)
-            rc_contest_enter(
-                contest, &w, "%s is on the wrong rank%s: rank r holds that of rank r%+" PRId64,
-                rc_tensor_names[contest->sample->tensor], away == 1 ? ", one rank late" : "", away);
+            rc_contest_enter(contest, could_move ? &w : NULL,
+                             "%s is on the wrong rank%s: rank r holds that of rank r%+" PRId64,
+                             rc_tensor_names[contest->sample->tensor],
+                             away == 1 ? ", one rank late" : "", away);
     }
     w.ranks_away = 0;
     w.halves_swapped = true;
@@ -202,6 +265,17 @@ static void enter_wrong_ranks(rc_contest *contest) {
 void rc_contest_numbers(rc_contest *contest) {
     const rc_sample *s = contest->sample;
     const rc_case *c = s->evidence->c;
+    const unsigned random = RC_ON(RC_NORMAL) | RC_ON(RC_PEAKED),
+                   classes = RC_ON(RC_GRADED) | RC_ON(RC_EXTREME);
+    const unsigned ordinary = random | RC_ON(rc_probe_for(s->tensor)) | RC_ON(RC_GIVEN);
+    contest->family = (rc_hypothesis_family){ordinary | classes, .fails_one_of = classes};
+    if (s->tensor < RC_DQ)
+        enter_zero_keys(contest);
+    contest->family = (rc_hypothesis_family){random | RC_ON(RC_GIVEN) | RC_ON(RC_EXTREME),
+                                             .fails_one_of = random | classes};
+    if (s->tensor >= RC_DQ)
+        enter_rounded_lse(contest);
+    contest->family = (rc_hypothesis_family){ordinary, .fails_one_of = random};
     if (c->softcap > 0)
         enter_softcap(contest);
     if (c->sinks && s->tensor < RC_DQ)
@@ -214,13 +288,7 @@ void rc_contest_numbers(rc_contest *contest) {
         enter_saved_lse(contest);
     if (s->tensor == RC_DQ)
         enter_block_statistics(contest);
-    /* By itself, one row can be any multiple of the truth, as when its lse is wrong; and where it
-     * sees the wrong keys, the truth of another. */
-    if (s->count > 1)
-        enter_wrong_ranks(contest);
-    /* A constant factor would have been found on normal inputs, whose bounds are tighter. */
-    if (s->count > 1 && s->evidence->truth->kind != RC_PEAKED)
-        enter_factor(contest);
-    if (contest->certainty != RC_CAUSE || contest->unexplained > 0.01)
-        enter_scales(contest);
+    enter_wrong_ranks(contest);
+    enter_factor(contest);
+    enter_scales(contest);
 }

@@ -20,6 +20,8 @@ rc_what_if rc_what_if_right(const rc_evidence *e) {
                         .scale = e->c->scale,
                         .softcap = e->c->softcap,
                         .sinks = e->c->sinks,
+                        .q_factor = 1,
+                        .score_type = RC_FP64,
                         .merge_power = 1,
                         .lse_factor = 1,
                         .lse_type = RC_FP64,
@@ -35,8 +37,36 @@ bool rc_what_if_sees(const rc_what_if *w, int64_t head, rc_row query, rc_row key
 /* Only inputs may be padding. */
 static const double *at(const world *o, rc_tensor tensor, rc_row where, int64_t head) {
     int64_t token = rc_tensor_shard(o->e->layout, tensor, where.rank)->token[where.row];
-    return token == RC_PADDING ? o->padding[tensor]
-                               : rc_tensor_at(o->e->c, &o->e->truth->exact, tensor, token, head);
+    return tensor < RC_OUT && token == RC_PADDING
+               ? o->padding[tensor]
+               : rc_tensor_at(o->e->c, &o->e->truth->exact, tensor, token, head);
+}
+
+static void round_values(rc_rounding rounding, double *values, int64_t count) {
+    if (rounding != RC_UNROUNDED)
+        rc_dtype_round(rounding < RC_TF32_ROUNDED ? RC_BF16 + (rounding - RC_TO_BF16) : RC_FP32,
+                       values, count);
+    for (int64_t i = 0; rounding >= RC_TF32_ROUNDED && i < count; i++) {
+        int exponent;
+        double steps = ldexp(frexp(values[i], &exponent), 11);
+        values[i] = ldexp(rounding == RC_TF32_ROUNDED ? round(steps) : trunc(steps), exponent - 11);
+    }
+}
+
+/* An input as the products take it. It may be written to `room`. */
+static const double *operand(const world *o, rc_tensor tensor, rc_row where, int64_t head,
+                             double *room) {
+    const double *row = at(o, tensor, where, head);
+    if (o->w->operands[tensor] == RC_UNROUNDED)
+        return row;
+    int64_t channels = rc_tensor_channels(o->e->c, tensor);
+    double factor = tensor == RC_Q && o->w->q_factor != 0 ? o->w->q_factor : 1;
+    for (int64_t i = 0; i < channels; i++)
+        room[i] = row[i] * factor;
+    round_values(o->w->operands[tensor], room, channels);
+    for (int64_t i = 0; i < channels; i++)
+        room[i] /= factor;
+    return room;
 }
 
 static int64_t kv_head_of(const rc_case *c, rc_head_map map, int64_t head) {
@@ -53,7 +83,10 @@ static double log_add(double a, double b) {
 }
 
 static double score_of(const world *o, const double *q, const double *k, double *slope) {
-    double score = o->w->scale * rc_vector_dot(q, k, o->dim), cap = o->w->softcap;
+    double score = rc_vector_dot(q, k, o->dim), cap = o->w->softcap;
+    score =
+        o->w->scale * (o->w->rounds_product ? rc_dtype_rounded(o->w->score_type, score) : score);
+    score = o->w->score_type == RC_FP64 ? score : rc_dtype_rounded(o->w->score_type, score);
     double t = cap > 0 ? tanh(score / cap) : 0;
     *slope = o->w->flat_softcap ? 1 : 1 - t * t;
     return cap > 0 ? cap * t : score;
@@ -62,13 +95,16 @@ static double score_of(const world *o, const double *q, const double *k, double 
 static void attend(const world *o, rc_row query, int64_t head, int64_t rank, bool for_dq,
                    rc_what_if_block *b) {
     int64_t kv_head = kv_head_of(o->e->c, o->w->head_map, head);
-    const double *q = at(o, RC_Q, query, head), *dout = at(o, RC_DOUT, query, head);
+    double room[RC_OUT][RC_MAX_HEAD_DIM];
+    const double *q = operand(o, RC_Q, query, head, room[RC_Q]),
+                 *dout = operand(o, RC_DOUT, query, head, room[RC_DOUT]);
     double top = -INFINITY, total = 0, slope;
     *b = (rc_what_if_block){0};
     for (rc_row key = {rank, 0}; key.row < o->e->layout->key_shards[rank].rows; key.row++) {
         if (!o->w->sees(o->w, head, query, key))
             continue;
-        const double *k = at(o, RC_K, key, kv_head), *v = at(o, RC_V, key, kv_head);
+        const double *k = operand(o, RC_K, key, kv_head, room[RC_K]),
+                     *v = operand(o, RC_V, key, kv_head, room[RC_V]);
         double score = score_of(o, q, k, &slope), less = exp(-fabs(score - top));
         double earlier = score > top ? total * less : total, own = score > top ? 1 : less;
         top = fmax(top, score);
@@ -83,9 +119,23 @@ static void attend(const world *o, rc_row query, int64_t head, int64_t rank, boo
     b->lse = top + log(total);
 }
 
+static double zero_keys_in(const world *o, const rc_what_if_block *blocks) {
+    const rc_zero_keys *zero = &o->w->zero_keys;
+    int64_t count = zero->in_all;
+    for (int64_t rank = 0; rank < o->e->layout->ranks; rank++) {
+        int64_t rows = o->e->layout->key_shards[rank].rows;
+        if (blocks[rank].lse != -INFINITY || zero->in_empty_blocks)
+            count +=
+                zero->in_each_block + (zero->tile > 0 ? rc_round_up(rows, zero->tile) - rows : 0);
+    }
+    return (double)count;
+}
+
 /* Returns lse. */
 static double merge(const world *o, int64_t head, const rc_what_if_block *blocks, double *out) {
     double lse = o->w->sinks > 0 ? o->e->truth->exact.sinks[head] + log(o->w->sinks) : -INFINITY;
+    double zero_keys = zero_keys_in(o, blocks);
+    lse = zero_keys > 0 ? log_add(lse, log(zero_keys)) : lse;
     for (const rc_what_if_block *b = blocks; b < blocks + o->e->layout->ranks; b++) {
         if (b->lse == -INFINITY)
             continue;
@@ -96,8 +146,24 @@ static double merge(const world *o, int64_t head, const rc_what_if_block *blocks
     return lse;
 }
 
+/* Moves a query to the row and head that are read for it. For padding, it stays. */
+static void misread(const world *o, rc_misread by, rc_row *query, int64_t *head) {
+    const rc_shard *shard = &o->e->layout->shards[query->rank];
+    int64_t row = (query->row + by.rows + shard->rows) % shard->rows;
+    query->row = shard->token[row] == RC_PADDING ? query->row : row;
+    *head = (*head + by.heads + o->e->c->heads) % o->e->c->heads;
+}
+
 static double lse_as_read(const world *o, rc_row query, int64_t head) {
+    misread(o, o->w->lse_from, &query, &head);
     return rc_dtype_rounded(o->w->lse_type, *at(o, RC_LSE, query, head) * o->w->lse_factor);
+}
+
+static double delta_as_read(const world *o, rc_row query, int64_t head) {
+    double room[RC_MAX_HEAD_DIM];
+    misread(o, o->w->delta_from, &query, &head);
+    return rc_vector_dot(operand(o, RC_DOUT, query, head, room), at(o, RC_OUT, query, head),
+                         o->v_dim);
 }
 
 static void sum_dq(const world *o, rc_row query, int64_t head, const rc_what_if_block *blocks,
@@ -108,7 +174,7 @@ static void sum_dq(const world *o, rc_row query, int64_t head, const rc_what_if_
     bool faulty = saved == RC_FROM_FAULTY_FORWARD;
     double lse = faulty ? faulty_lse : lse_as_read(o, query, head);
     double whole_delta =
-        rc_vector_dot(dout, faulty ? faulty_out : at(o, RC_OUT, query, head), o->v_dim);
+        faulty ? rc_vector_dot(dout, faulty_out, o->v_dim) : delta_as_read(o, query, head);
     for (const rc_what_if_block *b = blocks; b < blocks + o->e->layout->ranks; b++) {
         if (b->lse == -INFINITY)
             continue;
@@ -142,16 +208,19 @@ static void add_to_key_row(const world *o, rc_tensor tensor, rc_row key, int64_t
                            double *row) {
     const rc_layout *layout = o->e->layout;
     int64_t kv_head = kv_head_of(o->e->c, RC_HEADS_GROUPED, head);
-    const double *k = at(o, RC_K, key, kv_head), *v = at(o, RC_V, key, kv_head);
+    double room[RC_OUT][RC_MAX_HEAD_DIM];
+    const double *k = operand(o, RC_K, key, kv_head, room[RC_K]),
+                 *v = operand(o, RC_V, key, kv_head, room[RC_V]);
     for (rc_row query = {0, 0}; query.rank < layout->ranks; query.rank++)
         for (query.row = 0; query.row < layout->shards[query.rank].rows; query.row++) {
             int64_t token = layout->shards[query.rank].token[query.row];
             if (token == RC_PADDING || !rc_truth_is_exact(o->e->truth, RC_OUT, token) ||
                 !o->w->sees(o->w, head, query, key))
                 continue;
-            const double *q = at(o, RC_Q, query, head), *dout = at(o, RC_DOUT, query, head);
+            const double *q = operand(o, RC_Q, query, head, room[RC_Q]),
+                         *dout = operand(o, RC_DOUT, query, head, room[RC_DOUT]);
             double slope, p = exp(score_of(o, q, k, &slope) - lse_as_read(o, query, head));
-            double delta = rc_vector_dot(dout, at(o, RC_OUT, query, head), o->v_dim);
+            double delta = delta_as_read(o, query, head);
             if (tensor == RC_DV)
                 rc_vector_blend(row, 1, p, dout, o->v_dim);
             else

@@ -21,6 +21,31 @@ typedef enum {
     RC_BOTH_FROM_BLOCK,
 } rc_saved;
 
+typedef enum {
+    RC_UNROUNDED,
+    RC_TO_BF16,
+    RC_TO_FP16,
+    RC_TO_FP32,
+    RC_TF32_ROUNDED,
+    RC_TF32_TRUNCATED
+} rc_rounding;
+
+static inline rc_rounding rc_rounding_to(rc_dtype dtype) {
+    return dtype == RC_FP64 ? RC_UNROUNDED : RC_TO_BF16 + (dtype - RC_BF16);
+}
+
+/* Keys whose k and v are 0, that join the softmax. */
+typedef struct {
+    int64_t in_each_block, in_all;
+    int64_t tile;         /* above 0, they fill up each block to a multiple of this */
+    bool in_empty_blocks; /* also where a row sees no key */
+} rc_zero_keys;
+
+/* How far from its own the backward reads a row's lse or delta. */
+typedef struct {
+    int64_t rows, heads;
+} rc_misread;
+
 typedef struct rc_what_if rc_what_if;
 struct rc_what_if {
     /* NULL if nothing else differs from the truth but the last three fields. */
@@ -32,11 +57,17 @@ struct rc_what_if {
     double scale, softcap;
     bool flat_softcap; /* the backward leaves out its slope */
     double sinks;      /* how often a sink is counted */
+    rc_zero_keys zero_keys;
     rc_head_map head_map;
-    double merge_power; /* a block weighs exp(this times its lse) */
+    rc_rounding operands[RC_OUT];
+    double q_factor;     /* that q carries when it is rounded */
+    rc_dtype score_type; /* which scores are rounded to */
+    bool rounds_product; /* before the scale too */
+    double merge_power;  /* a block weighs exp(this times its lse) */
     rc_saved saved;
-    double lse_factor;   /* of the lse that the backward reads */
-    rc_dtype lse_type;   /* which is rounded to this */
+    double lse_factor; /* of the lse that the backward reads */
+    rc_dtype lse_type; /* which is rounded to this */
+    rc_misread lse_from, delta_from;
     double factor;       /* of the result */
     int64_t ranks_away;  /* rank r holds the result of rank r plus this */
     bool halves_swapped; /* of each rank's rows */

@@ -9,6 +9,10 @@ typedef struct {
 
 __attribute__((format(printf, 2, 3))) void rc_say(rc_words *words, const char *format, ...);
 
+/* The same, after `separator` unless nothing has been said yet. */
+__attribute__((format(printf, 3, 4))) void rc_say_item(rc_words *words, const char *separator,
+                                                       const char *format, ...);
+
 /* Starts a line under a label, which may be empty. */
 void rc_say_line(rc_words *words, const char *label);
 

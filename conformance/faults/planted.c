@@ -4,6 +4,7 @@
 #include "conformance/faults/merges.h"
 #include "conformance/faults/pair.h"
 #include "conformance/faults/sharding.h"
+#include "conformance/faults/simulated/ring.h"
 #include "reference/cpu/backend.h"
 
 #define DROPPED(hit)                                                                               \
@@ -18,6 +19,21 @@
     rc_fault_stepwise, .context = &(const rc_stepwise) {                                           \
         __VA_ARGS__                                                                                \
     }
+
+/* A fault in a kernel like FlashAttention-2's. By default each of 4 ranks has 4 tiles of 64. */
+#define SHORT(keys) "{\"lengths\": [1024]" keys "}"
+#define DECODING(keys)                                                                             \
+    "{\"lengths\": [1], \"heads\": 1, \"layout\": \"striped\", \"uneven\": \"split\", " keys "}"
+#define SIMULATED(...)                                                                             \
+    rc_simulated_ring, .context = &(const rc_simulation) {                                         \
+        __VA_ARGS__                                                                                \
+    }
+#define KERNEL(...) SIMULATED({RC_FLASH_STYLE}, {.quantity = __VA_ARGS__})
+#define ONE_TILE .ranks = {1, 2}, .rows = {128, 192}
+#define ONE_BLOCK ONE_TILE, .steps = {1, 2}, .key_rows = {64, 128}
+#define ONE_PAIR                                                                                   \
+    .ranks = {1, 2}, .rows = {200, 201}, .steps = {1, 2}, .key_rows = {17, 18}, .heads = {1, 2}
+#define ONE_KEY .ranks = {1, 2}, .steps = {1, 2}, .key_rows = {17, 18}
 
 const rc_planted rc_planted_faults[] = {
     {"pair-dropped", DROPPED(RC_OUT)},
@@ -55,6 +71,70 @@ const rc_planted rc_planted_faults[] = {
     {"junk-in-padding", "{\"lengths\": [2999]}", .damage = rc_dirty_padding},
     {"one-nan", "{}", .damage = rc_leave_a_nan},
     {"wrong-shape", "{}", .damage = rc_lose_a_row},
+    {"zero-slot", DECODING("\"kv_lengths\": 1024"), KERNEL(RC_AT_ZERO_SLOT), .forward_only = true},
+    {"score-left-0", SHORT(""), KERNEL(RC_AT_SCORES, RC_SET_TO, 0, ONE_PAIR)},
+    {"low-lse-taken-for-empty", SHORT(""), KERNEL(RC_AT_LSE, RC_BELOW_IS_INFINITE, -100)},
+    {"ds-in-fp16", SHORT(", \"causal\": false"), KERNEL(RC_AT_DS, RC_ROUNDED_TO, RC_FP16)},
+    {"v-in-fp16", SHORT(""), KERNEL(RC_AT_V, RC_ROUNDED_TO, RC_FP16)},
+    {"k-in-fp16", SHORT(""), KERNEL(RC_AT_K, RC_ROUNDED_TO, RC_FP16)},
+    {"dout-in-fp16", SHORT(""), KERNEL(RC_AT_DOUT, RC_ROUNDED_TO, RC_FP16)},
+    {"dk-travels-in-fp16", SHORT(""), KERNEL(RC_AT_BLOCK_DK, RC_ROUNDED_TO, RC_FP16)},
+    {"saved-lse-in-fp16", SHORT(""), KERNEL(RC_AT_LSE, RC_ROUNDED_TO, RC_FP16)},
+    {"delta-in-fp16", SHORT(""), KERNEL(RC_AT_DELTA, RC_ROUNDED_TO, RC_FP16)},
+    {"partials-in-bf16", SHORT(", \"dtype\": \"fp16\", \"ranks\": 8"),
+     KERNEL(RC_AT_BLOCK_OUT, RC_ROUNDED_TO, RC_BF16)},
+    {"maximum-of-masked-scores", SHORT(""), KERNEL(RC_AT_MAXIMUM_UNMASKED)},
+    {"maximum-starts-at-0", SHORT(""), KERNEL(RC_AT_MAXIMUM, RC_AT_LEAST, 0)},
+    {"maximum-of-first-tile", SHORT(""),
+     KERNEL(RC_AT_MAXIMUM, RC_SET_TO, -1e30, .key_rows = {64, 256})},
+    {"small-weights-dropped", SHORT(""), KERNEL(RC_AT_P, RC_BELOW_IS_0, 1e-3, RC_IN_FORWARD)},
+    {"backward-drops-small-weights", SHORT(""),
+     KERNEL(RC_AT_P, RC_BELOW_IS_0, 1e-5, RC_IN_BACKWARD)},
+    {"small-ds-dropped", SHORT(""), KERNEL(RC_AT_DS, RC_BELOW_IS_0, 1e-7)},
+    {"scores-clamped", SHORT(""), KERNEL(RC_AT_SCORES, RC_AT_LEAST, -80)},
+    {"mask-by-product", SHORT(""), KERNEL(RC_AT_MASK_BY_PRODUCT)},
+    {"cap-after-mask", SHORT(", \"softcap\": 50"), KERNEL(RC_AT_CAP_AFTER_MASK)},
+    {"cap-before-scale", SHORT(", \"softcap\": 50"), KERNEL(RC_AT_CAP_BEFORE_SCALE)},
+    {"ring-skipped", SHORT(", \"ranks\": 2, \"layout\": \"contiguous\""),
+     KERNEL(RC_AT_MASK, RC_SET_TO, 0, .steps = {1, 2})},
+    {"block-skipped", SHORT(""), KERNEL(RC_AT_MASK, RC_SET_TO, 0, ONE_BLOCK)},
+    {"stale-k-row", SHORT(""), KERNEL(RC_AT_K, RC_ROWS_AWAY, -1, ONE_KEY)},
+    {"stale-k-tile", SHORT(""), KERNEL(RC_AT_K, RC_ROWS_AWAY, -64, ONE_BLOCK)},
+    {"stale-k-tile-in-dq", SHORT(""), KERNEL(RC_AT_K, RC_ROWS_AWAY, -64, RC_IN_DQ, ONE_BLOCK)},
+    {"stale-v-tile", SHORT(""), KERNEL(RC_AT_V, RC_ROWS_AWAY, -64, ONE_BLOCK)},
+    {"stale-q-tile-in-dk", SHORT(""), KERNEL(RC_AT_Q, RC_ROWS_AWAY, -64, RC_IN_DK_DV, ONE_TILE)},
+    {"stale-dout-row-in-dk", SHORT(""),
+     KERNEL(RC_AT_DOUT, RC_ROWS_AWAY, -1, RC_IN_DK_DV, .ranks = {1, 2}, .rows = {200, 201})},
+    {"k-of-last-step", SHORT(""),
+     KERNEL(RC_AT_K, RC_RANKS_AWAY, 1, .steps = {3, 4}, .key_rows = {0, 64})},
+    {"k-channels-lost", SHORT(""), KERNEL(RC_AT_K, RC_SET_TO, 0, .channels = {56, 64})},
+    {"v-channels-of-next-head", SHORT(""), KERNEL(RC_AT_V, RC_HEADS_AWAY, 1, .channels = {48, 64})},
+    {"out-not-rescaled", SHORT(""), KERNEL(RC_AT_OUT_RESCALING, RC_SET_TO, 1, ONE_TILE)},
+    {"total-not-rescaled", SHORT(""), KERNEL(RC_AT_TOTAL_RESCALING, RC_SET_TO, 1)},
+    {"small-rescalings-dropped", SHORT(""), KERNEL(RC_AT_TOTAL_RESCALING, RC_BELOW_IS_0, 1e-3)},
+    {"tile-left-out-of-total", SHORT(""), KERNEL(RC_AT_TILE_TOTAL, RC_SET_TO, 0, ONE_BLOCK)},
+    {"total-plus-1", SHORT(""), KERNEL(RC_AT_TOTAL, RC_PLUS, 1)},
+    {"tile-scale-2-percent-high", SHORT(""), KERNEL(RC_AT_PRODUCTS, RC_TIMES, 1.02, ONE_TILE)},
+    {"tile-dq-2-percent-high", SHORT(""), KERNEL(RC_AT_BLOCK_DQ, RC_TIMES, 1.02, ONE_TILE)},
+    {"lse-of-next-row", SHORT(""), KERNEL(RC_AT_LSE, RC_ROWS_AWAY, 1, ONE_TILE)},
+    {"lse-of-next-row-in-dk", SHORT(""),
+     KERNEL(RC_AT_LSE, RC_ROWS_AWAY, 1, RC_IN_DK_DV, .ranks = {1, 2}, .rows = {200, 201})},
+    {"lse-of-next-head", SHORT(""), KERNEL(RC_AT_LSE, RC_HEADS_AWAY, 1)},
+    {"delta-of-next-row", SHORT(""), KERNEL(RC_AT_DELTA, RC_ROWS_AWAY, 1, ONE_TILE)},
+    {"delta-of-next-row-in-dk", SHORT(""),
+     KERNEL(RC_AT_DELTA, RC_ROWS_AWAY, 1, RC_IN_DK_DV, ONE_TILE)},
+    {"delta-of-half-the-channels", SHORT(""),
+     KERNEL(RC_AT_OUT, RC_SET_TO, 0, .channels = {32, 64})},
+    {"delta-left-out-at-a-step", SHORT(""), KERNEL(RC_AT_DELTA, RC_SET_TO, 0, .steps = {2, 3})},
+    {"lse-of-last-call", SHORT(""), KERNEL(RC_AT_LSE, RC_OF_LAST_CALL, .ranks = {2, 3})},
+    {"k-of-last-call", SHORT(""),
+     KERNEL(RC_AT_K, RC_OF_LAST_CALL, .steps = {1, 2}, .key_rows = {0, 64})},
+    {"sums-not-cleared", SHORT(""), KERNEL(RC_AT_SUMS_NOT_CLEARED, .ranks = {3, 4})},
+    {"causal-edge-off-by-2", "{\"lengths\": [1022], \"kv_lengths\": 1023}", rc_fault_other_case,
+     .context = "{\"causal\": false, \"window\": [-1, 2]}", .forward_only = true},
+    {"scores-in-bf16", SHORT(""), SIMULATED(.style = {RC_FLASH_STYLE, .scores = RC_SCORES_INPUT})},
+    {"tf32-products", SHORT(", \"dtype\": \"fp32\""),
+     SIMULATED(.style = {RC_FLASH_STYLE, .scores = RC_SCORES_TF32})},
     {0},
 };
 

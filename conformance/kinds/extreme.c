@@ -33,8 +33,11 @@ typedef struct {
 
 /* Their number is odd, so that rows a tile apart differ. A pivot has the first. */
 static const role roles[] = {
-    {.offset = -1, .spike = 12, .jumps = true}, {.offset = 1, .side = 0.5},   {.offset = -1},
-    {.offset = 0, .spike = 8, .side = 0.5},     {.offset = -1, .side = -0.5},
+    {.offset = -1, .spike = 12, .jumps = true},
+    {.offset = 1, .side = 0.5},
+    {.offset = -1},
+    {.offset = 0, .spike = 7},
+    {.offset = -1, .side = -0.5},
 };
 
 typedef struct {
@@ -83,26 +86,35 @@ static bool in_one_run(const design *d, int64_t a, int64_t b) {
 
 /* The pivot's ring steps have by turns no key that counts, and keys that start or end a tile late.
  * So the running maximum jumps between steps and within them, in either order of tiles. */
-static void mark_run(const design *d, const int64_t *tokens, int64_t count, int64_t step) {
+static void mark_run(const design *d, const int64_t *tokens, int64_t count, int64_t step,
+                     bool all_sunk) {
     int64_t spike = rc_min(rc_min(count / 2, count - 2), 2 * (int64_t)LONGEST_TILE);
     int64_t first = step % 4 == 3 ? 0 : rc_min(spike, LONGEST_TILE);
     int64_t end = count - (step % 4 == 3 ? rc_min(count / 4, LONGEST_TILE) : 0);
-    bool all_sunk = step % 2 == 0 && d->c->ranks > 1;
     /* A lone key's tail is on other ranks. */
     spike = count == 1 && step == 1 && d->c->ranks > 3 ? 0 : spike;
     for (int64_t i = 0; i < count; i++)
         d->marks[tokens[i]] |= (i == spike) << SPIKE | (all_sunk || i < first || i >= end) << SUNK;
 }
 
+static bool has_padding(const rc_shard *shard) {
+    for (int64_t row = 0; row < shard->rows; row++)
+        if (shard->token[row] == RC_PADDING)
+            return true;
+    return false;
+}
+
+/* Padding scores high too, and a block that it spoils must count. */
 static void mark_runs(const design *d, const rc_shard *shard) {
     int64_t step = (d->pivot_rank - shard->rank + d->c->ranks) % d->c->ranks;
+    bool all_sunk = step % 2 == 0 && d->c->ranks > 1 && !has_padding(shard);
     for (int64_t row = 0, end; row < shard->rows; row = end) {
         end = row + 1;
         if (shard->token[row] == RC_PADDING)
             continue;
         while (end < shard->rows && in_one_run(d, shard->token[row], shard->token[end]))
             end++;
-        mark_run(d, shard->token + row, end - row, step);
+        mark_run(d, shard->token + row, end - row, step, all_sunk);
     }
 }
 
@@ -114,9 +126,22 @@ static bool is_masked(const design *d, int64_t query, int64_t key) {
             !(d->c->s2_group > 0 && rc_seating_sees(d->seating, plain, query, key)));
 }
 
+/* Likewise a block that a masked key spoils: the key beside that is a spike. */
+static void mark_edges(const design *d, int64_t pivot) {
+    const rc_seat query = d->seating->queries[0][pivot];
+    const rc_band keys = rc_seat_keys(query);
+    const int64_t ends[] = {rc_segment_key(query.segment, keys.lo),
+                            rc_segment_key(query.segment, keys.hi - 1)};
+    for (int side = 0; side < 2 && keys.hi - keys.lo > 4 * (int64_t)PIVOTS; side++)
+        if (ends[side] != (side ? d->whole->key_rows - 1 : 0))
+            d->marks[ends[side]] = (d->marks[ends[side]] & ~(1 << SUNK)) | 1 << SPIKE;
+}
+
 static void mark_keys(const design *d) {
     for (int64_t rank = 0; rank < d->c->ranks; rank++)
         mark_runs(d, &d->layout.key_shards[rank]);
+    for (int pivot = 0; d->whole->rows > 0 && pivot < PIVOTS; pivot++)
+        mark_edges(d, d->pivots[pivot]);
     for (int64_t key = 0; key < d->whole->key_rows; key++) {
         d->marks[key] |= (rc_draw(d->c, RC_STREAM_SIDES, key, 0, 0).v[0] & 1) << SIDE;
         for (int pivot = 0; pivot < PIVOTS; pivot++)
@@ -148,8 +173,9 @@ static void store(const design *d, rc_tensor tensor, int64_t token, int64_t head
         row[i] = values[i] + 0.0;
 }
 
-/* v has a mean, so that delta is large, and a part that goes with the side, so that dq is. Under a
- * cap, a masked key can weigh no more than another, and must be loud by its v. */
+/* v has a mean, so that delta is large; a part that goes with the side, so that dq is; and one for
+ * each rank, so that a lost block shows. Under a cap, a masked key can weigh no more than another,
+ * and must be loud by its v. */
 static void write_key(const design *d, const philox4x64_ctr_t *signs, int64_t token, int64_t head) {
     int marks = d->marks[token];
     double k[CHANNELS], side = marks >> SIDE & 1 ? 1 : -1;
@@ -161,7 +187,7 @@ static void write_key(const design *d, const philox4x64_ctr_t *signs, int64_t to
     double size = d->c->softcap > 0 && !(marks >> MASKED & 1) ? RC_PROBE_V * 0x1p-11 : RC_PROBE_V;
     double *v = rc_tensor_at(d->c, d->whole, RC_V, token, head);
     for (int64_t i = 0; !(marks >> SPIKE & 1) && i < rc_case_v_head_dim(d->c); i++)
-        v[i] = (rc_drawn_bit(signs, i) ? size : -size) * (i % 2 ? side : 1);
+        v[i] = (rc_drawn_bit(signs, i) ? size : -size) * (i % 4 == 1 ? side : 1);
 }
 
 /* Rounding may move a large score by more than 1. So a row only lowers keys where others stay, and
@@ -173,7 +199,7 @@ static void add_jumps(const design *d, rc_seat query, double q[CHANNELS]) {
         q[SUNK] = -jump;
     for (int pivot = 0; pivot < PIVOTS; pivot++)
         if (count_marked(d, query, masked_for[pivot]) == 0) {
-            q[masked_for[pivot]] = jump;
+            q[masked_for[pivot]] = jump - q[SUNK]; /* they may be sunk too */
             return;
         }
 }
@@ -202,20 +228,29 @@ static void write_queries(const design *d, const rc_shard *shard, int64_t head) 
     }
 }
 
+static void write_keys(const design *d, const rc_shard *shard, int64_t head) {
+    const uint64_t of_rank = 0xCCCCCCCCCCCCCCCCU;
+    int64_t number = rc_head_number(d->c, RC_K, head);
+    philox4x64_ctr_t signs = rc_draw(d->c, RC_STREAM_SIGNS, 0, number, RC_EXTREME);
+    const philox4x64_ctr_t own =
+        rc_draw(d->c, RC_STREAM_SIGNS, 1 + shard->rank, number, RC_EXTREME);
+    for (int i = 0; i < RC_COUNT(signs.v); i++)
+        signs.v[i] ^= own.v[i] & of_rank;
+    for (int64_t row = 0; row < shard->rows; row++)
+        if (shard->token[row] != RC_PADDING)
+            write_key(d, &signs, shard->token[row], head);
+}
+
 static void write_inputs(const design *d) {
     const rc_case *c = d->c;
     int64_t rows = rc_max(d->whole->rows, d->whole->key_rows);
-    for (int64_t head = 0; head < c->kv_heads; head++) {
-        const philox4x64_ctr_t signs =
-            rc_draw(c, RC_STREAM_SIGNS, 0, rc_head_number(c, RC_K, head), RC_EXTREME);
-#pragma omp parallel for if (rows * c->head_dim > RC_PARALLEL_ELEMENTS)
-        for (int64_t token = 0; token < d->whole->key_rows; token++)
-            write_key(d, &signs, token, head);
-    }
 #pragma omp parallel for collapse(2) if (rows * c->heads * c->head_dim > RC_PARALLEL_ELEMENTS)
     for (int64_t rank = 0; rank < c->ranks; rank++)
-        for (int64_t head = 0; head < c->heads; head++)
+        for (int64_t head = 0; head < c->heads; head++) {
             write_queries(d, &d->layout.shards[rank], head);
+            if (head < c->kv_heads)
+                write_keys(d, &d->layout.key_shards[rank], head);
+        }
     /* Too low to have weight, however the offset is rounded. */
     for (int64_t head = 0; c->sinks && head < c->heads; head++)
         d->whole->sinks[head] = rc_dtype_rounded(c->dtype, -d->offset.size - 64);

@@ -94,7 +94,7 @@ static void find_pair_errors(head_model *h, int a, const bool *common) {
     const rc_case *c = m->c;
     const rc_class_table *t = h->table;
     const double *q = t->queries.rows[a];
-    double scaling = rc_noise_rounds_operands(c, m->rules) ? M_SQRT2 * m->u : 0;
+    double scaling = rc_noise_rounds_operands(c, m->rules) ? m->u : 0;
     double rounding = rc_noise_score_rounding(c, m->rules), tanh_error = rc_noise_tanh(c, m->rules);
     double varied[CLASSES] = {0}, offset = 0, most_varied = 0;
     int64_t channels = 0;
@@ -147,7 +147,7 @@ static void survey_head(head_model *h) {
 
 /* Equal terms round a running sum the same way, step after step. */
 static double steps_error2(const model *m, double steps) {
-    return rc_square(m->u) * (steps + (isinf(m->runs) ? rc_square(steps / 3) : 0));
+    return rc_square(m->u) * (steps + (isinf(m->runs) ? rc_square(steps / 5) : 0));
 }
 
 /* The wide sums of a row's equal terms, likewise. */
@@ -213,14 +213,15 @@ static double lse_noise(const head_model *h, const query_row *row) {
                 rc_square(h->offset_errors[row->a] + shrinking));
 }
 
-/* A key whose v is 0 unbalances the sum of dS until its tail has been added. Otherwise that sum is
- * near 0 in every tile, and the running dq no longer than the result. */
+/* The sum of dS is near 0 in every tile, and the running dq no longer than the result, but for two
+ * things: each rank's own part of v, and a key whose v is 0 until its tail has been added. */
 static double dq_noise(const head_model *h, const query_row *row, const query_sums *sums) {
     const model *m = h->m;
     const rc_case *c = m->c;
     double dp_per_v = sqrt(sums->each[PLAIN_DOUT2] / (double)rc_case_v_head_dim(c));
     double delta = sqrt(sums->each[DELTA2]),
            dq = sqrt(length2(m, RC_DQ, row->token, h->table->head));
+    double of_ranks = c->ranks > 1 ? 0.5 / sqrt((double)c->ranks) : 0;
     double terms = 0, own = 0, mean_k = 0, running = 0, underflow = 0;
     for (int b = 0; b < h->table->keys.count; b++) {
         const pair_errors *e = &h->errors[row->a][b];
@@ -229,7 +230,7 @@ static double dq_noise(const head_model *h, const query_row *row, const query_su
         terms += term;
         own += term * (e->score + e->slope);
         mean_k += fabs(c->scale) * row->p[b] * keys;
-        running += c->softcap > 0 ? term : h->v_length[b] == 0 ? 2 * term : 0;
+        running += c->softcap > 0 ? term : h->v_length[b] == 0 ? 2 * term : of_ranks * term;
         underflow += keys * (m->tiny * fmax(fabs(c->scale), 1) + m->tiny_p * fabs(c->scale) * dp);
     }
     double steps = rc_noise_narrow_steps(c, m->rules, RC_DQ, row->keys);

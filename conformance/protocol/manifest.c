@@ -126,7 +126,7 @@ static rc_status read_entry(json_t *item, rc_pool *pool, rc_entry *entry, rc_err
 
 /* A manifest that lists no kinds has those up to the probe for dk. */
 static rc_status read_kinds(const json_t *kinds, rc_rules *rules, rc_error *err) {
-    unsigned listed = kinds ? 0 : (2U << RC_PROBE_DK) - 1;
+    unsigned listed = kinds ? 0 : RC_ON(RC_PROBE_DK + 1) - 1;
     for (size_t i = 0; i < json_array_size(kinds); i++) {
         int kind = rc_json_choice(json_array_get(kinds, i), rc_kind_names, RC_KINDS);
         if (kind == RC_KINDS)
@@ -134,7 +134,7 @@ static rc_status read_kinds(const json_t *kinds, rc_rules *rules, rc_error *err)
                            "kinds[%zu] is not a kind of input that this release has; check the "
                            "folder with the ringcheck that emitted it",
                            i);
-        listed |= 1U << kind;
+        listed |= RC_ON(kind);
     }
     rules->omitted_kinds = ~listed;
     return rc_rules_have_kind(rules, RC_NORMAL)

@@ -22,6 +22,8 @@ typedef enum {
     OUTLIERS,
     FEW_ROWS,
     TINY,
+    UNIFORM,
+    FAINT,
     TEXTURES
 } texture;
 
@@ -40,6 +42,8 @@ static void retexture(const rc_case *c, const rc_tensors *t, rc_tensor tensor, t
             [OUTLIERS] = i % channels % 29 == 1 ? 4 * large * (1 + x / 4) : x,
             [FEW_ROWS] = values[i % (3 * row)],
             [TINY] = x / 128,
+            [UNIFORM] = erfc(x / M_SQRT2) / 2,
+            [FAINT] = x * 0x1p-20,
         };
         values[i] = choices[kind];
     }
@@ -87,9 +91,29 @@ static void compare(const rc_case *c, const texture textures[RC_OUT], const rc_i
     rc_pool_free(&pool);
 }
 
+/* A tensor of zeros fails, unless the pass said that it is truly 0. */
+static void require_zeros_fail(const rc_case *c, const texture textures[RC_OUT], rc_simulation ring,
+                               const rc_result *right) {
+    const rc_kernel_fault faults[] = {{RC_AT_BLOCK_OUT, .change = RC_TIMES},
+                                      {RC_AT_BLOCK_DQ, .change = RC_TIMES},
+                                      {RC_AT_BLOCK_DK, .change = RC_TIMES},
+                                      {RC_AT_BLOCK_DV, .change = RC_TIMES}};
+    const rc_tensor zeroed[] = {RC_OUT, RC_DQ, RC_DK, RC_DV};
+    const char *truly_0 = strstr(right->message, "being that small: ");
+    for (int i = 0; i < RC_COUNT(faults); i++) {
+        rc_result result;
+        ring.fault = faults[i];
+        compare(c, textures, &(rc_implementation){rc_simulated_ring, .context = &ring}, &result);
+        const char *named = truly_0 ? strstr(truly_0, rc_tensor_names[zeroed[i]]) : NULL;
+        bool is_0 = !right->figures[zeroed[i]].judged || (named && named < strchrnul(truly_0, ';'));
+        require((result.verdict == RC_VERDICT_FAIL) != is_0, "seed %d, zeros in %s: %s",
+                (int)c->seed, rc_tensor_names[zeroed[i]], result.message);
+    }
+}
+
 TEST(rings_that_round_anywhere_pass_on_any_texture) {
     static const int64_t head_dims[] = {8, 32, 64};
-    int alarms = 0, passes = 0;
+    int alarms = 0, passes = 0, inconclusive = 0;
     double nearest = 0;
     for (int64_t seed = 0; seed < 250 * multiplier; seed++) {
         case_lists lists;
@@ -100,12 +124,15 @@ TEST(rings_that_round_anywhere_pass_on_any_texture) {
         c.scale = 1 / sqrt((double)c.head_dim);
         texture textures[RC_OUT];
         for (rc_tensor t = RC_Q; t < RC_OUT; t++)
-            textures[t] = t > RC_Q && seed % 4 == 0 ? textures[RC_Q]
-                                                    : random_between(&random, 0, TEXTURES - 1);
+            textures[t] =
+                t > RC_Q && seed % 4 == 0 ? textures[RC_Q] : random_between(&random, 0, UNIFORM);
         const rc_simulation style = random_style(&random, &lenient);
         rc_result result;
         compare(&c, textures, &(rc_implementation){rc_simulated_ring, .context = &style}, &result);
         passes += result.verdict == RC_VERDICT_PASS;
+        inconclusive += result.verdict == RC_VERDICT_INCONCLUSIVE;
+        if (result.verdict == RC_VERDICT_PASS)
+            require_zeros_fail(&c, textures, style, &result);
         alarms += result.verdict == RC_VERDICT_FAIL;
         nearest = fmax(nearest, rc_result_loudness(&result));
         if (result.verdict == RC_VERDICT_FAIL)
@@ -114,9 +141,10 @@ TEST(rings_that_round_anywhere_pass_on_any_texture) {
                           textures[3], style.style.scaling, style.style.sums,
                           rc_result_loudness(&result), result.message);
     }
-    print_message("%d passes; nearest to a limit: %.2f\n", passes, nearest);
+    print_message("%d passes, %d inconclusive; nearest to a limit: %.2f\n", passes, inconclusive,
+                  nearest);
     assert_int_equal(alarms, 0);
-    assert_true(passes > 200 * multiplier);
+    assert_true(passes + inconclusive > 200 * multiplier && passes > 3 * inconclusive);
 }
 
 static void require_named(const char *name, const char *keys, texture inputs, const char *words) {
@@ -151,11 +179,82 @@ TEST(faults_are_caught_and_named_without_probes) {
     require_named("one-nan", "{\"lengths\": [512]}", CONSTANT, "dv is wrong in 1 of");
 }
 
+static rc_result compared(const char *keys, const texture textures[RC_OUT], rc_kernel_fault fault) {
+    rc_pool pool = {0};
+    rc_error err;
+    rc_case c;
+    rc_result result;
+    require_ok(rc_planted_case(&(rc_planted){.keys = keys}, &pool, &c, &err));
+    const rc_simulation ring = {{RC_FLASH_STYLE}, fault};
+    compare(&c, textures, &(rc_implementation){rc_simulated_ring, .context = &ring}, &result);
+    rc_pool_free(&pool);
+    return result;
+}
+
+static void require_inconclusive(const char *keys, const texture textures[RC_OUT],
+                                 const char *fault, const char *remedy) {
+    const rc_result result = compared(keys, textures, (rc_kernel_fault){0});
+    require(result.verdict == RC_VERDICT_INCONCLUSIVE, "%s", result.message);
+    require_text(result.message, fault);
+    require_text(result.message, remedy);
+}
+
+TEST(inputs_that_would_hide_a_gross_fault_are_inconclusive) {
+    const char *bf16 = "{\"lengths\": [1024]}",
+               *fp16 = "{\"lengths\": [1024], \"dtype\": \"fp16\"}";
+    require_inconclusive(bf16, (texture[]){UNIFORM, UNIFORM, UNIFORM, UNIFORM},
+                         "zeros in most of dq", "a mean of 0");
+    require_inconclusive(bf16, (texture[]){GENERIC, GENERIC, LARGE_MEAN, GENERIC},
+                         "a rank's keys lost in out", "--accumulate fp32");
+    require_inconclusive(bf16, (texture[]){FAINT, GENERIC, GENERIC, ZERO}, "twice the scale",
+                         "use verify");
+    require_inconclusive(fp16, (texture[]){GENERIC, GENERIC, GENERIC, FAINT}, "zeros in most of dq",
+                         "loss scaling");
+}
+
+TEST(a_fault_that_changes_nothing_does_not_count) {
+    const rc_result result = compared(
+        "{\"lengths\": [256]}", (texture[]){ZERO, GENERIC, GENERIC, GENERIC}, (rc_kernel_fault){0});
+    require(result.verdict == RC_VERDICT_PASS, "%s", result.message);
+    require_text(result.message, "checked only for being that small: dk");
+}
+
+#define ONE_RANK "{\"lengths\": [1024], \"ranks\": 1, \"layout\": \"contiguous\"}"
+
+TEST(lost_keys_are_fitted) {
+    const texture generic[] = {GENERIC, GENERIC, GENERIC, GENERIC};
+    rc_kernel_fault lost = {RC_AT_MASK, RC_SET_TO, .rows = {896, 1024}, .key_rows = {256, 384}};
+    assert_string_equal(compared(ONE_RANK, generic, lost).cause,
+                        "tokens 896..1023 miss the block of keys 256..383");
+    lost.kernels = RC_IN_BACKWARD;
+    require_text(compared(ONE_RANK, generic, lost).cause,
+                 "in the backward, tokens 896..1023 miss the block of keys 256..383");
+    lost = (rc_kernel_fault){RC_AT_MASK, RC_SET_TO, .rows = {500, 1024}, .key_rows = {77, 78}};
+    require_text(compared(ONE_RANK, generic, lost).cause, "miss key 77");
+}
+
+TEST(a_row_within_its_bound_fails_if_the_others_need_far_less) {
+    const texture textures[] = {OUTLIERS, GENERIC, GENERIC, GENERIC};
+    const rc_result right = compared(ONE_RANK, textures, (rc_kernel_fault){0});
+    require(right.verdict == RC_VERDICT_PASS, "%s", right.message);
+    const rc_result result = compared(
+        ONE_RANK, textures, (rc_kernel_fault){RC_AT_BLOCK_DQ, RC_TIMES, 1.1, .rows = {700, 702}});
+    require(result.verdict == RC_VERDICT_FAIL, "%s", result.message);
+    require_text(result.message, "of the usual bound");
+    const rc_place *worst = &result.figures[RC_DQ].worst;
+    double share = strtod(strstr(result.message, "that is ") + strlen("that is "), NULL);
+    assert_true(worst->error * share < worst->bound);
+}
+
 int main(int argc, char **argv) {
     multiplier = argc > 1 ? strtol(argv[1], NULL, 10) : 1;
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(rings_that_round_anywhere_pass_on_any_texture),
         cmocka_unit_test(faults_are_caught_and_named_without_probes),
+        cmocka_unit_test(inputs_that_would_hide_a_gross_fault_are_inconclusive),
+        cmocka_unit_test(a_fault_that_changes_nothing_does_not_count),
+        cmocka_unit_test(lost_keys_are_fitted),
+        cmocka_unit_test(a_row_within_its_bound_fails_if_the_others_need_far_less),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

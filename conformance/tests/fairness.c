@@ -1,4 +1,5 @@
-/* Right results pass. The first argument, if any, multiplies the number of cases. */
+/* Right results pass. The first argument, if any, multiplies the number of cases, and the
+ * second is a glob over the tests. */
 #include "conformance/files/case_json.h"
 #include "conformance/tests/random_style.h"
 #include "reference/cpu/backend.h"
@@ -11,7 +12,7 @@ static int64_t multiplier = 1;
 static const rc_rules strict = {0}, lenient = {.narrow_sums = true, .narrow_scaling = true};
 
 typedef struct {
-    int64_t cases, alarms;
+    int64_t cases, alarms, inconclusive;
     double row, rms, bias; /* the nearest to each limit */
 } record;
 
@@ -54,7 +55,8 @@ static void try_case(record *r, const rc_case *c, rc_rules rules, const rc_simul
         rc_trials_run(&trials, c, &ring, &result);
     rc_trials_free(&trials);
     r->cases++;
-    if (result.verdict != RC_VERDICT_PASS) {
+    r->inconclusive += result.verdict == RC_VERDICT_INCONCLUSIVE;
+    if (result.verdict != RC_VERDICT_PASS && result.verdict != RC_VERDICT_INCONCLUSIVE) {
         json_t *keys = rc_case_to_json(c);
         json_dumpf(keys, stdout, 0);
         json_decref(keys);
@@ -71,9 +73,10 @@ static void try_case(record *r, const rc_case *c, rc_rules rules, const rc_simul
 }
 
 static void require_no_alarm(const record *r) {
-    print_message("%d cases; nearest to a limit: row %.2f, RMS %.2f, bias %.2f\n", (int)r->cases,
-                  r->row, r->rms, r->bias);
+    print_message("%d cases, %d inconclusive; nearest to a limit: row %.2f, RMS %.2f, bias %.2f\n",
+                  (int)r->cases, (int)r->inconclusive, r->row, r->rms, r->bias);
     assert_int_equal(r->alarms, 0);
+    assert_true(r->inconclusive <= r->cases / 50);
 }
 
 /* Widens the heads and sharpens the scores of some cases. */
@@ -128,6 +131,65 @@ TEST(rings_that_round_their_scores_pass_if_that_is_said) {
     rc_rules rules = lenient;
     for (rules.scores = RC_SCORES_INPUT; rules.scores <= RC_SCORES_TF32; rules.scores++)
         require_random_cases_pass(300, 300, &rules);
+}
+
+/* As in training: 16 bits, heads of 64 to 256, and one sequence or a few packed ones. The tokens
+ * are spread evenly in their logarithm from 256 to `most`. */
+static rc_case training_case(test_random *random, int64_t most, case_lists *lists) {
+    static const int64_t head_dims[] = {64, 64, 64, 80, 96, 128, 128, 128, 256};
+    int64_t tokens =
+        (int64_t)(256 * pow((double)most / 256, (double)random_between(random, 0, 1000) / 1000));
+    rc_case c = rc_case_default(lists->lengths, random_between(random, 0, 1) ? 1 : MOST_SEQUENCES);
+    for (int64_t s = 0; s < c.sequences; s++) {
+        lists->lengths[s] = s + 1 < c.sequences ? random_between(random, 1, tokens / 2) : tokens;
+        lists->kv_lengths[s] = lists->lengths[s];
+        tokens -= lists->lengths[s];
+    }
+    c.heads = 2;
+    c.kv_heads = random_between(random, 0, 3) ? 2 : 1;
+    c.head_dim = head_dims[random_between(random, 0, RC_COUNT(head_dims) - 1)];
+    c.scale = 1 / sqrt((double)c.head_dim);
+    c.dtype = random_between(random, 0, 2) ? RC_BF16 : RC_FP16;
+    c.causal = random_between(random, 0, 3);
+    c.ranks = 1 << random_between(random, 0, 4);
+    c.layout = random_between(random, 0, RC_OWN);
+    c.uneven = random_between(random, 0, RC_UNEVENS - 1);
+    c.seed = random_between(random, 0, 1000000);
+    int64_t feature = random_between(random, 0, 9);
+    c.window[0] = feature == 0 ? random_between(random, 63, 2047) : -1;
+    c.softcap = feature == 1 ? 50 : 0;
+    c.sinks = feature == 2;
+    c.s2_group = feature == 3 ? 128 << random_between(random, 0, 3) : 0;
+    c.kv_lengths = feature == 4 ? lists->kv_lengths : NULL;
+    for (int64_t s = 0; c.kv_lengths && s < c.sequences; s++)
+        lists->lengths[s] = random_between(random, 1, 4);
+    return c;
+}
+
+/* CI has time for a few short ones. */
+TEST(cases_of_the_sizes_that_users_run_pass) {
+    const rc_rules rounded_scores = {
+        .narrow_sums = true, .narrow_scaling = true, .scores = RC_SCORES_INPUT};
+    const rc_rules *const all_rules[] = {NULL, &strict, &lenient, &rounded_scores};
+    for (int i = 0; i < RC_COUNT(all_rules); i++) {
+        record r = {0};
+        for (int64_t seed = 0;
+             seed < (multiplier == 1 ? 2 : 20 * multiplier) * (all_rules[i] == &lenient ? 2 : 1);
+             seed++) {
+            case_lists lists;
+            test_random random = random_from(seed * RC_COUNT(all_rules) + i);
+            const rc_rules *rules = all_rules[i] ? all_rules[i] : &strict;
+            const rc_case c = training_case(&random,
+                                            multiplier == 1 ? 2048
+                                            : all_rules[i]  ? 8192
+                                                            : 32768,
+                                            &lists);
+            const rc_simulation style = random_style(&random, rules);
+            try_case(&r, &c, *rules, all_rules[i] ? &style : NULL);
+        }
+        require_no_alarm(&r);
+        assert_int_equal(r.inconclusive, 0);
+    }
 }
 
 TEST(long_rows_with_16_bit_sums_pass) {
@@ -189,9 +251,12 @@ int main(int argc, char **argv) {
         cmocka_unit_test(rings_with_fp32_sums_pass_the_strict_rules),
         cmocka_unit_test(rings_that_round_anywhere_pass_the_lenient_rules),
         cmocka_unit_test(rings_that_round_their_scores_pass_if_that_is_said),
+        cmocka_unit_test(cases_of_the_sizes_that_users_run_pass),
         cmocka_unit_test(long_rows_with_16_bit_sums_pass),
         cmocka_unit_test(a_layout_of_small_blocks_passes),
         cmocka_unit_test(rows_that_all_round_alike_pass),
     };
+    if (argc > 2)
+        cmocka_set_test_filter(argv[2]);
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -78,7 +78,7 @@ TEST(one_wrong_number_is_found_and_placed) {
             rc_result result =
                 require_caught(dtype, d, "token 400 (sequence 1; rank 3, row 100), head 1");
             assert_int_equal(result.figures[t].wrong_rows, 1);
-            require_text(result.message, "logic");
+            require(!*result.cause && !strstr(result.message, "likely"), "%s", result.message);
         }
 }
 
@@ -96,7 +96,9 @@ TEST(padding_gradients_must_be_zero_and_its_out_is_free) {
         require_caught(RC_BF16, (damage){t, true, RC_PADDING, 1, NAN, RC_FP64}, "padding");
     }
     damage harmless = {RC_OUT, true, RC_PADDING, 1, NAN, RC_FP64};
-    assert_int_equal(result_of(case_in(RC_BF16), run_damaged, &harmless).verdict, RC_VERDICT_PASS);
+    const rc_result result = result_of(case_in(RC_BF16), run_damaged, &harmless);
+    assert_int_equal(result.verdict, RC_VERDICT_PASS);
+    require_text(result.message, "out is not finite in 3 padding rows");
 }
 
 TEST(a_tensor_one_percent_high_fails_by_its_slope) {
@@ -143,7 +145,7 @@ TEST(a_rounding_through_a_narrower_type_is_a_precision_failure) {
 TEST(a_large_error_in_every_row_is_not_called_precision) {
     for (rc_tensor t = RC_DQ; t < RC_TENSORS; t++)
         require_caught(RC_FP32, (damage){t, .factor = 1, .offset = 0.5, .through = RC_FP64},
-                       "likely   logic");
+                       "the errors lie in channel 63\n");
 }
 
 TEST(one_dropped_key_among_3000_fails_through_lse) {

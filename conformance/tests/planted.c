@@ -46,10 +46,76 @@ static const struct {
     {"junk-in-padding", "dk is not 0 in 1 padding rows", "rank 0, row 749), head 1", NULL},
     {"one-nan", "dv is wrong in 1 of", "token 850 (sequence 0; rank 2, row 100), head 1", NULL},
     {"wrong-shape", "out has the wrong shape", "rank 3 gave 749 rows", NULL},
+    {"zero-slot", "out", "reproduces all", "the softmax has extra keys of zeros"},
+    {"score-left-0", "out is wrong in 1 of", "key 17 (rank 0, row 17) has the wrong weight", NULL},
+    {"low-lse-taken-for-empty", "dq", "has all its scores below -100", NULL},
+    {"ds-in-fp16", "dq", "on graded inputs", "range:"},
+    {"v-in-fp16", "out", "such as fp16", "range:"},
+    {"k-in-fp16", "out", "such as fp16", "range:"},
+    {"dout-in-fp16", "dq", "such as fp16", "range:"},
+    {"dk-travels-in-fp16", "dk", "such as fp16", "range:"},
+    {"saved-lse-in-fp16", "dk", "on extreme inputs", "in the backward, lse is rounded to fp16"},
+    {"delta-in-fp16", "dq", "such as fp16", "range:"},
+    {"partials-in-bf16", "out", "8 significant bits", "precision: out was rounded through bf16"},
+    {"maximum-of-masked-scores", "out", "masked keys that score over 100 above", NULL},
+    {"maximum-starts-at-0", "out", "does not subtract the largest", "exp overflows or underflows"},
+    {"maximum-of-first-tile", "out", "has scores over 100 apart", NULL},
+    {"small-weights-dropped", "out", "a tail of weights below 0.001", NULL},
+    {"backward-drops-small-weights", "dq", "look at the backward alone", NULL},
+    {"small-ds-dropped", "dq", "look at dP, delta and dS", NULL},
+    {"scores-clamped", "out", "has all its scores below -100", NULL},
+    {"mask-by-product", "dq", "masked keys that score over 100 above", NULL},
+    {"cap-after-mask", "out", "the mask and ordinary scores are right", NULL},
+    {"cap-before-scale", "out", "the cap acts as 6.25", "softcap is applied before the scale"},
+    {"ring-skipped", "out", "misses keys 0..511",
+     "the ring is skipped: ranks miss all keys of other ranks"},
+    {"block-skipped", "out", "misses keys 64..127 (rank 0, ring step 1)", NULL},
+    {"stale-k-row", "out", "key 17 (rank 0, row 17) has the wrong weight", NULL},
+    {"stale-k-tile", "out", "the mask and v are right; look at the scores", NULL},
+    {"stale-k-tile-in-dq", "dq", "the keys in rows 64..127 of rank 0, at ring step 1", NULL},
+    {"stale-v-tile", "out", "the keys in rows 64..127 of rank 0", NULL},
+    {"stale-q-tile-in-dk", "dk", "the queries in rows 128..191 of rank 1", NULL},
+    {"stale-dout-row-in-dk", "dk", "query 840 (rank 1, row 200) has the wrong weight", NULL},
+    {"k-of-last-step", "out", "come from ring step 3", NULL},
+    {"k-channels-lost", "out", "look at the scores", NULL},
+    {"v-channels-of-next-head", "out", "lie in channels 48..63", NULL},
+    {"out-not-rescaled", "out", "rows 128..191 of rank 1: one tile of 64 queries", NULL},
+    {"total-not-rescaled", "out", "the true one times a factor", NULL},
+    {"small-rescalings-dropped", "out", "a tail of weights below 0.001", NULL},
+    {"tile-left-out-of-total", "out", "the true one times a factor", NULL},
+    {"total-plus-1", "out", "the true one times a factor", NULL},
+    {"tile-scale-2-percent-high", "out", "% too high",
+     "in those rows alone, the scale is about 0.127"},
+    {"tile-dq-2-percent-high", "dq", "on rank 1, in head 1, in rows 128..191",
+     "dq is 1.02 times the truth"},
+    {"lse-of-next-row", "dq", "one tile of 64 queries in the backward", NULL},
+    {"lse-of-next-row-in-dk", "dk", "query 840 (rank 1, row 200) has the wrong weight", NULL},
+    {"lse-of-next-head", "dq", "reproduces all", "in the backward, lse is read from the next head"},
+    {"delta-of-next-row", "dq", "one tile of 64 queries in the backward",
+     "in those rows alone, in the backward, delta is read from the next row"},
+    {"delta-of-next-row-in-dk", "dk", "look at dP, delta and dS", NULL},
+    {"delta-of-half-the-channels", "dq", "look at dP, delta and dS", NULL},
+    {"delta-left-out-at-a-step", "dq", "look at dP, delta and dS", NULL},
+    {"lse-of-last-call", "dq", "the true one times a factor", NULL},
+    {"k-of-last-call", "out", "come from ring step 1", NULL},
+    {"sums-not-cleared", "dk", "on rank 3", NULL},
+    {"causal-edge-off-by-2", "out", "wrongly see keys", "the causal edge is off by 2"},
+    {"scores-in-bf16", "out", "give --scores input", "precision: scores were rounded to 16 bits"},
+    {"tf32-products", "out", "give --scores tf32", "precision: products have 11 significant bits"},
 };
 
 static bool starts_with(const char *text, const char *start) {
     return strncmp(text, start, strlen(start)) == 0;
+}
+
+/* These few are as small as a fault can be and still differ from right rounding. */
+static double least_loudness(const char *name) {
+    static const char *const faint[] = {"saved-lse-in-fp16", "small-rescalings-dropped",
+                                        "tile-scale-2-percent-high", "tile-dq-2-percent-high"};
+    for (int i = 0; i < RC_COUNT(faint); i++)
+        if (strcmp(name, faint[i]) == 0)
+            return 1.25;
+    return 2;
 }
 
 static rc_case case_of(const rc_planted *fault, rc_pool *pool) {
@@ -68,14 +134,16 @@ TEST(each_fault_is_caught_and_explained) {
         rc_result result;
         rc_planted_judge(fault, &c, &result);
         assert_string_equal(fault->name, expected[i].name);
-        require(result.verdict == RC_VERDICT_FAIL && rc_result_loudness(&result) > 2, "%s: %s",
-                fault->name, result.message);
-        const char *cause = strstr(result.message, "cause    ");
-        bool as_expected =
-            expected[i].cause ? cause && starts_with(cause + 9, expected[i].cause) : !cause;
+        require(result.verdict == RC_VERDICT_FAIL &&
+                    rc_result_loudness(&result) > least_loudness(fault->name),
+                "%s: %s", fault->name, result.message);
+        bool as_expected = expected[i].cause ? starts_with(result.cause, expected[i].cause) &&
+                                                   strstr(result.message, result.cause)
+                                             : !*result.cause;
         require(as_expected && starts_with(result.message, expected[i].start), "%s: %s",
                 fault->name, result.message);
         require_text(result.message, expected[i].detail);
+        assert_null(strstr(result.message, "likely"));
         rc_pool_free(&pool);
     }
 }

@@ -139,9 +139,10 @@ TEST(a_pass_says_so_where_one_pair_could_hide) {
         rc_result result;
         rc_planted_judge(&(rc_planted){0}, &c, &result);
         assert_int_equal(result.verdict, RC_VERDICT_PASS);
-        assert_string_equal(result.message,
-                            c.head_dim == 2 ? "one wrong pair could hide in the rounding of dk, dv"
-                                            : "");
+        assert_string_equal(result.message, c.head_dim == 2
+                                                ? "lse was not judged, as none was returned; one "
+                                                  "wrong pair could hide in the rounding of dk, dv"
+                                                : "lse was not judged, as none was returned");
     }
 }
 

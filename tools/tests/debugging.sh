@@ -66,6 +66,7 @@ test_compare() {
     dump --lengths 30,20
     expect 0 compare "${files[@]}" --ignore cu_seqlens
     shows 'position gives 2 sequences'
+    rm got.safetensors
     expect 0 reference --in in.safetensors --out got.safetensors --ignore cu_seqlens,position
     expect 1 compare "${files[@]}" --ignore cu_seqlens
     rerun_fails 1p
@@ -74,8 +75,12 @@ test_compare() {
     rm got.safetensors
     expect 0 reference --in in.safetensors --out got.safetensors --scale 500
     expect 1 compare "${files[@]}" --scale 500
-    shows 'SKIP' '--wide-scores'
-    expect 0 compare "${files[@]}" --scale 500 --wide-scores
+    shows 'INCONCLUSIVE' '--wide-scores'
+    expect 1 compare "${files[@]}" --scale 500 --wide-scores --json results.json --junit results.xml
+    shows 'zeros in most of dq' '1 inconclusive'
+    grep -q '"verdict": "inconclusive"' results.json || fail "the verdict is not in the JSON file"
+    grep -q '<skipped message="inconclusive' results.xml || fail "the case is not skipped in JUnit"
+    expect 0 compare "${files[@]}" --scale 500 --wide-scores --forward-only --ranks 1
 }
 
 test_plan() {

@@ -1,5 +1,5 @@
 /* For LD_PRELOAD: REFUSE="malloc 7" or "posix_memalign 7" fails that one call, counted from when
- * the libraries have loaded, and then creates the file `refused`. */
+ * main sets up the heap, and then creates the file `refused`. */
 #include <errno.h>
 #include <fcntl.h>
 #include <stdbool.h>
@@ -12,13 +12,17 @@ void *glibc_malloc(size_t bytes) __asm__("__libc_malloc");
 void *glibc_memalign(size_t alignment, size_t bytes) __asm__("__libc_memalign");
 void *mock_malloc(size_t bytes) __asm__("malloc");
 int mock_memalign(void **memory, size_t alignment, size_t bytes) __asm__("posix_memalign");
+int mock_mallopt(int parameter, int value) __asm__("mallopt");
 #pragma GCC visibility pop
 
 static const char *order;
 static long calls;
 
-__attribute__((constructor)) static void read_order(void) {
+/* Not in a constructor: the CUDA runtime's comes later, and crashes if it is refused. */
+int mock_mallopt(int parameter, int value) {
+    (void)parameter, (void)value;
     order = getenv("REFUSE");
+    return 1;
 }
 
 static bool refuses(const char *function) {

@@ -36,8 +36,7 @@ typedef struct {
     bool rounds_partials, rounds_dp, ds_from_rounded_p, scales_ds_first, truncates_to_tf32;
 } rc_style;
 
-/* FlashAttention-2's kernels in a ring with fp32 sums. */
-#define RC_FLASH_STYLE                                                                             \
-    { .weights = RC_P_ROUNDED, .tile = 64, .rounds_partials = true }
+/* The fields for FlashAttention-2's kernels in a ring with fp32 sums. */
+#define RC_FLASH_STYLE .weights = RC_P_ROUNDED, .tile = 64, .rounds_partials = true
 
 #endif

@@ -1,0 +1,239 @@
+#include "conformance/diagnosis/gross.h"
+
+#include "conformance/diagnosis/sample.h"
+#include "conformance/diagnosis/what_if.h"
+#include "conformance/kinds/probe.h"
+#include "conformance/terms.h"
+#include "reference/vector.h"
+
+#include <float.h>
+#include <math.h>
+#include <string.h>
+
+enum { ROWS_FOR_ZEROS = 1024, ROWS_FOR_SCALE = 24, KEYS_PER_RANK = 32 };
+
+/* A faulty result is rounded too, which may take it back toward the truth. */
+static const double sure_to_fail = 4.0 / 3;
+
+/* No few rows may speak for a tensor. */
+static const double loudest_row = 16;
+
+/* Multiply-adds for one run's lost keys: about a second. */
+static const double affordable_work = 2e9;
+
+static const double zeros[RC_MAX_HEAD_DIM];
+
+static const double *truth_at(const rc_evidence *e, rc_tensor tensor, int64_t token, int64_t head) {
+    return rc_tensor_at(e->c, &e->truth->exact, tensor, token, head);
+}
+
+/* How far this row is from the truth, in units of its bound. 0 if only the reference's own rounding
+ * tells them apart. */
+static double loudness(const rc_evidence *e, rc_tensor tensor, int64_t token, int64_t head,
+                       const double *row) {
+    double ratio = rc_judge_distance(e, tensor, row, truth_at(e, tensor, token, head)) /
+                   rc_truth_bound(e->c, e->truth, tensor, token, head);
+    double rounding =
+        2 * rc_dtype_roundoff(RC_FP64) / rc_dtype_roundoff(rc_dtype_wide(e->c->dtype));
+    return ratio > rounding ? ratio : 0;
+}
+
+static void record(uint8_t *outcome, double ratio) {
+    *outcome = (uint8_t)rc_max(*outcome, ratio > sure_to_fail ? RC_WOULD_FAIL
+                                         : ratio > 0          ? RC_WOULD_PASS
+                                                              : RC_CHANGES_NOTHING);
+}
+
+/* A typical row must fail, or zeros on all but a few would pass. */
+static void try_zeros(rc_gross_faults *faults, const rc_evidence *e, rc_tensor tensor) {
+    int64_t heads = rc_tensor_heads(e->c, tensor), changed = 0;
+    int64_t rows = rc_tensor_rows(&e->truth->exact, tensor) * heads;
+    double sum = 0, size = 0;
+    /* The stride takes the heads in turn. */
+    for (int64_t stride = rows / ROWS_FOR_ZEROS / heads * heads + 1, start = 0;
+         start < stride && changed < ROWS_FOR_ZEROS / 2; start++)
+        for (int64_t i = start; i < rows; i += stride) {
+            if (!rc_truth_is_exact(e->truth, tensor, i / heads))
+                continue;
+            double ratio = loudness(e, tensor, i / heads, i % heads, zeros);
+            sum += fmin(ratio, loudest_row);
+            size += rc_judge_distance(e, tensor, zeros, truth_at(e, tensor, i / heads, i % heads));
+            changed += ratio > 0;
+        }
+    if (changed == 0)
+        return;
+    record(&faults->zeros[tensor], sum / (double)changed);
+    faults->underflows |= faults->zeros[tensor] == RC_WOULD_PASS && e->c->dtype == RC_FP16 &&
+                          tensor >= RC_DQ && size < 0x1p-14 * (double)changed;
+}
+
+static void try_zero_dsinks(rc_gross_faults *faults, const rc_evidence *e) {
+    for (int64_t head = 0; head < e->c->heads; head++)
+        record(&faults->zeros[RC_DSINKS], fabs(e->truth->exact.dsinks[head]) /
+                                              (RC_ROW_LIMIT * e->truth->noise[RC_DSINKS][head]));
+}
+
+static void try_scale(rc_gross_faults *faults, const rc_evidence *e,
+                      const rc_figures figures[RC_ALL_TENSORS], rc_pool *pool) {
+    const rc_owner *owners = rc_terms_owners(e, RC_Q, pool);
+    rc_what_if_block *blocks = rc_pool_alloc(pool, e->c->ranks, sizeof *blocks);
+    rc_what_if w = rc_what_if_right(e);
+    w.scale *= 2;
+    w.saved = RC_FROM_FAULTY_FORWARD;
+    int64_t tokens = e->truth->exact.rows;
+    for (int n = 0; !pool->exhausted && tokens > 0 && n < ROWS_FOR_SCALE; n++) {
+        int64_t token = (int64_t)(rc_evenly_spread(n, M_SQRT2) * (double)tokens),
+                head = n % e->c->heads;
+        /* The last query of a sequence has keys if any has. */
+        while (token + 1 < tokens && (!rc_truth_is_exact(e->truth, RC_OUT, token) ||
+                                      rc_seating_keys(&e->truth->seating, head, token) < 2))
+            token++;
+        const rc_place place = {.rank = owners[token].rank, .row = owners[token].row, .head = head};
+        for (rc_tensor t = RC_OUT; t <= RC_DQ && faults->scale != RC_WOULD_FAIL; t++) {
+            double row[RC_MAX_HEAD_DIM];
+            if (!figures[t].judged)
+                continue;
+            rc_what_if_row(&w, e, t, &place, blocks, row);
+            record(&faults->scale, loudness(e, t, token, head, row));
+        }
+        if (faults->scale == RC_WOULD_FAIL)
+            return;
+    }
+}
+
+/* One rank's keys, and the search for a row that would miss them. */
+typedef struct {
+    const rc_evidence *e;
+    const rc_owner *query_owners, *key_owners;
+    rc_tensor tensor;
+    int64_t rank;
+    double work;
+
+    int64_t query, head;
+    double best;
+    bool elsewhere; /* that query is on another rank */
+
+    double mass, sum[RC_MAX_HEAD_DIM]; /* of that row's terms from the other ranks' keys */
+} key_search;
+
+/* A ring loses keys on their way, so the queries that count are those of other ranks, if any. */
+static void consider_query(void *context, const rc_term *term) {
+    key_search *s = context;
+    const rc_evidence *e = s->e;
+    bool elsewhere = s->query_owners[term->token].rank != s->rank;
+    double size = fabs(s->tensor == RC_OUT ? term->p : term->factor) /
+                  rc_truth_bound(e->c, e->truth, s->tensor, term->token, term->query_head);
+    s->work += 3 * (double)e->c->head_dim;
+    if (s->query >= 0 && (elsewhere != s->elsewhere ? s->elsewhere : size <= s->best))
+        return;
+    s->query = term->token;
+    s->head = term->query_head;
+    s->best = size;
+    s->elsewhere = elsewhere;
+}
+
+static void add_if_kept(void *context, const rc_term *term) {
+    key_search *s = context;
+    s->work += 3 * (double)s->e->c->head_dim;
+    if (s->key_owners[term->token].rank == s->rank) {
+        s->mass -= term->p;
+        return;
+    }
+    rc_vector_blend(s->sum, 1, term->factor, term->vector, rc_tensor_channels(s->e->c, s->tensor));
+}
+
+static double loudness_without_rank(key_search *s, int64_t key, int64_t kv_head) {
+    s->query = -1;
+    rc_terms_visit(s->e, s->tensor == RC_OUT ? RC_DV : RC_DK, key, kv_head, consider_query, s);
+    if (s->query < 0)
+        return 0;
+    s->mass = 1;
+    memset(s->sum, 0, sizeof s->sum);
+    rc_terms_visit(s->e, s->tensor, s->query, s->head, add_if_kept, s);
+    if (s->tensor == RC_OUT)
+        rc_vector_blend(s->sum, s->mass > 1e-9 ? 1 / s->mass : 0, 0, zeros,
+                        rc_case_v_head_dim(s->e->c));
+    return loudness(s->e, s->tensor, s->query, s->head, s->sum);
+}
+
+/* The rank's first key from a place on that some query sees, or RC_PADDING. */
+static int64_t seen_key(const rc_evidence *e, int64_t rank, double place, int64_t kv_head) {
+    const rc_shard *keys = &e->layout->key_shards[rank];
+    int64_t head = kv_head * (e->c->heads / e->c->kv_heads);
+    for (int64_t n = 0, first = (int64_t)(place * (double)keys->rows); n < keys->rows; n++) {
+        int64_t key = keys->token[(first + n) % keys->rows];
+        if (key == RC_PADDING)
+            continue;
+        const rc_band seen = rc_seat_queries(rc_seat_of_key(&e->truth->seating, head, key));
+        if (seen.lo < seen.hi)
+            return key;
+    }
+    return RC_PADDING;
+}
+
+static void try_lost_keys(uint8_t *outcomes, const rc_evidence *e, rc_tensor tensor,
+                          rc_pool *pool) {
+    key_search s = {e, rc_terms_owners(e, RC_Q, pool), rc_terms_owners(e, RC_K, pool),
+                    .tensor = tensor};
+    for (int n = 0; !pool->exhausted && n < KEYS_PER_RANK; n++)
+        for (s.rank = 0; s.rank < e->layout->ranks; s.rank++) {
+            /* Attention is often local, so a rank's last key matters most to the next rank. */
+            int64_t kv_head = n % e->c->kv_heads;
+            double place = n < rc_min(e->c->kv_heads, KEYS_PER_RANK / 4)
+                               ? 1 - DBL_EPSILON
+                               : rc_evenly_spread(n, M_SQRT2);
+            int64_t key = outcomes[s.rank] == RC_WOULD_FAIL ? RC_PADDING
+                                                            : seen_key(e, s.rank, place, kv_head);
+            /* What there is no time to show counts as not shown. */
+            if (key != RC_PADDING)
+                record(&outcomes[s.rank],
+                       s.work < affordable_work ? loudness_without_rank(&s, key, kv_head) : 1);
+        }
+}
+
+static bool all_would_fail(const uint8_t *outcomes, int64_t count) {
+    return !memchr(outcomes, RC_CHANGES_NOTHING, count) && !memchr(outcomes, RC_WOULD_PASS, count);
+}
+
+rc_status rc_gross_faults_try(rc_gross_faults *faults, const rc_evidence *e,
+                              const rc_figures figures[RC_ALL_TENSORS], rc_error *err) {
+    rc_kind kind = e->truth->kind;
+    for (rc_tensor t = RC_OUT; t < RC_TENSORS; t++)
+        if (figures[t].judged && faults->zeros[t] != RC_WOULD_FAIL)
+            try_zeros(faults, e, t);
+    if (figures[RC_DSINKS].judged)
+        try_zero_dsinks(faults, e);
+    rc_pool pool = {0};
+    if (faults->scale != RC_WOULD_FAIL && !rc_kind_is_probe(kind))
+        try_scale(faults, e, figures, &pool);
+    for (int backward = 0; backward < 2; backward++) {
+        rc_tensor t = backward ? RC_DQ : RC_OUT;
+        uint8_t *outcomes = faults->lost_keys[backward];
+        if (!figures[t].judged || all_would_fail(outcomes, e->layout->ranks))
+            continue;
+        /* A probe that shows one lost pair shows many. */
+        if (kind == rc_probe_for(t) && !e->truth->deaf[t])
+            memset(outcomes, RC_WOULD_FAIL, e->layout->ranks);
+        else if (!rc_kind_is_probe(kind))
+            try_lost_keys(outcomes, e, t, &pool);
+    }
+    rc_status status = pool.exhausted ? RC_OUT_OF_MEMORY(err) : RC_OK;
+    rc_pool_free(&pool);
+    return status;
+}
+
+bool rc_gross_faults_say(const rc_gross_faults *faults, rc_words *words) {
+    rc_words list = {0};
+    for (rc_tensor t = RC_OUT; t < RC_ALL_TENSORS; t++)
+        if (faults->zeros[t] == RC_WOULD_PASS)
+            rc_say_item(&list, ", ", "zeros in most of %s", rc_tensor_names[t]);
+    for (int backward = 0; backward < 2; backward++)
+        if (memchr(faults->lost_keys[backward], RC_WOULD_PASS, RC_MAX_RANKS))
+            rc_say_item(&list, ", ", "a rank's keys lost in %s", backward ? "dq" : "out");
+    if (faults->scale == RC_WOULD_PASS)
+        rc_say_item(&list, ", ", "twice the scale");
+    if (*list.text)
+        rc_say(words, "nothing failed, but on these inputs a gross fault could pass too: %s",
+               list.text);
+    return *list.text;
+}

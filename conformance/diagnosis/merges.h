@@ -1,0 +1,23 @@
+/* Faults whose result depends on a formula and its order, so that they cannot be computed. They are
+ * told by their traces: which rows they hit, and what is still right in those. */
+#ifndef RC_DIAGNOSIS_MERGES_H
+#define RC_DIAGNOSIS_MERGES_H
+
+#include "conformance/diagnosis/sample.h"
+#include "conformance/diagnosis/what_if.h"
+#include "conformance/diagnosis/words.h"
+
+typedef enum { RC_NO_CAUSE, RC_VAGUE_CAUSE, RC_CAUSE } rc_certainty;
+
+typedef struct {
+    rc_certainty certainty;
+    rc_words cause;
+    double lse_error; /* relative, that a vague cause needs */
+} rc_trace;
+
+/* `earlier` is the best from the runs that failed before, or NULL if none did. `blocks` has room
+ * for each rank's. */
+rc_trace rc_merges_trace(const rc_sample *sample, rc_what_if_block *blocks,
+                         const rc_trace *earlier);
+
+#endif

@@ -1,0 +1,280 @@
+#include "conformance/diagnosis/places.h"
+
+#include "conformance/diagnosis/sources.h"
+#include "conformance/kinds/probe.h"
+#include "conformance/terms.h"
+#include "reference/vector.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <string.h>
+
+enum { FEWEST_ROWS = 4, LARGEST_TILE = 256 };
+
+static bool counts(const rc_sample *s, const rc_sampled_row *row) {
+    return s->by_means || rc_place_is_wrong(&row->place);
+}
+
+static void add_rows(rc_places *p, const rc_sample *s, const rc_figures *f) {
+    const rc_evidence *e = s->evidence;
+    bool first = p->runs++ == 0;
+    for (int64_t rank = 0; rank < e->layout->ranks; rank++)
+        if (s->scope.ranks[rank]) {
+            p->rank = (first && p->rank_rows == 0) || p->rank == rank ? rank : RC_ALL;
+            p->rank_rows = rc_max(p->rank_rows, rc_tensor_shard(e->layout, s->tensor, rank)->rows);
+        }
+    const rc_band rows = s->scope.rows;
+    p->rows = first ? rows : (rc_band){rc_min(p->rows.lo, rows.lo), rc_max(p->rows.hi, rows.hi)};
+    p->wrong_rows = rc_max(p->wrong_rows, s->by_means ? f->means.rows : f->wrong_rows);
+    p->unranked = e->truth->kind == RC_GIVEN && e->c->ranks == 1;
+}
+
+static void say_channels(const rc_sample *s, rc_words *words) {
+    int64_t channels = rc_tensor_channels(s->evidence->c, s->tensor), lo = 0, hi = channels;
+    double shares[RC_MAX_HEAD_DIM] = {0}, error[RC_MAX_HEAD_DIM], rows = 0;
+    for (const rc_sampled_row *row = s->rows; row < s->rows + s->count; row++) {
+        double error2 = rc_sampled_error(s, row, error);
+        if (!counts(s, row) || !isnormal(error2))
+            continue;
+        rows++;
+        for (int64_t i = 0; i < channels; i++)
+            shares[i] += error[i] * error[i] / error2;
+    }
+    /* A quiet channel has less than a quarter of an even share. */
+    double quiet = rows / (double)channels / 4;
+    while (lo < hi && shares[lo] < quiet)
+        lo++;
+    while (lo < hi && shares[hi - 1] < quiet)
+        hi--;
+    if (rows >= FEWEST_ROWS && channels >= 8 && 4 * (hi - lo) <= 3 * channels)
+        rc_say(words, "the errors lie in channel%s %" PRId64, hi - lo > 1 ? "s" : "", lo);
+    if (*words->text && hi - lo > 1)
+        rc_say(words, "..%" PRId64, hi - 1);
+}
+
+bool rc_sample_is_scaled(const rc_sample *s, double *least, double *most) {
+    const rc_evidence *e = s->evidence;
+    int64_t channels = rc_tensor_channels(e->c, s->tensor);
+    double error[RC_MAX_HEAD_DIM], unexplained = 0, rows = 0;
+    *least = INFINITY;
+    *most = -INFINITY;
+    for (const rc_sampled_row *row = s->rows; row < s->rows + s->count; row++) {
+        if (!counts(s, row))
+            continue;
+        const double *truth =
+            rc_tensor_at(e->c, &e->truth->exact, s->tensor, row->place.token, row->place.head);
+        double error2 = rc_sampled_error(s, row, error),
+               along = rc_vector_dot(error, truth, channels);
+        double excess = along / rc_vector_dot(truth, truth, channels);
+        unexplained += 1 - excess * along / error2;
+        *least = fmin(*least, 1 + excess);
+        *most = fmax(*most, 1 + excess);
+        rows++;
+    }
+    return channels >= 16 && unexplained < 0.15 * rows;
+}
+
+/* Returns whether there are any but 0. */
+static bool say_factors(const rc_sample *s, rc_words *words) {
+    double least, most;
+    if (!rc_sample_is_scaled(s, &least, &most))
+        return false;
+    if (fmax(-least, most) < 1e-3)
+        rc_say(words, "the wrong rows are 0");
+    else if (least == most)
+        rc_say(words, "the wrong row is %.3g times the true one", least);
+    else
+        rc_say(words, "each wrong row is the true one times a factor, from %.3g to %.3g", least,
+               most);
+    return fmax(-least, most) >= 1e-3;
+}
+
+typedef enum { LOW, HIGH, AT_CAP, MASKED_HIGHER, JUMP, TAIL, TRAITS } trait;
+
+typedef struct {
+    double least, most, tail; /* scores; and the weight of the keys that are far below the first */
+    int64_t keys;
+} spread;
+
+static void add_score(void *context, const rc_term *term) {
+    spread *s = context;
+    s->least = fmin(s->least, term->score);
+    s->most = fmax(s->most, term->score);
+    s->tail += term->p < 1e-3 ? term->p : 0;
+    s->keys += term->p >= 1e-3;
+}
+
+static void find_traits(const rc_evidence *e, const rc_place *place, bool has[TRAITS]) {
+    const rc_case *c = e->c;
+    const rc_tensors *t = &e->truth->exact;
+    spread s = {INFINITY, .most = -INFINITY};
+    rc_terms_visit(e, RC_OUT, place->token, place->head, add_score, &s);
+    double masked = -INFINITY;
+    for (int64_t key = 0; key < t->key_rows; key++)
+        if (!rc_seating_sees(&e->truth->seating, place->head, place->token, key))
+            masked =
+                fmax(masked,
+                     c->scale * rc_vector_dot(rc_tensor_at(c, t, RC_Q, place->token, place->head),
+                                              rc_tensor_at(c, t, RC_K, key,
+                                                           place->head / (c->heads / c->kv_heads)),
+                                              c->head_dim));
+    has[LOW] = s.most < -100;
+    has[HIGH] = s.least > 100;
+    has[AT_CAP] = c->softcap > 0 && s.most < -0.99 * c->softcap;
+    has[MASKED_HIGHER] = c->softcap == 0 && masked > s.most + 100;
+    has[JUMP] = s.most - s.least > 100;
+    has[TAIL] = s.tail > 0 && s.keys <= 2 * c->ranks && s.most - s.least > 6;
+}
+
+/* What every wrong row's scores have, and few right rows'. */
+static void say_scores(const rc_sample *s, rc_words *words) {
+    static const char *const texts[TRAITS] = {
+        [LOW] = "all its scores below -100",
+        [HIGH] = "all its scores above 100",
+        [AT_CAP] = "all its scores at minus the cap",
+        [MASKED_HIGHER] = "masked keys that score over 100 above those that it sees",
+        [JUMP] = "scores over 100 apart",
+        [TAIL] = "a few heavy keys and a tail of weights below 0.001"};
+    int wrong = 0, right = 0, wrong_with[TRAITS] = {0}, right_with[TRAITS] = {0};
+    for (const rc_sampled_row *row = s->rows; row < s->rows + s->count + s->bystanders; row++) {
+        bool has[TRAITS], is_wrong = rc_place_is_wrong(&row->place);
+        find_traits(s->evidence, &row->place, has);
+        ++*(is_wrong ? &wrong : &right);
+        for (trait i = 0; i < TRAITS; i++)
+            (is_wrong ? wrong_with : right_with)[i] += has[i];
+    }
+    rc_words shared = {0};
+    int fewest = right;
+    for (trait i = 0; i < TRAITS; i++)
+        fewest = wrong_with[i] == wrong ? (int)rc_min(fewest, right_with[i]) : fewest;
+    /* Among a few wrong rows, the rarest trait need not be the one that matters. */
+    for (trait i = 0; i < TRAITS; i++)
+        if (wrong_with[i] == wrong &&
+            (wrong < FEWEST_ROWS || (right_with[i] == fewest && 3 * fewest < right)))
+            rc_say_item(&shared, "; ", "%s", texts[i]);
+    if (*shared.text && wrong > 0)
+        rc_say(words, "each wrong row examined has %s", shared.text);
+}
+
+/* Lost precision touches most rows of all ranks and heads, in no one direction, and by no more than
+ * rounding to bf16 a few times would. */
+static bool is_even(const rc_sample *s, const rc_figures *f) {
+    const rc_means *m = &f->means;
+    int controls = 0, high = 0;
+    for (const rc_sampled_row *row = s->rows; row < s->rows + s->count + s->bystanders; row++) {
+        controls += row->control;
+        high += row->control && RC_ROW_LIMIT * row->place.error > m->rms / 2 * row->place.bound;
+    }
+    return controls >= 4 * FEWEST_ROWS && 4 * high >= 3 * controls && m->rms > m->rms_bound &&
+           fabs(m->bias) < m->rms / 2 && m->relative_error < 4 * rc_dtype_roundoff(RC_BF16);
+}
+
+void rc_places_add(rc_places *p, const rc_sample *s, const rc_figures *f) {
+    rc_kind kind = s->evidence->truth->kind;
+    bool first = p->runs == 0;
+    add_rows(p, s, f);
+    if (!*p->sources.text && (rc_kind_is_dense(kind) || (first && kind == RC_GRADED)))
+        rc_sources_say(s, &p->sources);
+    if (!first)
+        return;
+    if (rc_kind_is_dense(kind))
+        say_channels(s, &p->channels);
+    if (isinf(f->worst.error))
+        rc_say(&p->factors, "some values are not finite, or were never written");
+    else if (!rc_kind_is_probe(kind))
+        p->scaled = say_factors(s, &p->factors) && kind == RC_NORMAL;
+    p->designed = kind == RC_EXTREME;
+    if ((kind == RC_PEAKED || kind == RC_EXTREME) && !rc_tensor_is_per_key(s->tensor))
+        say_scores(s, &p->scores);
+    p->even = (kind == RC_NORMAL || kind == RC_GIVEN) && is_even(s, f);
+}
+
+static void say_rows(const rc_places *p, rc_tensor tensor, rc_words *words) {
+    int64_t size = 16, count = p->rows.hi - p->rows.lo;
+    if (p->wrong_rows < FEWEST_ROWS || count > LARGEST_TILE || 2 * count > p->rank_rows ||
+        (p->designed && p->rank == RC_ALL))
+        return;
+    while (p->rows.lo / size != (p->rows.hi - 1) / size)
+        size *= 2;
+    rc_say(words, "the errors lie in %s %" PRId64 "..%" PRId64, p->unranked ? "tokens" : "rows",
+           p->rows.lo, p->rows.hi - 1);
+    if (p->rank == RC_ALL)
+        rc_say(words, " of several ranks");
+    else if (!p->unranked)
+        rc_say(words, " of rank %" PRId64, p->rank);
+    if (size <= LARGEST_TILE && size < 4 * count)
+        rc_say(words, ": one tile of %" PRId64 " %s%s", size,
+               rc_tensor_is_per_key(tensor) ? "keys" : "queries",
+               tensor >= RC_DQ ? " in the backward" : "");
+}
+
+static void say_passes(rc_tensor tensor, const rc_figures figures[RC_ALL_TENSORS],
+                       rc_words *words) {
+    if (tensor == RC_LSE)
+        rc_say(words, "out is right, so look at how lse is returned");
+    if (tensor < RC_DQ)
+        return;
+    rc_say(words, "the forward is right, so look at the backward alone");
+    bool dq = figures[RC_DQ].passed, dk = figures[RC_DK].passed, dv = figures[RC_DV].passed;
+    if (dv && !dk)
+        rc_say(words, "; dv is right, and so is its P: look at dP, delta and dS");
+    else if (dq || (dk && dv))
+        rc_say(words, dq ? "; dq is right" : "; dk and dv are right");
+}
+
+static const char *cleared_by(const rc_places *p, rc_tensor tensor, unsigned failed) {
+    if (p->even)
+        return ": the mask is right";
+    if (failed & RC_ON(RC_NORMAL))
+        return tensor == RC_OUT ? ": the mask and v are right; look at the scores and the softmax"
+                                : ": the mask is right";
+    if (failed & RC_ON(RC_GRADED))
+        return failed & RC_ON(RC_PEAKED) ? ": the mask is right; look at the scores"
+                                         : ": the mask is right; look at single scores, the "
+                                           "denominator and the range of the types";
+    return ": the mask and ordinary scores are right; look at what large or uneven scores reach";
+}
+
+static void say_kinds(const rc_places *p, rc_tensor tensor, unsigned passed, unsigned failed,
+                      rc_words *words) {
+    rc_words kinds = {0};
+    for (rc_kind kind = 0; kind < RC_KINDS; kind++)
+        if (passed & RC_ON(kind) && (!rc_kind_is_probe(kind) || kind == rc_probe_for(tensor)))
+            rc_say_item(&kinds, ", ", "%s", rc_kind_names[kind]);
+    if (passed & RC_ON(rc_probe_for(tensor)))
+        rc_say(words, "%s passes on %s inputs%s", rc_tensor_names[tensor], kinds.text,
+               cleared_by(p, tensor, failed));
+}
+
+static void say_lines(rc_words *words, const char *label, const rc_words *const *lines, int count) {
+    for (int i = 0; i < count; i++)
+        if (*lines[i]->text) {
+            rc_say_line(words, label);
+            rc_say(words, "%s", lines[i]->text);
+            label = "";
+        }
+}
+
+void rc_places_say(const rc_places *p, rc_tensor tensor, unsigned passed, unsigned failed,
+                   const rc_figures figures[RC_ALL_TENSORS], rc_words *words) {
+    rc_words rows = {0}, passes = {0}, kinds = {0};
+    say_rows(p, tensor, &rows);
+    say_passes(tensor, figures, &passes);
+    say_kinds(p, tensor, passed, failed, &kinds);
+    const rc_words *const where[] = {&rows, &p->sources, &p->channels, &p->factors, &p->scores};
+    const rc_words *const known[] = {&passes, &kinds};
+    const size_t before = strlen(words->text);
+    say_lines(words, "where", where, RC_COUNT(where));
+    bool is_placed = strlen(words->text) > before;
+    say_lines(words, "known", known, RC_COUNT(known));
+    if (p->even && !is_placed && !(failed & RC_ON(rc_probe_for(tensor)))) {
+        rc_say_line(words, "likely");
+        rc_say(words, "precision: small errors of one size in most rows, as from a narrower type");
+    }
+}
+
+void rc_places_say_rows(const rc_places *p, rc_tensor tensor, rc_words *words) {
+    rc_words rows = {0};
+    say_rows(p, tensor, &rows);
+    say_lines(words, "where", &(const rc_words *){&rows}, 1);
+}

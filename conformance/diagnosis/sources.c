@@ -1,0 +1,162 @@
+/* Under random inputs a row's terms are nearly orthogonal. So if some are lost, replaced or weighed
+ * wrongly, the error lies along those and along no others. */
+#include "conformance/diagnosis/sources.h"
+
+#include "conformance/terms.h"
+#include "reference/vector.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+/* In standard deviations of chance, which the best of a million groups reaches 5 of. */
+static const double least_significance = 8;
+
+/* Sums over the wrong rows, each in units of its error. */
+typedef struct {
+    double along, size2;
+} match;
+
+typedef struct {
+    const rc_sample *sample;
+    bool of_keys; /* the terms are the keys' */
+    int64_t channels, tokens;
+    const rc_owner *owners;
+    match *of_token, *of_step, all;
+    double *cosine2; /* [tokens] */
+    int rows;
+
+    const rc_place *place;
+    const double *centre; /* of the terms' vectors, for a row whose weights are normalised */
+    double error[RC_MAX_HEAD_DIM], error2;
+} matcher;
+
+static void add(match *sum, match more) {
+    sum->along += more.along;
+    sum->size2 += more.size2;
+}
+
+static void match_term(void *context, const rc_term *term) {
+    matcher *m = context;
+    int64_t ranks = m->sample->evidence->c->ranks,
+            away = m->place->rank - m->owners[term->token].rank;
+    double along = rc_vector_dot(term->vector, m->error, m->channels);
+    double length2 = rc_vector_dot(term->vector, term->vector, m->channels);
+    const match own = {term->factor * along / m->error2,
+                       term->factor * term->factor * length2 / m->error2};
+    add(&m->of_token[term->token], own);
+    add(&m->of_step[((m->of_keys ? away : -away) + ranks) % ranks], own);
+    add(&m->all, own);
+    if (m->centre) {
+        along -= rc_vector_dot(m->centre, m->error, m->channels);
+        length2 += rc_vector_dot(m->centre, m->centre, m->channels) -
+                   2 * rc_vector_dot(m->centre, term->vector, m->channels);
+    }
+    m->cosine2[term->token] += length2 > 0 ? fmin(along * along / (length2 * m->error2), 1) : 0;
+}
+
+static void match_rows(matcher *m) {
+    const rc_sample *s = m->sample;
+    const rc_evidence *e = s->evidence;
+    for (const rc_sampled_row *row = s->rows; row < s->rows + s->count; row++) {
+        m->error2 = rc_sampled_error(s, row, m->error);
+        if ((!s->by_means && !rc_place_is_wrong(&row->place)) || !isnormal(m->error2))
+            continue;
+        m->place = &row->place;
+        m->centre = s->tensor == RC_OUT ? rc_tensor_at(e->c, &e->truth->exact, RC_OUT,
+                                                       m->place->token, m->place->head)
+                                        : NULL;
+        rc_terms_visit(e, s->tensor, m->place->token, m->place->head, match_term, m);
+        m->rows++;
+    }
+}
+
+static bool say_token(const matcher *m, rc_words *words) {
+    int64_t best = 0;
+    double second = 0;
+    for (int64_t token = 1; token < m->tokens; token++) {
+        second = fmax(second, fmin(m->cosine2[token], m->cosine2[best]));
+        best = m->cosine2[token] > m->cosine2[best] ? token : best;
+    }
+    if (m->rows * m->channels < 48 || m->cosine2[best] < 0.75 * m->rows ||
+        second > m->cosine2[best] / 2)
+        return false;
+    rc_say(words, "%s %" PRId64, m->of_keys ? "key" : "query", best);
+    if (m->sample->evidence->c->ranks > 1)
+        rc_say(words, " (rank %d, row %d)", m->owners[best].rank, m->owners[best].row);
+    rc_say(words,
+           " has the wrong weight in each wrong row examined, and that is most of the error");
+    return true;
+}
+
+static double significance(const matcher *m, match group) {
+    return group.size2 > 0 ? fabs(group.along) / sqrt(group.size2 / (double)m->channels) : 0;
+}
+
+/* 0 unless the group has much of the error and the rest, which is no small part, has little. */
+static double prominence(const matcher *m, match group) {
+    const match rest = {m->all.along - group.along, m->all.size2 - group.size2};
+    double own = significance(m, group);
+    bool stands_out = own > least_significance && own > 3 * significance(m, rest) &&
+                      fabs(group.along) > m->rows / 4.0 && group.size2 < 0.7 * m->all.size2;
+    return stands_out ? own : 0;
+}
+
+typedef struct {
+    double prominence;
+    int64_t rank, lo, hi;
+} tile;
+
+static tile find_tile(const matcher *m) {
+    const rc_layout *layout = m->sample->evidence->layout;
+    tile best = {0};
+    for (int64_t rank = 0; rank < layout->ranks; rank++) {
+        const rc_shard *s = m->of_keys ? &layout->key_shards[rank] : &layout->shards[rank];
+        for (int64_t size = 16; size < 2 * s->rows; size *= 2)
+            for (int64_t lo = 0; lo < s->rows; lo += size) {
+                match group = {0};
+                int64_t hi = rc_min(lo + size, s->rows);
+                for (int64_t row = lo; row < hi; row++)
+                    if (s->token[row] != RC_PADDING)
+                        add(&group, m->of_token[s->token[row]]);
+                if (prominence(m, group) > best.prominence)
+                    best = (tile){prominence(m, group), rank, lo, hi};
+            }
+    }
+    return best;
+}
+
+static void say_groups(const matcher *m, rc_words *words) {
+    int64_t step = 0, ranks = m->sample->evidence->c->ranks;
+    for (int64_t other = 1; other < ranks; other++)
+        step = prominence(m, m->of_step[other]) > prominence(m, m->of_step[step]) ? other : step;
+    const tile best = find_tile(m);
+    double of_step = prominence(m, m->of_step[step]);
+    if (best.prominence > 0.9 * of_step)
+        rc_say(words,
+               "the errors come from the %s in rows %" PRId64 "..%" PRId64 " of rank %" PRId64,
+               m->of_keys ? "keys" : "queries", best.lo, best.hi - 1, best.rank);
+    if (of_step > 0)
+        rc_say(words, "%s ring step %" PRId64, *words->text ? ", at" : "the errors come from",
+               step);
+}
+
+void rc_sources_say(const rc_sample *s, rc_words *words) {
+    const rc_evidence *e = s->evidence;
+    rc_pool pool = {0};
+    rc_tensor other_side = rc_tensor_is_per_key(s->tensor) ? RC_Q : RC_K;
+    int64_t tokens = rc_tensor_rows(&e->truth->exact, other_side);
+    matcher m = {s,
+                 other_side == RC_K,
+                 rc_tensor_channels(e->c, s->tensor),
+                 tokens,
+                 rc_terms_owners(e, other_side, &pool),
+                 .of_token = rc_pool_zeros(&pool, tokens, sizeof(match)),
+                 .of_step = rc_pool_zeros(&pool, e->c->ranks, sizeof(match)),
+                 .cosine2 = rc_pool_zeros(&pool, tokens, sizeof(double))};
+    if (!pool.exhausted && s->tensor != RC_LSE && tokens > 1 && m.channels >= 16) {
+        match_rows(&m);
+        if (!say_token(&m, words) && e->truth->kind == RC_NORMAL)
+            say_groups(&m, words);
+    }
+    rc_pool_free(&pool);
+}
