@@ -25,7 +25,8 @@ if(BUILD_TESTING)
     add_test(NAME tools.${group}
              COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/tests/verify.sh $<TARGET_FILE:ringcheck> ${group})
   endforeach()
-  foreach(group gating changed_verdicts changed_failures unreached bad_exits)
+  foreach(group gating changed_verdicts changed_failures unreached bad_exits inconclusive
+                kinds_and_scores)
     add_test(NAME tools.${group}
              COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/tests/gating.sh $<TARGET_FILE:ringcheck> ${group})
   endforeach()

@@ -427,7 +427,8 @@ static rc_status run_model(model *m, rc_truth *truth, rc_error *err) {
     int64_t blurred = 0;
     for (int64_t i = 0; i < c->heads * tokens; i++)
         blurred += RC_ROW_LIMIT * sqrt(m->queries[i].weight_error2) > 1;
-    truth->blurred = blurred > c->heads * tokens / 4;
+    /* A quarter of the peaked rows are there only for their overflow. */
+    truth->blurred = 8 * blurred > (truth->kind == RC_PEAKED ? 3 : 2) * c->heads * tokens;
     return check_judgeable(m, err);
 }
 

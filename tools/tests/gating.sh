@@ -216,4 +216,35 @@ refuse_each() {
     ((call > 10 * $3)) || fail "the mock refused too little"
 }
 
+test_inconclusive() {
+    local flat=(--lengths 64 --softcap 0.001 --forward-only)
+    expect 1 verify "${flat[@]}" --json results.json -- "$ringcheck" runner '{dir}'
+    shows 'INCONCLUSIVE case' 'twice the scale' 'settle' '1 inconclusive' 'nothing was judged'
+    earlier case=pass
+    expect 1 run "${flat[@]}" --backend cpu --expect earlier.json --json lost.json
+    file=lost.json shows '"change": "lost pass"' '"cause": null'
+    expect 0 run --lengths 64 --backend cpu --expect results.json
+}
+
+test_kinds_and_scores() {
+    expect 2 emit runs --lengths 40 --scores bf16
+    shows 'one of wide, input, tf32'
+    expect 0 emit runs --lengths 40 --scores input
+    file=runs/manifest.json shows '"scores": "input"' '"extreme"'
+    expect 0 runner runs/ranks-4
+    expect 0 check runs --forward-only --scores wide
+    lacks 'no run with extreme'
+
+    # A folder of the first release lists no kinds, and lacks the last two.
+    rm -r runs/ranks-4/*-{graded,extreme}
+    expect 1 check runs
+    shows 'CRASH'
+    sed -i -z -E 's/"scores": "input",//; s/"kinds": [[][^]]*[]],//' runs/manifest.json
+    expect 0 check runs
+    shows 'PASS case' 'there was no run with extreme scores'
+    sed -i 's/"cases"/"kinds": ["normal", "later"], &/' runs/manifest.json
+    expect 2 check runs
+    shows 'kinds[1] is not a kind of input'
+}
+
 "test_$2" "${@:3}"
