@@ -63,7 +63,7 @@ static bool run_kv_head(rc_kernel kernel, int64_t kv_head, bool backward) {
 
 static rc_status run_passes(const rc_kernel *kernel, rc_error *err) {
     const rc_case *c = kernel->c;
-    bool fits = kernel->ranks;
+    bool fits = true;
     for (int backward = 0; fits && backward < 2; backward++) {
 #pragma omp parallel for reduction(& : fits) if (rc_case_tokens(c) > 100)
         for (int64_t kv_head = 0; kv_head < c->kv_heads; kv_head++)
@@ -82,6 +82,8 @@ static rc_status run_last_call(rc_kernel *kernel, rc_pool *pool, rc_error *err) 
     RC_TRY(rc_inputs_make(&c, RC_NORMAL, kernel->layout, pool, &whole, err));
     const rc_tensors *shards = rc_inputs_shard(&c, kernel->layout, &whole, pool);
     kernel->last_call = right.ranks = shards ? widened(&c, shards, pool) : NULL;
+    if (!right.ranks)
+        return RC_OUT_OF_MEMORY(err);
     RC_TRY(run_passes(&right, err));
     for (int64_t rank = 0; kernel->fault.quantity == RC_AT_SUMS_NOT_CLEARED && rank < c.ranks;
          rank++)
