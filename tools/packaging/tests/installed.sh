@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # installed.sh BUILD: installs it, moves the copy, and uses that as the manual says.
 set -euo pipefail
-manual=$(cd "$(dirname "$0")/../../docs" && pwd)
+manual=$(cd "$(dirname "$0")/../../../docs" && pwd)
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 cmake --install "$1" --prefix "$scratch/first" >/dev/null

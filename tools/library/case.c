@@ -1,6 +1,6 @@
-#include "api/boundary.h"
 #include "conformance/files/case_json.h"
 #include "conformance/files/document.h"
+#include "tools/library/boundary.h"
 
 #include <inttypes.h>
 

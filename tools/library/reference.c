@@ -1,5 +1,5 @@
-#include "api/boundary.h"
 #include "reference/exact/attention.h"
+#include "tools/library/boundary.h"
 
 static rc_status reference(const ringcheck_case *c, const ringcheck_tensors *whole, rc_error *err) {
     RC_API_NEEDS(c);

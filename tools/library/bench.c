@@ -1,6 +1,6 @@
 /* bench-api LENGTHS HEADS: the seconds of each call of the C API that needs no GPU, on one rank in
  * fp64. For tools/bench-commands. */
-#include "api/ringcheck.h"
+#include "tools/library/ringcheck.h"
 
 #include <omp.h>
 #include <stdio.h>

@@ -1,4 +1,4 @@
-#include "api/ring.h"
+#include "tools/library/ring.h"
 
 #include "reference/ring/ring.h"
 

@@ -1,6 +1,6 @@
 /* The public functions that need no GPU, through the public header alone. */
-#include "api/ringcheck.h"
 #include "reference/tests/check.h"
+#include "tools/library/ringcheck.h"
 
 #include <math.h>
 #include <omp.h>

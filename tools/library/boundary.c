@@ -1,4 +1,4 @@
-#include "api/boundary.h"
+#include "tools/library/boundary.h"
 
 #include <assert.h>
 #include <inttypes.h>

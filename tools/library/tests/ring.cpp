@@ -4,7 +4,7 @@
 #include "gpu/tests/model_check.h"
 
 extern "C" {
-#include "api/ring.h"
+#include "tools/library/ring.h"
 }
 
 #include <cstring>

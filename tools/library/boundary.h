@@ -1,9 +1,9 @@
 /* Where the public types meet the library's own. */
-#ifndef RC_API_BOUNDARY_H
-#define RC_API_BOUNDARY_H
+#ifndef RC_LIBRARY_BOUNDARY_H
+#define RC_LIBRARY_BOUNDARY_H
 
-#include "api/ringcheck.h"
 #include "reference/tensors.h"
+#include "tools/library/ringcheck.h"
 
 struct ringcheck_case {
     rc_pool pool;

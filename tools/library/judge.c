@@ -1,7 +1,7 @@
-#include "api/boundary.h"
 #include "conformance/comparison.h"
 #include "conformance/trial.h"
 #include "reference/exact/attention.h"
+#include "tools/library/boundary.h"
 
 #include <assert.h>
 #include <stdio.h>
