@@ -8,8 +8,8 @@ static const double *at(const rc_evidence *e, rc_tensor tensor, int64_t token, i
     return rc_tensor_at(e->c, &e->truth->exact, tensor, token, head);
 }
 
-static rc_term term_of(const rc_evidence *e, rc_tensor tensor, int64_t query, int64_t key,
-                       int64_t head) {
+rc_term rc_term_of(const rc_evidence *e, rc_tensor tensor, int64_t query, int64_t key,
+                   int64_t head) {
     const rc_case *c = e->c;
     int64_t kv_head = head / (c->heads / c->kv_heads), v_dim = rc_case_v_head_dim(c);
     const double *q = at(e, RC_Q, query, head), *k = at(e, RC_K, key, kv_head);
@@ -40,8 +40,8 @@ void rc_terms_visit(const rc_evidence *e, rc_tensor tensor, int64_t token, int64
             int64_t query = of_key ? rc_segment_query(seat.segment, index) : token;
             if (!rc_truth_is_exact(e->truth, RC_OUT, query))
                 continue;
-            const rc_term term =
-                term_of(e, tensor, query, of_key ? token : rc_segment_key(seat.segment, index), h);
+            const rc_term term = rc_term_of(
+                e, tensor, query, of_key ? token : rc_segment_key(seat.segment, index), h);
             visit(context, &term);
         }
     }

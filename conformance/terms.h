@@ -12,6 +12,9 @@ typedef struct {
     const double *vector;
 } rc_term;
 
+rc_term rc_term_of(const rc_evidence *e, rc_tensor tensor, int64_t query, int64_t key,
+                   int64_t head);
+
 typedef void rc_term_visitor(void *context, const rc_term *term);
 
 /* For any result with rows but lse. It takes time in the row's pairs, and leaves out queries whose

@@ -28,6 +28,10 @@ rc_status rc_truth_make(const rc_case *c, rc_kind kind, const rc_rules *rules,
         return rc_noise_dense(c, rules, truth, err);
     if (rc_kind_has_classes(kind))
         return rc_noise_classes(c, rules, (rc_scatter){0}, truth, err);
+    /* A pair adds the scale to dq or dk, and each rank's run about one pair, of either sign. */
+    if (c->dtype == RC_FP16 && kind != RC_PROBE_OUT &&
+        fabs(c->scale) * sqrt((double)(2 * c->ranks + 4)) > 0x1p15)
+        return RC_FAIL(err, RC_INVALID, "a gradient could overflow fp16; lower scale");
     rc_exact_uniform(c, &truth->seating, &truth->exact, kind != RC_PROBE_DK, kind != RC_PROBE_DQ);
     rc_noise_probe(c, rules, (rc_scatter){0}, truth);
     return RC_OK;

@@ -65,11 +65,15 @@ double rc_memory_ulimit(void) {
 /* Read once, so that a case that was taken is not refused halfway. */
 static struct { double installed, cgroup, mapped; } at_first;
 
+double rc_memory_mapped(void) {
+    return number_in("/proc/self/statm") * (double)sysconf(_SC_PAGESIZE);
+}
+
 static void take_stock(void) {
     double page = (double)sysconf(_SC_PAGESIZE);
     at_first.installed = (double)sysconf(_SC_PHYS_PAGES) * page;
     at_first.cgroup = rc_memory_cgroup_limit("/proc/self/cgroup", "/sys/fs/cgroup");
-    at_first.mapped = number_in("/proc/self/statm") * page;
+    at_first.mapped = rc_memory_mapped();
 }
 
 rc_status rc_memory_check(double bytes, rc_error *err) {

@@ -12,6 +12,9 @@ enum { RC_THREAD_BYTES = (8 + 64 + 128) << 20 };
  * before any of it starts. */
 rc_status rc_memory_check(double bytes, rc_error *err);
 
+/* The address space that this process has taken so far. */
+double rc_memory_mapped(void);
+
 /* The lower of `ulimit -v` and `ulimit -d` in bytes, or infinity. */
 double rc_memory_ulimit(void);
 

@@ -10,7 +10,7 @@
 #include <math.h>
 #include <string.h>
 
-enum { ROWS_FOR_ZEROS = 1024, ROWS_FOR_SCALE = 24, KEYS_PER_RANK = 32 };
+enum { ROWS_FOR_ZEROS = 1024, ROWS_FOR_SCALE = 24, KEYS_PER_RANK = 32, QUERIES_PER_KEY = 128 };
 
 /* A faulty result is rounded too, which may take it back toward the truth. */
 static const double sure_to_fail = 4.0 / 3;
@@ -18,7 +18,7 @@ static const double sure_to_fail = 4.0 / 3;
 /* No few rows may speak for a tensor. */
 static const double loudest_row = 16;
 
-/* Multiply-adds for one run's lost keys: about a second. */
+/* Multiply-adds, about a second's worth, after which a rank that has had one try gets no more. */
 static const double affordable_work = 2e9;
 
 static const double zeros[RC_MAX_HEAD_DIM];
@@ -101,65 +101,73 @@ static void try_scale(rc_gross_faults *faults, const rc_evidence *e,
     }
 }
 
-/* One rank's keys, and the search for a row that would miss them. */
+/* The search for rows of one tensor that would miss each rank's keys. */
 typedef struct {
     const rc_evidence *e;
     const rc_owner *query_owners, *key_owners;
     rc_tensor tensor;
-    int64_t rank;
+    uint8_t *outcomes;     /* by rank */
+    double *masses, *sums; /* of one row's terms, by rank */
     double work;
-
-    int64_t query, head;
-    double best;
-    bool elsewhere; /* that query is on another rank */
-
-    double mass, sum[RC_MAX_HEAD_DIM]; /* of that row's terms from the other ranks' keys */
 } key_search;
 
-/* A ring loses keys on their way, so the queries that count are those of other ranks, if any. */
-static void consider_query(void *context, const rc_term *term) {
-    key_search *s = context;
+/* Of the first queries that see the key, and others spread over the rest, the one in which it is
+ * loudest; or -1. A ring loses keys on their way, so those of other ranks go first. */
+static int64_t loudest_query(const key_search *s, int64_t key, int64_t head) {
     const rc_evidence *e = s->e;
-    bool elsewhere = s->query_owners[term->token].rank != s->rank;
-    double size = fabs(s->tensor == RC_OUT ? term->p : term->factor) /
-                  rc_truth_bound(e->c, e->truth, s->tensor, term->token, term->query_head);
-    s->work += 3 * (double)e->c->head_dim;
-    if (s->query >= 0 && (elsewhere != s->elsewhere ? s->elsewhere : size <= s->best))
-        return;
-    s->query = term->token;
-    s->head = term->query_head;
-    s->best = size;
-    s->elsewhere = elsewhere;
-}
-
-static void add_if_kept(void *context, const rc_term *term) {
-    key_search *s = context;
-    s->work += 3 * (double)s->e->c->head_dim;
-    if (s->key_owners[term->token].rank == s->rank) {
-        s->mass -= term->p;
-        return;
+    const rc_seat seat = rc_seat_of_key(&e->truth->seating, head, key);
+    const rc_band band = rc_seat_queries(seat);
+    int64_t best = -1, tried = 0, stride = (band.hi - band.lo) / QUERIES_PER_KEY + 1;
+    double loudest = 0;
+    bool elsewhere = false;
+    for (int64_t index = band.lo; index < band.hi; index++) {
+        int64_t query = rc_segment_query(seat.segment, index);
+        if (!rc_truth_is_exact(e->truth, RC_OUT, query))
+            continue;
+        const rc_term term = rc_term_of(e, s->tensor, query, key, head);
+        double size = fabs(term.factor) / rc_truth_bound(e->c, e->truth, s->tensor, query, head);
+        bool other_rank = s->query_owners[query].rank != s->key_owners[key].rank;
+        if (best < 0 || (other_rank != elsewhere ? other_rank : size > loudest)) {
+            best = query;
+            loudest = size;
+            elsewhere = other_rank;
+        }
+        index += ++tried > QUERIES_PER_KEY ? stride - 1 : 0;
     }
-    rc_vector_blend(s->sum, 1, term->factor, term->vector, rc_tensor_channels(s->e->c, s->tensor));
+    return best;
 }
 
-static double loudness_without_rank(key_search *s, int64_t key, int64_t kv_head) {
-    s->query = -1;
-    rc_terms_visit(s->e, s->tensor == RC_OUT ? RC_DV : RC_DK, key, kv_head, consider_query, s);
-    if (s->query < 0)
-        return 0;
-    s->mass = 1;
-    memset(s->sum, 0, sizeof s->sum);
-    rc_terms_visit(s->e, s->tensor, s->query, s->head, add_if_kept, s);
-    if (s->tensor == RC_OUT)
-        rc_vector_blend(s->sum, s->mass > 1e-9 ? 1 / s->mass : 0, 0, zeros,
-                        rc_case_v_head_dim(s->e->c));
-    return loudness(s->e, s->tensor, s->query, s->head, s->sum);
+static void add_to_rank(void *context, const rc_term *term) {
+    key_search *s = context;
+    int64_t rank = s->key_owners[term->token].rank,
+            channels = rc_tensor_channels(s->e->c, s->tensor);
+    s->work += 3 * (double)channels;
+    s->masses[rank] += term->p;
+    rc_vector_blend(s->sums + rank * channels, 1, term->factor, term->vector, channels);
+}
+
+/* One row speaks for every other rank that it sees, and for its own if that is the one `wanted`. */
+static void try_row(key_search *s, int64_t query, int64_t head, int64_t wanted) {
+    const rc_evidence *e = s->e;
+    int64_t ranks = e->layout->ranks, channels = rc_tensor_channels(e->c, s->tensor);
+    memset(s->masses, 0, ranks * sizeof(double));
+    memset(s->sums, 0, ranks * channels * sizeof(double));
+    s->work += (double)((ranks + 4 * (int64_t)QUERIES_PER_KEY) * channels);
+    rc_terms_visit(e, s->tensor, query, head, add_to_rank, s);
+    for (int64_t rank = 0; rank < ranks; rank++) {
+        if (s->masses[rank] == 0 || s->outcomes[rank] == RC_WOULD_FAIL ||
+            (rank == s->query_owners[query].rank && rank != wanted))
+            continue;
+        double *row = s->sums + rank * channels, kept = 1 - s->masses[rank];
+        double factor = s->tensor != RC_OUT ? 1 : kept > 1e-6 ? 1 / kept : 0;
+        rc_vector_blend(row, -factor, factor, truth_at(e, s->tensor, query, head), channels);
+        record(&s->outcomes[rank], loudness(e, s->tensor, query, head, row));
+    }
 }
 
 /* The rank's first key from a place on that some query sees, or RC_PADDING. */
-static int64_t seen_key(const rc_evidence *e, int64_t rank, double place, int64_t kv_head) {
+static int64_t seen_key(const rc_evidence *e, int64_t rank, double place, int64_t head) {
     const rc_shard *keys = &e->layout->key_shards[rank];
-    int64_t head = kv_head * (e->c->heads / e->c->kv_heads);
     for (int64_t n = 0, first = (int64_t)(place * (double)keys->rows); n < keys->rows; n++) {
         int64_t key = keys->token[(first + n) % keys->rows];
         if (key == RC_PADDING)
@@ -173,22 +181,32 @@ static int64_t seen_key(const rc_evidence *e, int64_t rank, double place, int64_
 
 static void try_lost_keys(uint8_t *outcomes, const rc_evidence *e, rc_tensor tensor,
                           rc_pool *pool) {
-    key_search s = {e, rc_terms_owners(e, RC_Q, pool), rc_terms_owners(e, RC_K, pool),
-                    .tensor = tensor};
-    for (int n = 0; !pool->exhausted && n < KEYS_PER_RANK; n++)
-        for (s.rank = 0; s.rank < e->layout->ranks; s.rank++) {
-            /* Attention is often local, so a rank's last key matters most to the next rank. */
-            int64_t kv_head = n % e->c->kv_heads;
-            double place = n < rc_min(e->c->kv_heads, KEYS_PER_RANK / 4)
-                               ? 1 - DBL_EPSILON
-                               : rc_evenly_spread(n, M_SQRT2);
-            int64_t key = outcomes[s.rank] == RC_WOULD_FAIL ? RC_PADDING
-                                                            : seen_key(e, s.rank, place, kv_head);
-            /* What there is no time to show counts as not shown. */
-            if (key != RC_PADDING)
-                record(&outcomes[s.rank],
-                       s.work < affordable_work ? loudness_without_rank(&s, key, kv_head) : 1);
+    int64_t ranks = e->layout->ranks, heads = e->c->heads;
+    key_search s = {
+        e,
+        rc_terms_owners(e, RC_Q, pool),
+        rc_terms_owners(e, RC_K, pool),
+        tensor,
+        outcomes,
+        .masses = rc_pool_alloc(pool, ranks, sizeof(double)),
+        .sums = rc_pool_alloc(pool, ranks * rc_tensor_channels(e->c, tensor), sizeof(double))};
+    for (int n = 0; !pool->exhausted && n < KEYS_PER_RANK; n++) {
+        /* Attention is often local, so a rank's last key matters most to the next rank. */
+        double place =
+            n < rc_min(heads, KEYS_PER_RANK / 4) ? 1 - DBL_EPSILON : rc_evenly_spread(n, M_SQRT2);
+        int64_t head = heads <= KEYS_PER_RANK / 4
+                           ? n % heads
+                           : (int64_t)(rc_evenly_spread(n, sqrt(3)) * (double)heads);
+        for (int64_t rank = 0; rank < ranks; rank++) {
+            int64_t key =
+                outcomes[rank] == RC_WOULD_FAIL ? RC_PADDING : seen_key(e, rank, place, head);
+            int64_t query = key == RC_PADDING || (n > 0 && s.work > affordable_work)
+                                ? -1
+                                : loudest_query(&s, key, head);
+            if (query >= 0)
+                try_row(&s, query, head, rank);
         }
+    }
 }
 
 static bool all_would_fail(const uint8_t *outcomes, int64_t count) {

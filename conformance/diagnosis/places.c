@@ -202,7 +202,7 @@ static void say_rows(const rc_places *p, rc_tensor tensor, rc_words *words) {
         rc_say(words, " of several ranks");
     else if (!p->unranked)
         rc_say(words, " of rank %" PRId64, p->rank);
-    if (size <= LARGEST_TILE && size < 4 * count)
+    if (size <= LARGEST_TILE && size < 2 * count && size < p->rank_rows)
         rc_say(words, ": one tile of %" PRId64 " %s%s", size,
                rc_tensor_is_per_key(tensor) ? "keys" : "queries",
                tensor >= RC_DQ ? " in the backward" : "");

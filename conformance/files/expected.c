@@ -101,6 +101,9 @@ static rc_change change_between(const json_t *earlier, const json_t *result, rc_
     bool comparable = failed && json_is_object(json_object_get(result, "case"));
     if (comparable && !is_same_case(earlier, result))
         comparable = RC_FAIL(difference, false, "the earlier failure is of another case");
+    if (rc_result_verdict(result) == RC_VERDICT_PASS && comparable &&
+        rc_failure_is_withheld(earlier, result))
+        return RC_CHANGE_LOST_FAILURE;
     if (rc_result_verdict(result) == RC_VERDICT_PASS)
         return comparable && rc_failure_is_retested(earlier, result) ? RC_CHANGE_FIXED
                                                                      : RC_CHANGE_NONE;

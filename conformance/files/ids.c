@@ -111,6 +111,11 @@ static rc_status decide_zero(const id_rows *ids, const zero_use *use, const rc_s
                        "in %s, a 0 at a sample's start may be padding or the first document; save "
                        "an attention_mask too, or mark padding with -1",
                        ids->name);
+    else if (counted && use->follows && !use->starts_at_1)
+        return RC_FAIL(err, RC_INVALID,
+                       "in %s, 0 may be padding or a document, as the other ids do not count from "
+                       "1; save an attention_mask too, or mark padding with -1",
+                       ids->name);
     else
         *pads = counted && use->follows;
     return RC_OK;

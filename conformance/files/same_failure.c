@@ -2,6 +2,7 @@
 
 #include "conformance/files/result_json.h"
 
+#include <ctype.h>
 #include <math.h>
 #include <string.h>
 
@@ -141,6 +142,30 @@ static bool has_lost_runs(const json_t *earlier, const json_t *result) {
            runs(result, "judged_runs") == 0;
 }
 
+/* What is wrong with a result file: the first line after its run's name, but for the numbers. */
+static rc_error file_problem(const json_t *result) {
+    rc_error problem = {""};
+    const char *text = rc_result_text(result, "message");
+    text = strncmp(text, "in ", 3) == 0 ? strchrnul(text, ',') : "";
+    for (size_t used = 0; *text && *text != '\n' && used + 1 < sizeof problem.message; text++)
+        if (!isdigit((unsigned char)*text))
+            problem.message[used++] = *text;
+    return problem;
+}
+
+static bool has_raised(const json_t *result) {
+    const char *message = rc_result_text(result, "message");
+    return memmem(message, strcspn(message, "\n"), " raised an error in ",
+                  strlen(" raised an error in "));
+}
+
+/* Runs that gave the judge nothing have no figures to compare. */
+static bool has_other_reason(const json_t *earlier, const json_t *result) {
+    return runs(earlier, "unjudged_runs") > 0 && runs(result, "unjudged_runs") > 0 &&
+           (has_raised(earlier) != has_raised(result) ||
+            strcmp(file_problem(earlier).message, file_problem(result).message) != 0);
+}
+
 bool rc_failure_is_same(const json_t *earlier, const json_t *result, rc_error *difference) {
     if (rc_result_verdict(earlier) != rc_result_verdict(result))
         return RC_FAIL(difference, false, "it was a %s, and is a %s",
@@ -149,6 +174,8 @@ bool rc_failure_is_same(const json_t *earlier, const json_t *result, rc_error *d
         return true;
     if (has_lost_runs(earlier, result))
         return RC_FAIL(difference, false, "fewer of its runs have results to judge");
+    if (has_other_reason(earlier, result))
+        return RC_FAIL(difference, false, "its runs have no results for another reason");
     for (rc_tensor t = RC_OUT; t < RC_ALL_TENSORS; t++)
         if (!is_same_in(t, earlier, result, difference))
             return false;
@@ -160,4 +187,8 @@ bool rc_failure_is_retested(const json_t *earlier, const json_t *result) {
         if (is_wrong(tensor_of(earlier, t)) && !tensor_of(result, t))
             return false;
     return true;
+}
+
+bool rc_failure_is_withheld(const json_t *earlier, const json_t *result) {
+    return is_wrong(tensor_of(earlier, RC_LSE)) && !tensor_of(result, RC_LSE);
 }

@@ -14,4 +14,8 @@ bool rc_failure_is_same(const json_t *earlier, const json_t *result, rc_error *d
 /* Whether each tensor that was wrong in `earlier` is judged in `result`. */
 bool rc_failure_is_retested(const json_t *earlier, const json_t *result);
 
+/* Whether lse was wrong, and the implementation no longer returns it. Only the user can leave out
+ * the other tensors. */
+bool rc_failure_is_withheld(const json_t *earlier, const json_t *result);
+
 #endif

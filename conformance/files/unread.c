@@ -40,7 +40,7 @@ rc_status rc_unread_list(const rc_user_files *files, rc_notes *notes, rc_error *
     return RC_OK;
 }
 
-typedef enum { HARMLESS, BORDERS, SCORES, SETTING, LSE, ROWS, SINKS, MISPLACED } concern;
+typedef enum { HARMLESS, BORDERS, SCORES, SETTING, CACHE, LSE, ROWS, SINKS, MISPLACED } concern;
 
 /* What such a tensor could be, and the role for --names if it has one. */
 static const struct {
@@ -53,6 +53,7 @@ static const struct {
                 "if the step did not use it, or flags say all that it does,",
                 NULL},
     [SETTING] = {"could be a setting of the step; once flags say all that it does,", NULL},
+    [CACHE] = {"could be earlier keys or values; once k and v hold all that the step saw,", NULL},
     [LSE] = {"could be lse or a bias; if it is lse,", "lse"},
     [ROWS] = {"has the size of dout or of a result; if it is dout, out, dq, dk or dv,", "ROLE"},
     [SINKS] = {"could be sinks, their gradient or slopes; if it is sinks or dsinks,", "ROLE"},
@@ -65,15 +66,19 @@ typedef struct {
     const rc_user_tensors *user;
     const rc_user_file *file;
     rc_stored_tensor t;
-    char words[128]; /* the name's end in lower case, with '_' around each run of letters */
+    char words[256]; /* the name's end in lower case, with '_' around each word */
 } suspect;
 
 static void spell(suspect *s) {
     const char *name = s->t.name;
-    size_t length = strlen(name), room = sizeof s->words - 3, used = 0;
+    size_t length = strlen(name), room = (sizeof s->words - 3) / 2, used = 0;
     s->words[used++] = '_';
-    for (size_t i = length > room ? length - room : 0; i < length; i++)
-        s->words[used++] = (char)(isalpha((unsigned char)name[i]) ? tolower(name[i]) : '_');
+    for (size_t i = length > room ? length - room : 0; i < length; i++) {
+        unsigned char letter = (unsigned char)name[i];
+        if (i > 0 && isupper(letter) && islower((unsigned char)name[i - 1]))
+            s->words[used++] = '_';
+        s->words[used++] = (char)(isalpha(letter) ? tolower(letter) : '_');
+    }
     s->words[used++] = '_';
     s->words[used] = '\0';
 }
@@ -92,7 +97,8 @@ static bool says(const suspect *s, const char *parts) {
 static bool is_bystander(const suspect *s) {
     if (s->t.elements == 1)
         return says(s, "_max_seq _max_len _loss_ _step_ _steps_ _epoch_ _iter _seed_ _rank_ "
-                       "_world_ _layer_id _version_ _philox_ _batch_size_") ||
+                       "_world_ _layer_id _version_ _philox_ _batch_size_ _num_items_ _cp_size_ "
+                       "_tp_size_ _dp_size_") ||
                strcmp(s->words, "_layer_") == 0;
     if (rc_stored_is_integer(&s->t) && says(s, "_rng_"))
         return true;
@@ -106,11 +112,13 @@ static concern concern_by_name(const suspect *s) {
         return LSE;
     if (says(s, "sink"))
         return SINKS;
-    if (says(s, "bias slope alibi _rope rotary _cos_ _sin_") ||
+    if (says(s, "bias slope alibi _rope rotary _cos_ _sin_ freqs") ||
         (says(s, "mask") && (s->t.axes > 2 || says(s, "attn_mask"))))
         return SCORES;
-    if (says(s, "scale scaling softcap _cap_ window causal dropout prefix chunk temperature"))
+    if (says(s, "scale scaling softcap _cap_ scalar window causal _drop prefix chunk temperature"))
         return SETTING;
+    if (says(s, "_past_ cache") && s->t.axes > 2)
+        return CACHE;
     return says(s, "mask seqlen _len_ _lens_ length offset _pos_ position segment _seg_ _doc")
                ? BORDERS
                : HARMLESS;
@@ -120,6 +128,11 @@ static bool counts_rows(const rc_user_tensors *u, int64_t size) {
     return size == u->queries.length || size == rc_sequences_places(&u->queries) ||
            size == u->packed.rows || size == u->keys.length ||
            size == rc_sequences_places(&u->keys) || size == u->packed.key_rows;
+}
+
+/* Batched products merge the samples' axis with the heads'. */
+static bool counts_heads(const rc_user_tensors *u, int64_t size) {
+    return size == u->c.heads || size == u->c.kv_heads || size == u->queries.samples * u->c.heads;
 }
 
 /* What the axes above 1 could run over. */
@@ -139,7 +152,7 @@ static census count_axes(const suspect *s) {
         if (size == 1)
             continue;
         bool rows = counts_rows(u, size);
-        bool heads = size == u->c.heads || size == u->c.kv_heads;
+        bool heads = counts_heads(u, size);
         found.axes++;
         found.rows += rows;
         found.heads += heads;
@@ -152,13 +165,16 @@ static census count_axes(const suspect *s) {
 }
 
 /* Among the results, heads and channels may have been merged. Among the inputs, that is a hidden
- * state. */
+ * state. The gradients of k and v, or of all three, may be one tensor. */
 static bool is_like_rows(const suspect *s) {
-    for (rc_tensor t = RC_Q; t <= RC_DOUT; t++) {
+    int64_t stacked = 0;
+    for (int t = RC_DOUT; t >= RC_Q; t--) {
         const rc_stored_tensor like = rc_user_rows_shape(s->user, t);
-        if (s->t.elements == like.elements && s->t.axes >= 2 &&
+        stacked += t < RC_DOUT ? like.elements : 0;
+        if ((s->t.elements == like.elements || s->t.elements == stacked) &&
             (s->file == s->files->got ||
-             s->t.shape[rc_min(s->t.axes, RC_MAX_AXES) - 1] == like.shape[like.axes - 1]))
+             (s->t.axes >= 2 &&
+              s->t.shape[rc_min(s->t.axes, RC_MAX_AXES) - 1] == like.shape[like.axes - 1])))
             return true;
     }
     return false;
@@ -206,6 +222,9 @@ static concern concern_of_floats(const suspect *s) {
     }
     if (found.axes == 0)
         return s->t.axes > 0 && s->user->c.heads == 1 ? SINKS : HARMLESS;
+    if (found.axes == 1 && s->t.elements == rc_user_rows_shape(s->user, RC_LSE).elements &&
+        found.rows == 0)
+        return LSE;
     if (found.other > (found.heads > 0))
         return found.axes == 1 && is_list_of_borders(s) ? BORDERS : HARMLESS;
     if (found.rows > 0 && found.rows + found.other > 1)
@@ -218,7 +237,7 @@ static concern concern_of_floats(const suspect *s) {
 /* By chance, a bias or an lse may have as many elements as q. */
 static bool could_be_other_than_rows(const suspect *s) {
     const int64_t *end = s->t.shape + rc_min(s->t.axes, RC_MAX_AXES);
-    return s->t.axes > RC_MAX_AXES ||
+    return s->t.axes > RC_MAX_AXES || s->t.axes < 2 ||
            s->t.elements == rc_user_rows_shape(s->user, RC_LSE).elements ||
            (end[-2] == s->user->queries.length && end[-1] == s->user->keys.length);
 }

@@ -63,7 +63,17 @@ static void copy_tokens(const rc_user_tensors *user, rc_tensor tensor, rc_packin
     }
 }
 
-static rc_status read_tokens(const rc_user_tensors *user, const rc_role *role, rc_tensor tensor,
+static bool has_values_in_padding(const rc_user_tensors *user, rc_tensor tensor,
+                                  const double *stored, rc_sizes strides) {
+    const rc_sequences *s = side_of(user, tensor);
+    for (int64_t place = 0; place < rc_sequences_places(s); place++)
+        if (!rc_sequences_has_token(s, place) &&
+            stored[place / s->length * strides.samples + place % s->length * strides.length] != 0)
+            return true;
+    return false;
+}
+
+static rc_status read_tokens(rc_user_tensors *user, const rc_role *role, rc_tensor tensor,
                              rc_sizes strides, rc_error *err) {
     rc_pool scratch = {0};
     double *values;
@@ -71,6 +81,12 @@ static rc_status read_tokens(const rc_user_tensors *user, const rc_role *role, r
         rc_safetensors_load(&role->file->data, &role->stored, &scratch, &values, err);
     if (status == RC_OK)
         copy_tokens(user, tensor, RC_PACK, values, strides);
+    if (status == RC_OK && tensor == RC_DOUT &&
+        has_values_in_padding(user, tensor, values, strides))
+        rc_notes_add(&user->notes,
+                     "%s is not 0 in the padding, and is taken for 0 there; if the step "
+                     "computed those rows, they add to its dk and dv, so set it to 0 in the step",
+                     role->stored.name);
     rc_pool_free(&scratch);
     return status;
 }
@@ -104,7 +120,7 @@ static bool find_lse_strides(const rc_user_tensors *user, const rc_stored_tensor
 }
 
 /* The file's own shapes come first, then those of a rank that holds every token. */
-static rc_status read_lse(const rc_user_tensors *user, const rc_role *lse, rc_error *err) {
+static rc_status read_lse(rc_user_tensors *user, const rc_role *lse, rc_error *err) {
     rc_sizes strides;
     if (find_lse_strides(user, &lse->stored, &strides))
         return read_tokens(user, lse, RC_LSE, strides, err);
@@ -124,7 +140,7 @@ static rc_status read_lse(const rc_user_tensors *user, const rc_role *lse, rc_er
     return status;
 }
 
-rc_status rc_user_rows_read(const rc_user_tensors *user, const rc_role *role, rc_tensor tensor,
+rc_status rc_user_rows_read(rc_user_tensors *user, const rc_role *role, rc_tensor tensor,
                             rc_error *err) {
     if (tensor == RC_LSE)
         return read_lse(user, role, err);

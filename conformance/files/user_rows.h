@@ -8,7 +8,7 @@
 rc_stored_tensor rc_user_rows_shape(const rc_user_tensors *user, rc_tensor tensor);
 
 /* Checks the shape of a role's tensor, which holds floats, and reads it into `user->packed`. */
-rc_status rc_user_rows_read(const rc_user_tensors *user, const rc_role *role, rc_tensor tensor,
+rc_status rc_user_rows_read(rc_user_tensors *user, const rc_role *role, rc_tensor tensor,
                             rc_error *err);
 
 /* The tensor as the user's files hold it, or NULL if the pool runs out. */

@@ -57,7 +57,15 @@ static rc_status read_case(const rc_user_request *request, const rc_user_files *
                                    json_pack("{ss sb}", "dtype", rc_dtype_names[rc_stored_dtype(q)],
                                              "sinks", files->roles[RC_SINKS].file != NULL));
     RC_TRY(rc_case_from_json(keys, user->notes.pool, &user->c, err));
-    RC_TRY(rc_case_check(&user->c, err));
+    bool order_unsaid = user->order == RC_BSHD && !request->axes;
+    if (rc_case_check(&user->c, err) != RC_OK)
+        return RC_FAIL(err, RC_INVALID, "%s%s", err->message,
+                       order_unsaid ? "; the axes were read as bshd, and --axes gives another order"
+                                    : "");
+    if (order_unsaid && of_q.samples > of_q.length && !user->queries.origin)
+        rc_notes_add(&user->notes,
+                     "the axes were read as bshd, with more samples than tokens in each; "
+                     "if the length comes first, give --axes sbhd");
     user->packed = rc_tensors_whole(&user->c, RC_FP64);
     return RC_OK;
 }
@@ -87,7 +95,7 @@ static rc_status make_room(const rc_stored_tensor *q, rc_user_tensors *user, rc_
     return user->notes.pool->exhausted ? RC_OUT_OF_MEMORY(err) : RC_OK;
 }
 
-static rc_status read_role(const rc_user_files *files, int index, const rc_user_tensors *user,
+static rc_status read_role(const rc_user_files *files, int index, rc_user_tensors *user,
                            rc_error *err) {
     RC_TRY(check_role(files, index, err));
     const rc_role *role = &files->roles[index];

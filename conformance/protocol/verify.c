@@ -84,10 +84,14 @@ static rc_status report_bad_ending(const job *j, const rc_ending *ending, rc_err
 static rc_status settle(job *j, const char *folder, const rc_ending *ending, rc_error *err) {
     j->has_worked = j->has_worked || has_answered(j, ending);
     excuse_refused_cases(j, ending);
-    bool broken = false;
+    /* A runner that went on after an error file, and finished, did not exit because of that. */
+    bool finished = ending->exited && !rc_survey_has_error(&j->tasks[j->task_count - 1].survey),
+         broken = false;
     int64_t left = 0;
     for (rc_task *task = j->tasks; task < j->tasks + j->task_count; task++) {
         bool breaks = !rc_survey_is_finished(&task->survey) || rc_survey_has_error(&task->survey);
+        finished = finished &&
+                   (rc_survey_is_finished(&task->survey) || rc_survey_has_error(&task->survey));
         rc_result result = {.verdict = RC_VERDICT_CRASH};
         if (!broken || !breaks)
             judge(j, folder, task, ending, &result);
@@ -99,7 +103,7 @@ static rc_status settle(job *j, const char *folder, const rc_ending *ending, rc_
         broken = broken || breaks;
     }
     j->task_count = left;
-    return broken || ending->clean_exit ? RC_OK : report_bad_ending(j, ending, err);
+    return (broken && !finished) || ending->clean_exit ? RC_OK : report_bad_ending(j, ending, err);
 }
 
 static rc_status attempt(job *j, const char *folder, rc_ending *ending, rc_error *err) {

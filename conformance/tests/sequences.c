@@ -114,6 +114,7 @@ TEST(what_is_unclear_or_at_odds_is_refused_with_its_cause) {
         {PACKED "position_ids I64 [6] 0 0 0 0 0 1", "may be padding"},
         {PACKED "position_ids I64 [6] 0 1 0 0 0 0", "may be padding"},
         {PACKED "position_ids I64 [3,1,6]", "position_ids has shape [3, 1, 6]"},
+        {PACKED "segment_ids I64 [6] 7 7 0 0 9 9", "may be padding or a document"},
         {PACKED "segment_ids I64 [2,3]", "segment_ids has shape [2, 3]"},
         {PACKED "position_ids F32 [6] 0 0.5", "holds 0.5"},
         {PACKED "segment_ids I64 [6] 9007199254740992 9007199254740993", "below 2^53"},

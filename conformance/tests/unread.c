@@ -18,20 +18,40 @@ static user_call with_extra(const char *extra, int place, char text[512]) {
 
 TEST(a_tensor_that_could_matter_is_refused_under_any_name_until_it_is_ignored) {
     static const char *const extras[] = {
-        "x I64 [2,10]",        "x I32 [5]",
-        "x I32 [1] 7",         "x I32 [] 7",
-        "x BOOL [10,10]",      "x U8 [2,3,5,5]",
-        "x F32 [2,10]",        "x F32 [10,10]",
-        "x F16 [2,1,1,10]",    "x F32 [2,3,10,10]",
-        "x F32 [2,1,10,11]",   "x F32 [1,3,10,16]",
-        "x F32 [3]",           "x F32 [2,3]",
-        "x F32 [32,3]",        "x F32 [2,3,10]",
-        "x F32 [2,3,32]",      "x F32 [3,20]",
-        "x F32 [4] 0 4 10 20", "x F64 [4] 4 6 3 7",
-        "attn_mask F32 [7,7]", "alibi_slopes F32 [3]",
-        "softmax_lse F32 [7]", "softmax_scale F32 []",
-        "rope.cos F32 [64,2]", "Window F32 []",
+        "x I64 [2,10]",
+        "x I32 [5]",
+        "x I32 [1] 7",
+        "x I32 [] 7",
+        "x BOOL [10,10]",
+        "x U8 [2,3,5,5]",
+        "x F32 [2,10]",
+        "x F32 [10,10]",
+        "x F16 [2,1,1,10]",
+        "x F32 [2,3,10,10]",
+        "x F32 [2,1,10,11]",
+        "x F32 [1,3,10,16]",
+        "x F32 [3]",
+        "x F32 [2,3]",
+        "x F32 [32,3]",
+        "x F32 [2,3,10]",
+        "x F32 [2,3,32]",
+        "x F32 [3,20]",
+        "x F32 [4] 0 4 10 20",
+        "x F64 [4] 4 6 3 7",
+        "attn_mask F32 [7,7]",
+        "alibi_slopes F32 [3]",
+        "softmax_lse F32 [7]",
+        "softmax_scale F32 []",
+        "rope.cos F32 [64,2]",
+        "Window F32 []",
         "step I64 [2,10]",
+        "x F32 [6,10]",
+        "x F32 [60]",
+        "x F32 [6,10,10]",
+        "softmaxLse F32 [7]",
+        "freqs_cis F32 [10,2,2]",
+        "past_key F32 [2,7,3,4]",
+        "p_drop F32 []",
     };
     for (int i = 0; i < RC_COUNT(extras); i++)
         for (int place = 0; place < 3; place++) {
@@ -48,7 +68,7 @@ TEST(one_that_cannot_is_only_listed) {
     static const char *const extras[] = {
         "x F32 []",          "x F32 [7,5]",          "x F32 [4] 1 1 1 1",   "x F32 [2,10,50]",
         "x I64 [0]",         "loss F32 [1]",         "global_step I64 [1]", "max_seqlen_q I32 []",
-        "labels I64 [2,10]", "input_ids I64 [2,10]", "rng_state U8 [16]",
+        "labels I64 [2,10]", "input_ids I64 [2,10]", "rng_state U8 [16]",   "cp_size I64 []",
     };
     for (int i = 0; i < RC_COUNT(extras); i++)
         for (int place = 0; place < 3; place++) {
@@ -61,6 +81,8 @@ TEST(one_that_cannot_is_only_listed) {
 }
 
 TEST(a_result_or_dout_under_another_name_is_refused_until_it_is_mapped) {
+    require_refusal((user_call){INPUTS, .got = OUT "dqkv F32 [20,3,3,4]"}, "--ignore dqkv");
+    require_refusal((user_call){INPUTS, .got = OUT "dkv F32 [20,2,3,4]"}, "--ignore dkv");
     user_call call = {INPUTS "g" ROWS, .got = OUT "grad_q" ROWS "grad_k" ROWS "grad_v" ROWS};
     require_refusal(call,
                     "--names ROLE=g, and otherwise --ignore g. These need --names or --ignore "

@@ -14,11 +14,17 @@
 /* Threads then take about a third of the limit, with the buffers that are mapped at the start. */
 static const double limit_per_thread = 5.0 * RC_THREAD_BYTES;
 
+static const double first_buffer_bytes = 132 << 20;
+
 static void limit_threads(int argc, char **argv, char **environment) {
     (void)argc;
     double fitting = fmax(1, floor(rc_memory_ulimit() / limit_per_thread));
     if (isinf(fitting))
         return;
+    if (rc_memory_ulimit() < rc_memory_mapped() + first_buffer_bytes) {
+        fputs("ringcheck: out of memory: ulimit leaves too little to start\n", stderr);
+        _exit(2);
+    }
     long wanted = 0;
     size_t count = 0;
     for (; environment[count]; count++)

@@ -180,6 +180,12 @@ test_bad_exits() {
     shows 'known failures: exits' 'CRASH runner-exit-ranks-2'
     started 2
 
+    # A known error file does not excuse what the runner reports once it has gone on to the end.
+    cases raises-and-goes-on fails-at-exit
+    earlier raises-and-goes-on=crash
+    mocked 1 --expect earlier.json
+    shows 'known failures: raises-and-goes-on' 'CRASH runner-exit-ranks-2'
+
     # shellcheck disable=SC2016
     expect 1 fuzz --cases 2 --max-tokens 20 --ranks 2 --junit fuzz.xml -- sh -c '"$@"; kill -ABRT $$' sh "${ours[@]}"
     shows 'killed by signal 6' ' 0 failed'

@@ -98,6 +98,7 @@ test_memory() {
     file=$run/refused.0.txt shows 'GiB of memory'
 
     # Too little for OpenBLAS to load with a buffer for each of two cores.
+    (ulimit -v 160000 && refuses 'too little to start' run --lengths 7)
     ulimit -v 300000
     expect 0 list tiny-zigzag
     refuses 'ulimit leaves' run --lengths 700 --backend cpu

@@ -1,5 +1,6 @@
 #include "conformance/files/same_failure.h"
 #include "conformance/faults/planted.h"
+#include "conformance/files/expected.h"
 #include "conformance/files/result_json.h"
 #include "reference/integer.h"
 #include "reference/tests/check.h"
@@ -85,10 +86,49 @@ TEST(only_a_tensor_at_its_limit_may_cross_it) {
     assert_false(is_same(tensor_at(0.95, true), tensor_at(0.95, false)));
 }
 
+static bool is_same_reason(const char *verdict, const char *before, const char *now) {
+    static const char form[] = "{ss ss si si s{}}";
+    json_t *a = json_pack(form, "verdict", verdict, "message", before, "judged_runs", 0,
+                          "unjudged_runs", 7, "tensors"),
+           *b = json_pack(form, "verdict", verdict, "message", now, "judged_runs", 0,
+                          "unjudged_runs", 7, "tensors");
+    bool same = rc_failure_is_same(a, b, &(rc_error){""});
+    json_decref(a);
+    json_decref(b);
+    return same;
+}
+
+TEST(runs_with_no_results_must_lack_them_for_the_same_reason) {
+    const char *no_dk = "in 000-a-0-normal, out.0.safetensors: no tensor \"dk\"";
+    assert_true(
+        is_same_reason("fail", no_dk, "in 003-a-1-peaked, out.1.safetensors: no tensor \"dk\""));
+    assert_false(is_same_reason("fail", no_dk,
+                                "in 000-a-0-normal, out.0.safetensors: not a safetensors file"));
+    const char *raised = "rank 0 raised an error in 000-a-0-normal";
+    assert_true(
+        is_same_reason("crash", raised, "rank 1 raised an error in 002-a-0-normal, as did 1 more"));
+    assert_false(is_same_reason(
+        "crash", raised,
+        "the runner exited with status 1: 000-a-0-normal/out.0.safetensors is missing"));
+}
+
+TEST(a_wrong_lse_is_not_fixed_by_leaving_it_out) {
+    json_t *earlier = json_pack("[{ss ss s{s{sb}}}]", "name", "a", "verdict", "fail", "tensors",
+                                "lse", "passed", false);
+    json_t *now = json_pack("[{ss ss s{} s{}}]", "name", "a", "verdict", "pass", "tensors", "case");
+    rc_expected_mark(earlier, now);
+    assert_int_equal(rc_result_change(json_array_get(now, 0)), RC_CHANGE_LOST_FAILURE);
+    json_decref(earlier);
+    json_decref(now);
+}
+
 int main(void) {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(another_seed_is_the_same_failure),
-                                       cmocka_unit_test(a_loud_kind_hides_nothing_in_another),
-                                       cmocka_unit_test(a_race_may_strike_another_run),
-                                       cmocka_unit_test(only_a_tensor_at_its_limit_may_cross_it)};
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(another_seed_is_the_same_failure),
+        cmocka_unit_test(runs_with_no_results_must_lack_them_for_the_same_reason),
+        cmocka_unit_test(a_wrong_lse_is_not_fixed_by_leaving_it_out),
+        cmocka_unit_test(a_loud_kind_hides_nothing_in_another),
+        cmocka_unit_test(a_race_may_strike_another_run),
+        cmocka_unit_test(only_a_tensor_at_its_limit_may_cross_it)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
