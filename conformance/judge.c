@@ -112,6 +112,15 @@ static void map_row(tally *t, const rc_place *place) {
         *worst = percent < RC_MAP_MOST_PERCENT ? (int32_t)ceil(percent) : RC_MAP_MOST_PERCENT;
 }
 
+static int64_t queries_with_rounded_scores(const rc_evidence *e, const rc_place *key) {
+    const rc_rules *rules = &e->truth->rules;
+    int64_t group = e->c->heads / e->c->kv_heads;
+    const rc_band band =
+        rc_seat_queries(rc_seat_of_key(&e->truth->seating, key->head * group, key->token));
+    return rules->narrow_scaling || rules->scores != RC_SCORES_WIDE ? (band.hi - band.lo) * group
+                                                                    : 0;
+}
+
 static void judge_token(tally *t, const rc_place *place, const double *got, rc_sums *sums) {
     const rc_truth *truth = t->e->truth;
     const double *expected = expected_at(t->e, t->tensor, place);
@@ -122,9 +131,10 @@ static void judge_token(tally *t, const rc_place *place, const double *got, rc_s
     if (!rc_kind_is_dense(place->kind) || isinf(*expected) ||
         !rc_truth_is_exact(truth, t->tensor, place->token))
         return;
-    const rc_sums own =
+    rc_sums own =
         rc_sums_of_row(got, expected, rc_tensor_channels(t->e->c, t->tensor),
                        rc_truth_noise(t->e->c, truth, t->tensor, place->token, place->head));
+    own.queries = rc_tensor_is_per_key(t->tensor) ? queries_with_rounded_scores(t->e, place) : 0;
     rc_sums_add(sums, &own);
 }
 

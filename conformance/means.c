@@ -33,9 +33,14 @@ RC_VECTORISED static rc_sums sum_row(const double *got, const double *expected, 
         telling += (int64_t)tells;
     }
     /* A row that is 0, as it should be, would only thin the others out. */
-    return (rc_sums){
-        squares != 0 || length2 != 0,          squares, along,   sqrt(length2), length2,
-        length2 > RC_ROW_LIMIT * RC_ROW_LIMIT, telling, all_bits};
+    return (rc_sums){.rows = squares != 0 || length2 != 0,
+                     .squares = squares,
+                     .along = along,
+                     .signal = sqrt(length2),
+                     .signal2 = length2,
+                     .has_signal = length2 > RC_ROW_LIMIT * RC_ROW_LIMIT,
+                     .telling_values = telling,
+                     .bits = all_bits};
 }
 
 rc_sums rc_sums_of_row(const double *got, const double *expected, int64_t channels, double noise) {
@@ -48,6 +53,7 @@ void rc_sums_add(rc_sums *sums, const rc_sums *more) {
     sums->along += more->along;
     sums->signal += more->signal;
     sums->signal2 += more->signal2;
+    sums->queries = rc_max(sums->queries, more->queries);
     sums->has_signal |= more->has_signal;
     sums->telling_values += more->telling_values;
     sums->bits |= more->bits;
@@ -77,6 +83,8 @@ rc_means rc_means_of(const rc_case *c, const rc_truth *truth, rc_tensor tensor, 
     double rows = (double)rc_max(s->rows, 1);
     bool weighs = s->signal2 > 0;
     double copies = rows_round_alike(c, &truth->rules) ? INFINITY : fmax(truth->copies, 1);
+    /* The rounding of a query's scores is shared by all its keys. */
+    copies = s->queries > 0 ? fmax(copies, rows / (double)s->queries) : copies;
     rc_dtype operands = rc_noise_has_tf32(c, &truth->rules) ? RC_FP16 : c->dtype;
     rc_means m = {
         .rank = RC_ALL,

@@ -11,7 +11,8 @@ typedef struct {
     int64_t rows;
     double squares, along;  /* the squared error, and the error times the truth */
     double signal, signal2; /* the truth's length, and its square */
-    bool has_signal;        /* some true row is longer than its bound */
+    int64_t queries; /* the most that any of these rows of dk or dv sums over, if they matter */
+    bool has_signal; /* some true row is longer than its bound */
     /* Of the values that stand clear of noise and underflow: how many, and all their bits. */
     int64_t telling_values;
     uint64_t bits;

@@ -149,3 +149,9 @@ double rc_dtype_rounded(rc_dtype dtype, double value) {
     rc_dtype_round(dtype, &value, 1);
     return value;
 }
+
+double rc_tf32_rounded(double value, bool truncates) {
+    int exponent;
+    double steps = ldexp(frexp((float)value, &exponent), 11);
+    return ldexp(truncates ? trunc(steps) : round(steps), exponent - 11);
+}

@@ -2,6 +2,7 @@
 #ifndef RC_DTYPE_H
 #define RC_DTYPE_H
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -25,5 +26,8 @@ void rc_dtype_convert(void *to, rc_dtype to_type, const void *from, rc_dtype fro
 void rc_dtype_round(rc_dtype dtype, double *values, int64_t count);
 void rc_dtype_round_floats(rc_dtype dtype, float *values, int64_t count);
 double rc_dtype_rounded(rc_dtype dtype, double value);
+
+/* To the 11 significant bits of TF32: to nearest with ties away from 0, or toward 0. */
+double rc_tf32_rounded(double value, bool truncates);
 
 #endif

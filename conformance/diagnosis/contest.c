@@ -16,6 +16,9 @@ static const double most_unexplained = 0.25, most_of_a_rival = 0.64;
  * next to none. */
 static const double most_unexplained_if_approximate = 0.35, refuting_share = 0.7;
 
+/* Nor may it leave more than rounding does, in the mean square of a row's bound. */
+static const double most_rounding = 0.06;
+
 static const double zeros[RC_MAX_HEAD_DIM];
 
 typedef struct {
@@ -107,7 +110,8 @@ static outcome test(const rc_contest *contest, const rc_what_if *w, fit *f) {
     double share = f->residuals / f->errors;
     if (s->passed)
         return is_worse_than_truth(f) ? REFUTED : SILENT;
-    if (share < (approximate ? most_unexplained_if_approximate : most_unexplained))
+    if (approximate ? share < most_unexplained_if_approximate
+                    : share < most_unexplained && f->residuals < most_rounding * f->rows)
         return f->excused == 0 || f->wrong >= ENOUGH_ROWS ? EXPLAINS : SILENT;
     return approximate && share > refuting_share ? REFUTED : SILENT;
 }

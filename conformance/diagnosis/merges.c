@@ -19,6 +19,7 @@ typedef enum { BLOCKS_FAR_APART, SCORES_FAR_FROM_0, EMPTY_BLOCK, HAZARDS } hazar
 typedef struct {
     int exposed, ruined, other_wrong; /* wrong rows that have it; the ruined of those; the rest */
     int controls, exposed_controls;
+    int high; /* wrong rows whose scores are far above 0 */
 } exposure;
 
 static void add_exposure(const tracer *t, const rc_sampled_row *row, double most_exponent,
@@ -38,6 +39,7 @@ static void add_exposure(const tracer *t, const rc_sampled_row *row, double most
         all[h].exposed += has[h] && rc_place_is_wrong(&row->place);
         all[h].ruined += has[h] && rc_sampled_is_ruined(t->sample, row);
         all[h].other_wrong += !has[h] && rc_place_is_wrong(&row->place);
+        all[h].high += most > most_exponent - 4 && rc_place_is_wrong(&row->place);
         all[h].controls += row->control;
         all[h].exposed_controls += row->control && has[h];
     }
@@ -148,7 +150,8 @@ static void name_hazard(tracer *t, const exposure all[HAZARDS], double most_expo
     hazard h = 0;
     while (h < HAZARDS && !convicts(all[h]))
         h++;
-    if (h == HAZARDS)
+    /* Many faults ruin only the rows that are far below 0. */
+    if (h == HAZARDS || (h == SCORES_FAR_FROM_0 && all[h].high == 0))
         return;
     t->trace.certainty = RC_CAUSE;
     if (h == EMPTY_BLOCK)
@@ -176,7 +179,7 @@ static void name_weights(tracer *t, const weighing *w) {
     t->trace.certainty = RC_VAGUE_CAUSE;
     t->trace.lse_error = w->ordinary;
     const rc_case *c = t->sample->evidence->c;
-    rc_say(&t->trace.cause, "each rank's block is right, but %s",
+    rc_say(&t->trace.cause, "each rank's block is right up to a factor, as when %s",
            !c->sinks       ? "they are merged with the wrong weights"
            : c->ranks == 1 ? "the sink has the wrong weight"
                            : "the sink or the merge gives them the wrong weights");

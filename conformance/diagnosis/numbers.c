@@ -5,7 +5,7 @@
 #include <inttypes.h>
 #include <math.h>
 
-enum { ROWS_PER_FITTED = 4, FITTING_ROUNDS = 8, MOST_RANKS_AWAY = 64 };
+enum { ROWS_PER_FITTED = 4, FITTING_ROUNDS = 8, FEWEST_ROWS_TO_FIT = 8, MOST_RANKS_AWAY = 64 };
 
 static rc_what_if right(const rc_contest *contest) {
     return rc_what_if_right(contest->sample->evidence);
@@ -32,7 +32,7 @@ static double best_step(const rc_contest *contest, const rc_what_if *base,
     return along / length2;
 }
 
-/* NaN if it is so far off that it would change P, and dv is right. */
+/* NaN if it is so far off that it would have failed dv, or normal inputs, which pass. */
 static double fit_scale(const rc_contest *contest, rc_what_if w) {
     const double nudge = 1e-4;
     double step = 1, scale = w.scale;
@@ -43,14 +43,16 @@ static double fit_scale(const rc_contest *contest, rc_what_if w) {
         step = nudge * best_step(contest, &w, &nudged);
         w.scale *= exp(fmax(fmin(step, 0.7), -0.7));
     }
-    return contest->dv_passed && fabs(w.scale / scale - 1) > 0.05 ? NAN : w.scale;
+    bool passed = contest->dv_passed || contest->passed & RC_ON(RC_NORMAL);
+    return passed && fabs(w.scale / scale - 1) > 0.05 ? NAN : w.scale;
 }
 
 static void enter_fitted_scale(rc_contest *contest, rc_saved saved) {
     rc_what_if w = right(contest);
     double scale = w.scale, values[RC_FITTED_VALUES];
     w.saved = saved;
-    if (rc_contest_wants_fit(contest, values) && !rc_contest_is_settled(contest))
+    if (rc_contest_wants_fit(contest, values) && !rc_contest_is_settled(contest) &&
+        contest->sample->count >= FEWEST_ROWS_TO_FIT)
         values[0] = fit_scale(contest, w);
     w.scale = values[0];
     rc_contest_enter_fitted(contest, &w, values, "the scale is about %.5g, not %.5g: %.3g%% too %s",
@@ -82,10 +84,6 @@ static void enter_scales(rc_contest *contest) {
                          "%s: the result is that of scale %.5g, not %.5g", scales[i].fault, w.scale,
                          c->scale);
     }
-    /* A small error in both passes may show in dq before it shows in out. */
-    if (contest->sample->tensor == RC_DQ)
-        enter_fitted_scale(contest, RC_FROM_FAULTY_FORWARD);
-    enter_fitted_scale(contest, RC_FROM_TRUTH);
 }
 
 static void enter_head_maps(rc_contest *contest) {
@@ -211,7 +209,7 @@ static void enter_factor(rc_contest *contest) {
     /* By itself, one row can be any multiple of the truth, as when its lse is wrong. And a constant
      * factor is best found on inputs whose bounds are tight. */
     rc_kind kind = s->evidence->truth->kind;
-    if (rc_contest_wants_fit(contest, values) && s->count > 1 &&
+    if (rc_contest_wants_fit(contest, values) && s->count >= FEWEST_ROWS_TO_FIT &&
         (kind == RC_NORMAL || kind == RC_GIVEN))
         values[0] = best_step(contest, &zero, &w);
     w.factor = values[0];
@@ -280,15 +278,21 @@ void rc_contest_numbers(rc_contest *contest) {
         enter_softcap(contest);
     if (c->sinks && s->tensor < RC_DQ)
         enter_sinks(contest);
-    if (c->kv_heads > 1 && c->heads == s->evidence->whole_case->heads)
-        enter_head_maps(contest);
     if (s->tensor < RC_DQ)
         enter_merge_bases(contest);
     else
         enter_saved_lse(contest);
     if (s->tensor == RC_DQ)
         enter_block_statistics(contest);
+    contest->family.fails_one_of = RC_ON(RC_NORMAL);
+    if (c->kv_heads > 1 && c->heads == s->evidence->whole_case->heads)
+        enter_head_maps(contest);
     enter_wrong_ranks(contest);
     enter_factor(contest);
     enter_scales(contest);
+    /* A small error in both passes may show in dq before it shows in out. */
+    contest->family.fails_one_of = random;
+    if (s->tensor == RC_DQ)
+        enter_fitted_scale(contest, RC_FROM_FAULTY_FORWARD);
+    enter_fitted_scale(contest, RC_FROM_TRUTH);
 }

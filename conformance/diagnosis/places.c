@@ -2,6 +2,7 @@
 
 #include "conformance/diagnosis/sources.h"
 #include "conformance/kinds/probe.h"
+#include "conformance/kinds/sampling.h"
 #include "conformance/terms.h"
 #include "reference/vector.h"
 
@@ -26,7 +27,11 @@ static void add_rows(rc_places *p, const rc_sample *s, const rc_figures *f) {
     const rc_band rows = s->scope.rows;
     p->rows = first ? rows : (rc_band){rc_min(p->rows.lo, rows.lo), rc_max(p->rows.hi, rows.hi)};
     p->wrong_rows = rc_max(p->wrong_rows, s->by_means ? f->means.rows : f->wrong_rows);
-    p->unranked = e->truth->kind == RC_GIVEN && e->c->ranks == 1;
+    p->given = e->truth->kind == RC_GIVEN;
+    p->unranked = p->given && e->c->ranks == 1;
+    p->sampled = rc_sampling_applies(e->c);
+    p->of_values |= s->tensor == RC_OUT && e->truth->kind == RC_NORMAL && f->wrong_rows > 0 &&
+                    rc_seating_keys(&e->truth->seating, 0, f->first_wrong_token) == 1;
 }
 
 static void say_channels(const rc_sample *s, rc_words *words) {
@@ -171,12 +176,16 @@ static bool is_even(const rc_sample *s, const rc_figures *f) {
 
 void rc_places_add(rc_places *p, const rc_sample *s, const rc_figures *f) {
     rc_kind kind = s->evidence->truth->kind;
-    bool first = p->runs == 0;
+    int64_t wrong_rows = s->by_means ? f->means.rows : f->wrong_rows;
+    bool tells_more =
+        p->runs == 0 || (rc_kind_is_dense(kind) && wrong_rows > 4 * p->examined_rows + 8);
     add_rows(p, s, f);
-    if (!*p->sources.text && (rc_kind_is_dense(kind) || (first && kind == RC_GRADED)))
-        rc_sources_say(s, &p->sources);
-    if (!first)
+    if (!tells_more)
         return;
+    p->examined_rows = wrong_rows;
+    p->sources = p->channels = p->factors = (rc_words){0};
+    if (rc_kind_is_dense(kind) || kind == RC_GRADED)
+        rc_sources_say(s, &p->sources);
     if (rc_kind_is_dense(kind))
         say_channels(s, &p->channels);
     if (isinf(f->worst.error))
@@ -208,31 +217,41 @@ static void say_rows(const rc_places *p, rc_tensor tensor, rc_words *words) {
                tensor >= RC_DQ ? " in the backward" : "");
 }
 
-static void say_passes(rc_tensor tensor, const rc_figures figures[RC_ALL_TENSORS],
-                       rc_words *words) {
+/* A fault that is too faint for out may still show in the gradients. */
+static void say_passes(const rc_places *p, rc_tensor tensor,
+                       const rc_figures figures[RC_ALL_TENSORS], rc_words *words) {
     if (tensor == RC_LSE)
-        rc_say(words, "out is right, so look at how lse is returned");
+        rc_say(words,
+               "out passes, so lse is returned wrongly, or all of a row's scores are off alike");
     if (tensor < RC_DQ)
         return;
-    rc_say(words, "the forward is right, so look at the backward alone");
+    const rc_place *worst = &figures[tensor].worst;
+    if (p->given || worst->error < 4 * worst->bound) {
+        rc_say(words, "only the backward fails, which a faint fault in the forward can also cause");
+        return;
+    }
+    rc_say(words, "the forward passes, so look at the backward alone");
     bool dq = figures[RC_DQ].passed, dk = figures[RC_DK].passed, dv = figures[RC_DV].passed;
-    if (dv && !dk)
-        rc_say(words, "; dv is right, and so is its P: look at dP, delta and dS");
-    else if (dq || (dk && dv))
-        rc_say(words, dq ? "; dq is right" : "; dk and dv are right");
+    if (dv && !dq && !dk)
+        rc_say(words, "; dv passes, and so does its P: look at dP, delta and dS");
+    else if (dq)
+        rc_say(words, "; %s", dk ? "dq and dk pass" : dv ? "dq and dv pass" : "dq passes");
+    else if (dk && dv)
+        rc_say(words, "; dk and dv pass");
 }
 
 static const char *cleared_by(const rc_places *p, rc_tensor tensor, unsigned failed) {
-    if (p->even)
-        return ": the mask is right";
     if (failed & RC_ON(RC_NORMAL))
-        return tensor == RC_OUT ? ": the mask and v are right; look at the scores and the softmax"
-                                : ": the mask is right";
+        return tensor == RC_OUT && !p->even && !p->of_values && !*p->channels.text
+                   ? ": the mask and v are right; look at the scores and the softmax"
+                   : ": the mask is right";
     if (failed & RC_ON(RC_GRADED))
-        return failed & RC_ON(RC_PEAKED) ? ": the mask is right; look at the scores"
-                                         : ": the mask is right; look at single scores, the "
-                                           "denominator and the range of the types";
-    return ": the mask and ordinary scores are right; look at what large or uneven scores reach";
+        return failed & RC_ON(RC_PEAKED) || p->sampled
+                   ? ": the mask is right; look at the scores"
+                   : ": the mask is right; look at single scores, the denominator and the range of "
+                     "the types";
+    return ": look at what only large or uneven scores reach, such as the maximum, the cap and the "
+           "value of masked scores, or at what the call before left";
 }
 
 static void say_kinds(const rc_places *p, rc_tensor tensor, unsigned passed, unsigned failed,
@@ -259,7 +278,7 @@ void rc_places_say(const rc_places *p, rc_tensor tensor, unsigned passed, unsign
                    const rc_figures figures[RC_ALL_TENSORS], rc_words *words) {
     rc_words rows = {0}, passes = {0}, kinds = {0};
     say_rows(p, tensor, &rows);
-    say_passes(tensor, figures, &passes);
+    say_passes(p, tensor, figures, &passes);
     say_kinds(p, tensor, passed, failed, &kinds);
     const rc_words *const where[] = {&rows, &p->sources, &p->channels, &p->factors, &p->scores};
     const rc_words *const known[] = {&passes, &kinds};

@@ -6,7 +6,8 @@
 #include "conformance/diagnosis/sample.h"
 #include "conformance/diagnosis/words.h"
 
-/* Start from `rc_places places = {0}`. Each text is from the first run that has one. */
+/* Start from `rc_places places = {0}`. The texts are from the first run that fails, or from a
+ * later one with random inputs and far more wrong rows. */
 typedef struct {
     int runs;
     bool unranked;     /* the rows are tokens */
@@ -15,6 +16,9 @@ typedef struct {
     int64_t wrong_rows;
     rc_band rows; /* that cover the wrong ones of every rank */
     rc_words sources, channels, factors, scores;
+    int64_t examined_rows; /* the wrong ones of the run that those texts are from */
+    bool given, sampled;   /* the inputs are a user's; random ones checked only some rows */
+    bool of_values;        /* a row is wrong that has one key, and so no weights to get wrong */
     bool designed; /* the first run to fail has its rows' scores by design, and not at random */
     bool scaled;   /* on normal inputs, the wrong rows are multiples of the true ones, and not 0 */
     bool even;     /* on normal or given inputs, the errors are small, and alike in most rows */

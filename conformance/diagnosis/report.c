@@ -27,10 +27,12 @@ static rc_trace trace_narrow_type(const rc_sample *s, int bits) {
     return trace;
 }
 
-/* But for their range, graded inputs are as mild as the normal ones and the probes. */
+/* But for their range, graded inputs are milder than the earlier ones. Under peaked scores, a
+ * gradient may underflow. */
 static rc_trace trace_range(const rc_inquiry *q, const rc_sample *s, const rc_figures *f) {
     static const double zeros[RC_MAX_HEAD_DIM];
-    const unsigned mild = RC_ON(RC_NORMAL) | RC_ON(rc_probe_for(s->tensor));
+    const unsigned mild = RC_ON(RC_NORMAL) | RC_ON(rc_probe_for(s->tensor)) |
+                          (s->tensor < RC_DQ ? RC_ON(RC_PEAKED) : 0);
     rc_trace trace = {RC_NO_CAUSE};
     int wrong = rc_sample_wrong_rows(s), ruined = 0;
     for (const rc_sampled_row *row = s->rows; row < s->rows + s->count; row++)
@@ -100,7 +102,8 @@ static void examine_failure(rc_inquiry *q, const rc_sample *s,
     }
     /* Keys that are missed or added give their block the wrong weight, and so does the converse. */
     if (q->trace.certainty == RC_CAUSE ||
-        (pairs.doubled && (q->trace.certainty == RC_VAGUE_CAUSE || q->places.scaled)))
+        (pairs.doubled &&
+         (q->trace.certainty == RC_VAGUE_CAUSE || q->places.scaled || !pairs.mostly_read)))
         q->pairs = (rc_words){0};
     if (tells_more) {
         q->headline = (rc_words){0};
@@ -181,8 +184,10 @@ void rc_report_write(const rc_report *report, const char *reason, rc_result *res
     bool has_pairs = *q->pairs.text && (!winner || winner->family.of_mask);
     if (winner)
         rc_contest_say_winner(winner, &cause);
-    else if (!*tie.text && (q->trace.certainty == RC_CAUSE || !has_pairs))
+    else if (!*tie.text && q->trace.certainty == RC_CAUSE)
         cause = q->trace.cause;
+    if (!*cause.text && !has_pairs && q->trace.certainty == RC_VAGUE_CAUSE)
+        rc_say(&known, "\n  blocks   %s", q->trace.cause.text);
     if (!*cause.text && !has_pairs && q->places.runs > 0)
         rc_places_say(&q->places, report->tensor, report->passed_kinds[report->tensor],
                       report->failed_kinds[report->tensor], result->figures, &known);

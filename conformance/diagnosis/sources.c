@@ -24,6 +24,7 @@ typedef struct {
     match *of_token, *of_step, all;
     double *cosine2; /* [tokens] */
     int rows;
+    int64_t terms; /* of all those rows */
 
     const rc_place *place;
     const double *centre; /* of the terms' vectors, for a row whose weights are normalised */
@@ -46,6 +47,7 @@ static void match_term(void *context, const rc_term *term) {
     add(&m->of_token[term->token], own);
     add(&m->of_step[((m->of_keys ? away : -away) + ranks) % ranks], own);
     add(&m->all, own);
+    m->terms++;
     if (m->centre) {
         along -= rc_vector_dot(m->centre, m->error, m->channels);
         length2 += rc_vector_dot(m->centre, m->centre, m->channels) -
@@ -77,8 +79,9 @@ static bool say_token(const matcher *m, rc_words *words) {
         second = fmax(second, fmin(m->cosine2[token], m->cosine2[best]));
         best = m->cosine2[token] > m->cosine2[best] ? token : best;
     }
-    if (m->rows * m->channels < 48 || m->cosine2[best] < 0.75 * m->rows ||
-        second > m->cosine2[best] / 2)
+    /* In a row of few terms, one of them fits any error. */
+    if (m->rows * m->channels < 48 || m->terms < 16 * (int64_t)m->rows ||
+        m->cosine2[best] < 0.75 * m->rows || second > m->cosine2[best] / 2)
         return false;
     rc_say(words, "%s %" PRId64, m->of_keys ? "key" : "query", best);
     if (m->sample->evidence->c->ranks > 1)
@@ -103,39 +106,65 @@ static double prominence(const matcher *m, match group) {
 
 typedef struct {
     double prominence;
-    int64_t rank, lo, hi;
+    int64_t rank, lo, hi; /* RC_ALL for those rows of every rank */
 } tile;
 
-static tile find_tile(const matcher *m) {
+static match match_of_rows(const matcher *m, int64_t rank, int64_t lo, int64_t hi) {
     const rc_layout *layout = m->sample->evidence->layout;
+    const rc_shard *s = m->of_keys ? &layout->key_shards[rank] : &layout->shards[rank];
+    match sum = {0};
+    for (int64_t row = lo; row < rc_min(hi, s->rows); row++)
+        if (s->token[row] != RC_PADDING)
+            add(&sum, m->of_token[s->token[row]]);
+    return sum;
+}
+
+static tile find_tile(const matcher *m) {
+    const rc_evidence *e = m->sample->evidence;
+    int64_t rows = 0;
+    for (int64_t rank = 0; rank < e->layout->ranks; rank++)
+        rows = rc_max(rows, rc_tensor_shard(e->layout, m->of_keys ? RC_K : RC_Q, rank)->rows);
     tile best = {0};
-    for (int64_t rank = 0; rank < layout->ranks; rank++) {
-        const rc_shard *s = m->of_keys ? &layout->key_shards[rank] : &layout->shards[rank];
-        for (int64_t size = 16; size < 2 * s->rows; size *= 2)
-            for (int64_t lo = 0; lo < s->rows; lo += size) {
-                match group = {0};
-                int64_t hi = rc_min(lo + size, s->rows);
-                for (int64_t row = lo; row < hi; row++)
-                    if (s->token[row] != RC_PADDING)
-                        add(&group, m->of_token[s->token[row]]);
+    for (int64_t size = 16; size < 2 * rows; size *= 2)
+        for (int64_t lo = 0, hi; lo < rows; lo = hi) {
+            match all = {0};
+            hi = rc_min(lo + size, rows);
+            for (int64_t rank = 0; rank < e->layout->ranks; rank++) {
+                const match group = match_of_rows(m, rank, lo, hi);
+                add(&all, group);
                 if (prominence(m, group) > best.prominence)
                     best = (tile){prominence(m, group), rank, lo, hi};
             }
-    }
+            if (prominence(m, all) > 1.1 * best.prominence)
+                best = (tile){prominence(m, all), RC_ALL, lo, hi};
+        }
     return best;
 }
 
-static void say_groups(const matcher *m, rc_words *words) {
+/* Or -1. */
+static int64_t find_step(const matcher *m) {
     int64_t step = 0, ranks = m->sample->evidence->c->ranks;
     for (int64_t other = 1; other < ranks; other++)
         step = prominence(m, m->of_step[other]) > prominence(m, m->of_step[step]) ? other : step;
+    for (int64_t other = 0; other < ranks; other++)
+        if (other != step &&
+            4 * significance(m, m->of_step[other]) > prominence(m, m->of_step[step]))
+            return -1;
+    return prominence(m, m->of_step[step]) > 0 ? step : -1;
+}
+
+static void say_groups(const matcher *m, rc_words *words) {
     const tile best = find_tile(m);
-    double of_step = prominence(m, m->of_step[step]);
-    if (best.prominence > 0.9 * of_step)
-        rc_say(words,
-               "the errors come from the %s in rows %" PRId64 "..%" PRId64 " of rank %" PRId64,
-               m->of_keys ? "keys" : "queries", best.lo, best.hi - 1, best.rank);
-    if (of_step > 0)
+    int64_t step = find_step(m);
+    if (best.prominence > (step < 0 ? 0 : 0.9 * prominence(m, m->of_step[step]))) {
+        rc_say(words, "the errors come most from the %s in rows %" PRId64 "..%" PRId64 " of ",
+               m->of_keys ? "keys" : "queries", best.lo, best.hi - 1);
+        if (best.rank == RC_ALL)
+            rc_say(words, "several ranks");
+        else
+            rc_say(words, "rank %" PRId64, best.rank);
+    }
+    if (step >= 0)
         rc_say(words, "%s ring step %" PRId64, *words->text ? ", at" : "the errors come from",
                step);
 }

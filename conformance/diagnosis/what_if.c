@@ -43,14 +43,10 @@ static const double *at(const world *o, rc_tensor tensor, rc_row where, int64_t 
 }
 
 static void round_values(rc_rounding rounding, double *values, int64_t count) {
-    if (rounding != RC_UNROUNDED)
-        rc_dtype_round(rounding < RC_TF32_ROUNDED ? RC_BF16 + (rounding - RC_TO_BF16) : RC_FP32,
-                       values, count);
-    for (int64_t i = 0; rounding >= RC_TF32_ROUNDED && i < count; i++) {
-        int exponent;
-        double steps = ldexp(frexp(values[i], &exponent), 11);
-        values[i] = ldexp(rounding == RC_TF32_ROUNDED ? round(steps) : trunc(steps), exponent - 11);
-    }
+    if (rounding < RC_TF32_ROUNDED)
+        rc_dtype_round(RC_BF16 + (rounding - RC_TO_BF16), values, count);
+    for (int64_t i = 0; rounding >= RC_TF32_ROUNDED && i < count; i++)
+        values[i] = rc_tf32_rounded(values[i], rounding == RC_TF32_TRUNCATED);
 }
 
 /* An input as the products take it. It may be written to `room`. */

@@ -19,7 +19,8 @@ enum {
     RC_STREAM_SAMPLE,
     RC_STREAM_SIGNS,
     RC_STREAM_STATES,
-    RC_STREAM_SIDES
+    RC_STREAM_SIDES,
+    RC_STREAM_TURNS
 };
 
 static inline philox4x64_ctr_t rc_draw(const rc_case *c, int stream, int64_t token, int64_t head,
@@ -27,6 +28,12 @@ static inline philox4x64_ctr_t rc_draw(const rc_case *c, int stream, int64_t tok
     const philox4x64_key_t key = {{(uint64_t)c->seed, (uint64_t)stream}};
     const philox4x64_ctr_t counter = {{(uint64_t)token, (uint64_t)head, (uint64_t)part, 0}};
     return philox4x64(counter, key);
+}
+
+/* How many turns to go on by, among 3 or more. Neighbours then differ, and rows at any greater
+ * distance do not all agree. */
+static inline int64_t rc_draw_turns(const rc_case *c, int64_t token) {
+    return 1 + (rc_draw(c, RC_STREAM_TURNS, token, 0, 0).v[0] % 8 == 0);
 }
 
 /* One of the 256 bits of a draw. */

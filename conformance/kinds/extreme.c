@@ -28,16 +28,17 @@ static const channel masked_for[PIVOTS] = {MASKED, NEXT_MASKED};
 typedef struct {
     double offset; /* times the offset's size */
     double spike, side;
-    bool jumps; /* sunk keys are one offset lower, and masked ones higher */
+    bool sinks_keys, raises_masked; /* each by one offset */
 } role;
 
-/* Their number is odd, so that rows a tile apart differ. A pivot has the first. */
-static const role roles[] = {
-    {.offset = -1, .spike = 12, .jumps = true},
-    {.offset = 1, .side = 0.5},
-    {.offset = -1},
-    {.offset = 0, .spike = 7},
-    {.offset = -1, .side = -0.5},
+enum { ALL_AT_ONCE, HIGH, LOW_AND_EQUAL, LONG_TAIL, LOW, ROLES };
+
+static const role roles[ROLES] = {
+    [ALL_AT_ONCE] = {.offset = -1, .spike = 12, .sinks_keys = true, .raises_masked = true},
+    [HIGH] = {.offset = 1, .side = 0.5},
+    [LOW_AND_EQUAL] = {.offset = -1, .raises_masked = true},
+    [LONG_TAIL] = {.spike = 7},
+    [LOW] = {.offset = -1, .side = -0.5},
 };
 
 typedef struct {
@@ -47,6 +48,7 @@ typedef struct {
     rc_layout layout;
     rc_offset offset;
     int64_t pivots[PIVOTS], pivot_rank;
+    int64_t last_rank, last_row;      /* of the last query of the pivots' sequence */
     uint8_t *marks;                   /* [keys]: a bit for each channel */
     int64_t *marked_before[CHANNELS]; /* [keys + 1], for SUNK and the masked */
 } design;
@@ -60,19 +62,23 @@ static double least_depth(const rc_case *c) {
 /* Past the middle of the sequence with the most pairs, where a window has both its edges. */
 static void choose_pivots(design *d) {
     const rc_case *c = d->c;
-    int64_t most = -1;
+    int64_t most = -1, last = 0;
     for (int64_t s = 0, first = 0; s < c->sequences; first += c->lengths[s++]) {
         int64_t queries = c->lengths[s], pairs = queries * rc_case_kv_length(c, s);
         int64_t seeing = c->causal ? rc_min(queries, rc_case_kv_length(c, s)) : queries;
         if (queries == 0 || pairs <= most)
             continue;
         most = pairs;
+        last = first + queries - 1;
         d->pivots[0] = first + rc_min(queries - seeing + 5 * (seeing - 1) / 8, queries - 1);
         d->pivots[1] = rc_min(d->pivots[0] + 1, first + queries - 1);
     }
     for (const rc_shard *s = d->layout.shards; s < d->layout.shards + c->ranks; s++)
-        for (int64_t row = 0; row < s->rows; row++)
+        for (int64_t row = 0; row < s->rows; row++) {
             d->pivot_rank = s->token[row] == d->pivots[0] ? s->rank : d->pivot_rank;
+            d->last_rank = s->token[row] == last ? s->rank : d->last_rank;
+            d->last_row = s->token[row] == last ? row : d->last_row;
+        }
 }
 
 /* Keys lie in one run if they are on one rank and a query could see them all. */
@@ -84,13 +90,14 @@ static bool in_one_run(const design *d, int64_t a, int64_t b) {
     return i.segment == j.segment && (last - i.index) / most == (last - j.index) / most;
 }
 
-/* The pivot's ring steps have by turns no key that counts, and keys that start or end a tile late.
- * So the running maximum jumps between steps and within them, in either order of tiles. */
+/* The pivot's ring steps have by turns no key that counts, and keys that start a tile late or end
+ * one early. So the running maximum jumps between steps and within them, in either order of tiles.
+ */
 static void mark_run(const design *d, const int64_t *tokens, int64_t count, int64_t step,
-                     bool all_sunk) {
-    int64_t spike = rc_min(rc_min(count / 2, count - 2), 2 * (int64_t)LONGEST_TILE);
-    int64_t first = step % 4 == 3 ? 0 : rc_min(spike, LONGEST_TILE);
-    int64_t end = count - (step % 4 == 3 ? rc_min(count / 4, LONGEST_TILE) : 0);
+                     bool all_sunk, bool falls) {
+    int64_t spike = rc_min(rc_min(falls ? 0 : 3 * count / 4, count - 2), 2 * (int64_t)LONGEST_TILE);
+    int64_t first = rc_min(spike, LONGEST_TILE);
+    int64_t end = count - (falls ? rc_min(count / 4, LONGEST_TILE) : 0);
     /* A lone key's tail is on other ranks. */
     spike = count == 1 && step == 1 && d->c->ranks > 3 ? 0 : spike;
     for (int64_t i = 0; i < count; i++)
@@ -108,13 +115,15 @@ static bool has_padding(const rc_shard *shard) {
 static void mark_runs(const design *d, const rc_shard *shard) {
     int64_t step = (d->pivot_rank - shard->rank + d->c->ranks) % d->c->ranks;
     bool all_sunk = step % 2 == 0 && d->c->ranks > 1 && !has_padding(shard);
+    /* The first queries see only rank 0, and need a maximum that rises. */
+    bool falls = shard->rank > 0 && d->c->ranks > 2 && step % 4 == (d->pivot_rank % 4 == 1 ? 3 : 1);
     for (int64_t row = 0, end; row < shard->rows; row = end) {
         end = row + 1;
         if (shard->token[row] == RC_PADDING)
             continue;
         while (end < shard->rows && in_one_run(d, shard->token[row], shard->token[end]))
             end++;
-        mark_run(d, shard->token + row, end - row, step, all_sunk);
+        mark_run(d, shard->token + row, end - row, step, all_sunk, falls);
     }
 }
 
@@ -192,10 +201,10 @@ static void write_key(const design *d, const philox4x64_ctr_t *signs, int64_t to
 
 /* Rounding may move a large score by more than 1. So a row only lowers keys where others stay, and
  * only raises those that it does not see. */
-static void add_jumps(const design *d, rc_seat query, double q[CHANNELS]) {
+static void add_jumps(const design *d, const role *r, rc_seat query, double q[CHANNELS]) {
     const rc_band keys = rc_seat_keys(query);
     double jump = rc_offset_q_for(d->c, d->offset.size, d->offset.k_unit);
-    if (d->c->softcap == 0 && count_marked(d, query, SUNK) < keys.hi - keys.lo)
+    if (r->sinks_keys && d->c->softcap == 0 && count_marked(d, query, SUNK) < keys.hi - keys.lo)
         q[SUNK] = -jump;
     for (int pivot = 0; pivot < PIVOTS; pivot++)
         if (count_marked(d, query, masked_for[pivot]) == 0) {
@@ -204,26 +213,42 @@ static void add_jumps(const design *d, rc_seat query, double q[CHANNELS]) {
         }
 }
 
+/* A kernel may skip a tile only if it is negligible for all its queries, so the last queries all
+ * have a tail. The pivots have equal scores in odd heads, for code that rounds its scores. */
+static int role_of(const design *d, const rc_shard *shard, int64_t row, int64_t head,
+                   int64_t turn) {
+    int64_t token = shard->token[row];
+    if (token == d->pivots[0] || token == d->pivots[1]) {
+        if (head % 2 == 0)
+            return ALL_AT_ONCE;
+        if (d->pivots[0] != d->pivots[1])
+            return LOW_AND_EQUAL;
+    }
+    if (d->whole->rows >= 2 * (int64_t)LONGEST_TILE && shard->rank == d->last_rank &&
+        row / LONGEST_TILE == d->last_row / LONGEST_TILE)
+        return row % 2 ? ALL_AT_ONCE : LONG_TAIL;
+    return (int)(turn % ROLES);
+}
+
 static void write_queries(const design *d, const rc_shard *shard, int64_t head) {
-    double of_role[RC_COUNT(roles)][CHANNELS];
-    for (int i = 0; i < RC_COUNT(roles); i++) {
-        memset(of_role[i], 0, sizeof of_role[i]);
+    double of_role[ROLES][CHANNELS] = {{0}};
+    for (int i = 0; i < ROLES; i++) {
         of_role[i][OFFSET] = roles[i].offset * d->offset.q[0];
         of_role[i][SECOND_OFFSET] = roles[i].offset * d->offset.q[1];
         of_role[i][SPIKE] = rc_offset_q_for(d->c, roles[i].spike, d->offset.k_unit);
         of_role[i][SIDE] = rc_offset_q_for(d->c, roles[i].side, d->offset.k_unit);
     }
-    int64_t number = rc_head_number(d->c, RC_Q, head);
+    int64_t number = rc_head_number(d->c, RC_Q, head), turn = shard->rank + number;
     for (int64_t row = 0; row < shard->rows; row++) {
         int64_t token = shard->token[row];
         if (token == RC_PADDING)
             continue;
-        bool is_pivot = number % 2 == 0 && (token == d->pivots[0] || token == d->pivots[1]);
-        int64_t turn = is_pivot ? 0 : (row + shard->rank + number) % RC_COUNT(roles);
+        int own = role_of(d, shard, row, number, turn);
         double q[CHANNELS];
-        memcpy(q, of_role[turn], sizeof q);
-        if (roles[turn].jumps)
-            add_jumps(d, rc_seat_of_query(d->seating, head, token), q);
+        turn += rc_draw_turns(d->c, token);
+        memcpy(q, of_role[own], sizeof q);
+        if (roles[own].raises_masked)
+            add_jumps(d, &roles[own], rc_seat_of_query(d->seating, head, token), q);
         store(d, RC_Q, token, head, q);
     }
 }

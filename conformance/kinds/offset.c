@@ -11,8 +11,12 @@ static double scale_or_1(const rc_case *c) {
     return c->scale != 0 ? c->scale : 1;
 }
 
-double rc_offset_folded_factor(const rc_case *c, int which) {
-    return scale_or_1(c) * (which == 0 ? 1 : M_LOG2E);
+double rc_offset_folding_error(const rc_case *c, double x, int which) {
+    double factor = scale_or_1(c) * (which == 0 ? 1 : M_LOG2E), folded = x * factor;
+    return (c->dtype == RC_FP32 ? rc_tf32_rounded(folded, true)
+                                : rc_dtype_rounded(c->dtype, folded)) /
+               factor -
+           x;
 }
 
 static double in_type(const rc_case *c, double q) {
@@ -32,11 +36,10 @@ static double significand_of(int index) {
     return 1 + (double)index / SIGNIFICANDS;
 }
 
-/* Whole numbers, so that every machine makes the same choice. */
+/* A whole number, so that every machine makes the same choice. */
 static int64_t folding_error(const rc_case *c, double x, int which) {
-    int exponent;
-    double factor = frexp(rc_offset_folded_factor(c, which), &exponent);
-    return llround(0x1p30 * x * (rc_dtype_rounded(c->dtype, x * factor) / factor - x));
+    double unit = ldexp(1, -ilogb(scale_or_1(c)));
+    return llround(0x1p30 * x * rc_offset_folding_error(c, x * unit, which) / unit);
 }
 
 /* With two channels, one's error can undo the other's. */

@@ -24,8 +24,9 @@ double rc_offset_q_for(const rc_case *c, double score, double k);
 /* A power of 2 for k, such that q is of a like size for this score. */
 double rc_offset_k_for(const rc_case *c, double score);
 
-/* The factors that q or k may be multiplied by in the input type. */
+/* How far a value of q or k moves if it is multiplied in the input type, or for fp32 truncated to
+ * TF32, by one of the factors that kernels fold into it: the scale, without and with log2(e). */
 enum { RC_FOLDED_FACTORS = 2 };
-double rc_offset_folded_factor(const rc_case *c, int which);
+double rc_offset_folding_error(const rc_case *c, double x, int which);
 
 #endif

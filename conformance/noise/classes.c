@@ -20,6 +20,7 @@ typedef struct {
     const rc_rules *rules;
     rc_truth *truth;
     double u, wide;          /* the roundoff of operands, and of scores and running sums */
+    double score_rounding;   /* relative */
     double tiny_p, tiny;     /* the absolute error of a P that underflows, and of any other value */
     double runs;             /* of one class's v that cancel; infinite if they do not */
     struct key_sums *of_key; /* [key tokens, kv_heads] */
@@ -76,15 +77,44 @@ static bool is_common(const rc_classes *keys, int64_t channel) {
 static double folding_error(const model *m, const double *q, const double *k, const bool *common) {
     double worst = 0;
     for (int way = 0; way < 2 * RC_FOLDED_FACTORS; way++) {
-        double factor = rc_offset_folded_factor(m->c, way / 2), error = 0;
+        double error = 0;
         const double *folded = way % 2 ? q : k, *other = way % 2 ? k : q;
         for (int64_t d = 0; d < m->c->head_dim; d++)
             if (common[d] && other[d] != 0)
-                error += (rc_dtype_rounded(m->c->dtype, folded[d] * factor) / factor - folded[d]) *
-                         other[d];
+                error += rc_offset_folding_error(m->c, folded[d], way / 2) * other[d];
         worst = fmax(worst, fabs(m->c->scale * error));
     }
     return worst;
+}
+
+/* A score's terms in some channels. */
+typedef struct {
+    double sizes; /* their sum, without signs */
+    double
+        exposed; /* to a rounding of q or k. Values of one size round alike, whatever their signs */
+} score_terms;
+
+static score_terms terms_of(const model *m, const double *q, const double *k, const bool *common,
+                            bool in_common) {
+    double sum = 0, sizes = 0, first_q = 0, first_k = 0;
+    bool alike = true;
+    for (int64_t d = 0; d < m->c->head_dim; d++) {
+        double term = m->c->scale * q[d] * k[d];
+        if (term == 0 || common[d] != in_common)
+            continue;
+        first_q = sizes == 0 ? fabs(q[d]) : first_q;
+        first_k = sizes == 0 ? fabs(k[d]) : first_k;
+        alike &= fabs(q[d]) == first_q && fabs(k[d]) == first_k;
+        sum += term;
+        sizes += fabs(term);
+    }
+    return (score_terms){sizes, alike ? fabs(sum) : sizes};
+}
+
+/* Of a score that is rounded by design. One rounding errs by half a step of its own binade, and
+ * the others may lie in any. */
+static double rounding_error(const model *m, double score) {
+    return score == 0 ? 0 : m->score_rounding * sqrt(fabs(score) * ldexp(1, ilogb(score)));
 }
 
 /* The channels in which all keys agree move a row's scores together, which changes lse and not P.
@@ -93,33 +123,31 @@ static void find_pair_errors(head_model *h, int a, const bool *common) {
     const model *m = h->m;
     const rc_case *c = m->c;
     const rc_class_table *t = h->table;
-    const double *q = t->queries.rows[a];
-    double scaling = rc_noise_rounds_operands(c, m->rules) ? m->u : 0;
-    double rounding = rc_noise_score_rounding(c, m->rules), tanh_error = rc_noise_tanh(c, m->rules);
-    double varied[CLASSES] = {0}, offset = 0, most_varied = 0;
-    int64_t channels = 0;
+    const double *q = t->queries.rows[a], top_slope = t->slopes[a][t->top[a]];
+    double scaling = rc_noise_rounds_operands(c, m->rules) ? m->u : 0, most_varied = 0,
+           channels = 0;
+    double rounding = m->score_rounding, tanh_error = rc_noise_tanh(c, m->rules);
+    double offset = terms_of(m, q, t->keys.rows[0], common, true).sizes;
+    double folding =
+        scaling >= 0x1p-11 ? folding_error(m, q, t->keys.rows[0], common) : scaling * offset;
+    score_terms varied[CLASSES];
+    for (int b = 0; b < t->keys.count; b++) {
+        varied[b] = terms_of(m, q, t->keys.rows[b], common, false);
+        most_varied = fmax(most_varied, varied[b].sizes);
+    }
     for (int64_t d = 0; d < c->head_dim; d++)
         channels += q[d] != 0;
-    for (int64_t d = 0; d < c->head_dim; d++)
-        for (int b = 0; q[d] != 0 && b < (common[d] ? 1 : t->keys.count); b++)
-            *(common[d] ? &offset : &varied[b]) += fabs(c->scale * q[d] * t->keys.rows[b][d]);
-    for (int b = 0; b < t->keys.count; b++)
-        most_varied = fmax(most_varied, varied[b]);
-    double folding = scaling == 0                   ? 0
-                     : rc_dtype_size(c->dtype) == 2 ? folding_error(m, q, t->keys.rows[0], common)
-                                                    : m->u * offset;
-    double top_slope = t->slopes[a][t->top[a]];
     /* Equal terms round a dot product the same way, channel after channel. */
-    h->products[a] = (offset + most_varied) * fmax((double)channels / 8, 1);
-    h->offset_errors[a] = scaling * offset * top_slope + rounding * fabs(t->scores[a][t->top[a]]);
+    h->products[a] = (offset + most_varied) * fmax(channels / 8, 1);
+    h->offset_errors[a] = scaling * offset * top_slope + rounding_error(m, t->scores[a][t->top[a]]);
     for (int b = 0; b < t->keys.count; b++) {
-        double slope = t->slopes[a][b], score = fabs(t->scores[a][b]);
-        double error2 =
-            rc_square(scaling * (varied[b] * slope + offset * fabs(slope - top_slope))) +
-            rc_square(((most_varied > 0 ? rounding : 0) + tanh_error) * score);
-        double raw = (scaling + rounding + 2 * m->wide) * (offset + varied[b]);
+        double slope = t->slopes[a][b], score = t->scores[a][b];
+        double scaled = scaling * (varied[b].exposed * slope + offset * fabs(slope - top_slope));
+        double error = hypot(scaled, (most_varied > 0 ? rounding_error(m, score) : 0) +
+                                         tanh_error * fabs(score));
+        double raw = (scaling + rounding + 2 * m->wide) * (offset + varied[b].sizes);
         h->errors[a][b] = (pair_errors){
-            sqrt(error2) * rc_noise_exp_growth(sqrt(error2)),
+            error * rc_noise_exp_growth(error),
             2 * folding * slope * rc_noise_exp_growth(folding * slope),
             c->softcap > 0 ? 2 * (raw * slope / c->softcap + tanh_error + rounding) : 0};
     }
@@ -371,6 +399,8 @@ rc_status rc_noise_classes(const rc_case *c, const rc_rules *rules, rc_scatter s
         truth,
         .u = rc_noise_roundoff(c, rules),
         .wide = rc_dtype_roundoff(rc_dtype_wide(c->dtype)),
+        /* TF32 holds these q and k exactly. */
+        .score_rounding = rc_noise_has_tf32(c, rules) ? 0 : rc_noise_score_rounding(c, rules),
         .tiny_p = rc_noise_underflow(c->dtype),
         /* These inputs are far from 1, and only exp flushes early. */
         .tiny = c->dtype == RC_FP16 ? rc_noise_underflow(c->dtype) : 0x1p-120,

@@ -8,8 +8,11 @@
 #include "conformance/suite.h"
 #include "reference/tests/check.h"
 #include "reference/tests/random.h"
+#include "reference/vector.h"
 
 #include <math.h>
+
+enum { LONG_CASE = 56000 };
 
 static int64_t multiplier = 1;
 
@@ -88,10 +91,35 @@ TEST(each_fault_fails_on_every_seed_with_one_head) {
         }
 }
 
-/* Some queries' scores are multiplied by a factor, for one result. */
+TEST(a_low_lse_taken_for_empty_fails_in_tf32_too) {
+    const rc_simulation ring = {{RC_FLASH_STYLE, .scores = RC_SCORES_TF32},
+                                {RC_AT_LSE, RC_BELOW_IS_INFINITE, .by = -100}};
+    const rc_implementation implementation =
+        rc_planted_implementation(&(rc_planted){.run = rc_simulated_ring, .context = &ring});
+    for (int64_t seed = 0; seed < 8 * multiplier; seed++) {
+        rc_case c = rc_case_default(&(int64_t){1}, 1);
+        c.kv_lengths = &(int64_t){1024};
+        c.heads = c.kv_heads = 1;
+        c.layout = RC_STRIPED;
+        c.uneven = RC_SPLIT;
+        c.dtype = RC_FP32;
+        c.seed = seed;
+        rc_trials trials = {.rules = lenient};
+        trials.rules.scores = RC_SCORES_TF32;
+        rc_result result;
+        rc_trials_run(&trials, &c, &implementation, &result);
+        require(result.verdict == RC_VERDICT_FAIL && result.figures[RC_OUT].passed, "seed %d: %s",
+                (int)seed, result.message);
+        rc_trials_free(&trials);
+    }
+}
+
+/* Some channels of some queries are multiplied by a factor, or are those of an earlier query, for
+ * one result. */
 typedef struct {
-    int64_t first, count;
+    rc_band tokens, channels;
     double factor;
+    int64_t stale_by;
     rc_tensor result;
 } wrong_tile;
 
@@ -110,33 +138,75 @@ static rc_verdict answer_with_wrong_tile(const rc_subject *self, const rc_run *r
     require(truth_of(run, inputs, right, why) == RC_OK, "%s", why->message);
     double *q = inputs.data[RC_Q] =
         memcpy(rc_pool_alloc(run->pool, 1, bytes), inputs.data[RC_Q], bytes);
-    for (int64_t i = tile->first * c->head_dim; i < (tile->first + tile->count) * c->head_dim; i++)
-        q[i] *= tile->factor;
+    for (int64_t token = tile->tokens.hi - 1; token >= tile->tokens.lo; token--)
+        for (int64_t i = tile->channels.lo; i < tile->channels.hi; i++)
+            q[token * c->head_dim + i] =
+                tile->factor * q[(token - tile->stale_by) * c->head_dim + i];
     require(truth_of(run, inputs, &wrong, why) == RC_OK, "%s", why->message);
     right->exact.data[tile->result] = wrong.exact.data[tile->result];
     answer->results = &right->exact;
     return RC_VERDICT_PASS;
 }
 
-TEST(every_row_of_a_long_case_is_checked_under_unequal_scores) {
-    rc_case c = rc_case_default(&(int64_t){56000}, 1);
+static void require_fails_in_a_long_case(wrong_tile *tile) {
+    rc_case c = rc_case_default(&(int64_t){LONG_CASE}, 1);
     c.heads = c.kv_heads = c.ranks = 1;
     assert_true(rc_sampling_applies(&c));
+    rc_trials trials = {.rules = lenient};
+    trials.rules.narrow_sums = tile->result == RC_OUT;
+    trials.rules.omitted_kinds = ~(RC_ON(RC_GRADED) | RC_ON(RC_EXTREME));
+    rc_result result;
+    rc_trials_judge(&trials, &c, &(rc_subject){answer_with_wrong_tile, tile}, &result);
+    const rc_figures *f = &result.figures[tile->result];
+    require(result.verdict == RC_VERDICT_FAIL && f->first_wrong_token >= tile->tokens.lo &&
+                f->last_wrong_token < tile->tokens.hi,
+            "from token %d: %s", (int)tile->tokens.lo, result.message);
+}
+
+TEST(every_row_of_a_long_case_is_checked_under_unequal_scores) {
     for (int64_t seed = 0; seed < 4 * multiplier; seed++) {
         test_random random = random_from(seed);
         bool forward = seed % 2 == 0;
-        wrong_tile tile = {random_between(&random, 1000, c.lengths[0] - 128), forward ? 1 : 16,
-                           seed / 2 % 2 ? 2 : 0, forward ? RC_OUT : RC_DQ};
-        rc_trials trials = {.rules = lenient};
-        trials.rules.narrow_sums = forward;
-        trials.rules.omitted_kinds = ~(RC_ON(RC_GRADED) | RC_ON(RC_EXTREME));
-        rc_result result;
-        rc_trials_judge(&trials, &c, &(rc_subject){answer_with_wrong_tile, &tile}, &result);
-        const rc_figures *f = &result.figures[tile.result];
-        require(result.verdict == RC_VERDICT_FAIL && f->first_wrong_token >= tile.first &&
-                    f->last_wrong_token < tile.first + tile.count,
-                "seed %d: %s", (int)seed, result.message);
+        int64_t first = random_between(&random, 1000, LONG_CASE - 128);
+        require_fails_in_a_long_case(&(wrong_tile){{first, first + (forward ? 1 : 16)},
+                                                   {0, 64},
+                                                   seed / 2 % 2 ? 2 : 0,
+                                                   .result = forward ? RC_OUT : RC_DQ});
     }
+}
+
+/* 1920 rows are a whole number of tiles, and of turns among 2 to 6 rows of q. */
+TEST(a_long_case_shows_a_stale_tile_and_lost_channels) {
+    const rc_band tokens = {40960, 41088};
+    require_fails_in_a_long_case(&(wrong_tile){tokens, {0, 64}, 1, 1920, RC_OUT});
+    require_fails_in_a_long_case(&(wrong_tile){tokens, {48, 64}, 0, 0, RC_OUT});
+}
+
+/* Whether every key that weighs over 0.001 of the heaviest has a v of 0. */
+static bool is_all_tail(const rc_case *c, const rc_tensors *inputs, int64_t query) {
+    const double *q = rc_tensor_at(c, inputs, RC_Q, query, 0);
+    double largest[2] = {-INFINITY, -INFINITY};
+    for (int64_t key = 0; key <= query; key++) {
+        const double *v = rc_tensor_at(c, inputs, RC_V, key, 0);
+        bool has_v = *v != 0;
+        double score = rc_vector_dot(q, rc_tensor_at(c, inputs, RC_K, key, 0), c->head_dim);
+        largest[has_v] = fmax(largest[has_v], c->scale * score);
+    }
+    return largest[true] - largest[false] < log(1e-3);
+}
+
+/* Or a kernel could skip the tiles that are light for all of their queries, and pass. */
+TEST(a_whole_tile_of_queries_has_nothing_but_a_tail) {
+    rc_case c = rc_case_default(&(int64_t){1024}, 1);
+    rc_pool pool = {0};
+    rc_error err;
+    rc_layout layout;
+    rc_tensors inputs;
+    require_ok(rc_layout_make(&c, &pool, &layout, &err));
+    require_ok(rc_inputs_make(&c, RC_EXTREME, &layout, &pool, &inputs, &err));
+    for (int64_t query = 1024 - 128; query < 1024; query++)
+        require(is_all_tail(&c, &inputs, query), "token %d", (int)query);
+    rc_pool_free(&pool);
 }
 
 /* Code that keeps its tables while the tokens, the sequences and the longest stay the same. */
@@ -180,7 +250,10 @@ int main(int argc, char **argv) {
     multiplier = argc > 1 ? strtol(argv[1], NULL, 10) : 1;
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(each_fault_fails_on_every_seed_with_one_head),
+        cmocka_unit_test(a_low_lse_taken_for_empty_fails_in_tf32_too),
         cmocka_unit_test(every_row_of_a_long_case_is_checked_under_unequal_scores),
+        cmocka_unit_test(a_long_case_shows_a_stale_tile_and_lost_channels),
+        cmocka_unit_test(a_whole_tile_of_queries_has_nothing_but_a_tail),
         cmocka_unit_test(neighbouring_fixtures_have_one_shape_and_other_masks),
         cmocka_unit_test(a_case_that_would_hide_a_gross_fault_is_inconclusive),
     };

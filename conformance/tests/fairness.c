@@ -212,6 +212,24 @@ TEST(long_rows_with_16_bit_sums_pass) {
     require_no_alarm(&r);
 }
 
+TEST(keys_that_share_the_rounding_of_a_few_queries_pass) {
+    record r = {0};
+    for (int64_t seed = 0; seed < 60 * multiplier; seed++) {
+        int64_t queries = 1 + seed % 4, keys = 1024;
+        rc_case c = rc_case_default(&queries, 1);
+        c.kv_lengths = &keys;
+        c.heads = c.kv_heads = 2;
+        c.layout = RC_STRIPED;
+        c.uneven = RC_SPLIT;
+        c.seed = seed;
+        const rc_simulation style = {
+            .style = {RC_FLASH_STYLE,
+                      .scaling = seed % 8 < 4 ? RC_SCALE_Q_FOR_EXP2 : RC_SCALE_Q_IN_FORWARD}};
+        try_case(&r, &c, lenient, &style);
+    }
+    require_no_alarm(&r);
+}
+
 TEST(a_layout_of_small_blocks_passes) {
     record r = {0};
     const rc_simulation style = {
@@ -253,6 +271,7 @@ int main(int argc, char **argv) {
         cmocka_unit_test(rings_that_round_their_scores_pass_if_that_is_said),
         cmocka_unit_test(cases_of_the_sizes_that_users_run_pass),
         cmocka_unit_test(long_rows_with_16_bit_sums_pass),
+        cmocka_unit_test(keys_that_share_the_rounding_of_a_few_queries_pass),
         cmocka_unit_test(a_layout_of_small_blocks_passes),
         cmocka_unit_test(rows_that_all_round_alike_pass),
     };

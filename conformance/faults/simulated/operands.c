@@ -80,12 +80,8 @@ void rc_kernel_round_if(const rc_kernel *kernel, bool rounds, float *x, int64_t 
 
 void rc_kernel_round_operand(const rc_kernel *kernel, bool rounds, float *x, int64_t count) {
     rc_kernel_round_if(kernel, rounds, x, count);
-    for (int64_t i = 0; kernel->style.scores == RC_SCORES_TF32 && i < count; i++) {
-        uint32_t bits;
-        memcpy(&bits, x + i, sizeof bits);
-        bits = (bits + (kernel->style.truncates_to_tf32 ? 0 : 0x1000)) & ~0x1FFFU;
-        memcpy(x + i, &bits, sizeof bits);
-    }
+    for (int64_t i = 0; kernel->style.scores == RC_SCORES_TF32 && i < count; i++)
+        x[i] = (float)rc_tf32_rounded(x[i], kernel->style.truncates_to_tf32);
 }
 
 void rc_kernel_multiply(float *x, float factor, int64_t count) {

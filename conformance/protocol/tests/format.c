@@ -16,8 +16,8 @@ TEST(format_1_keeps_its_folders_and_inputs) {
         {"000-a-case-2-probe-out-dv", "1b9f29863252a7cf"},
         {"000-a-case-3-probe-dq", "4951ae205d3f4573"},
         {"000-a-case-4-probe-dk", "878be43abb211c8f"},
-        {"000-a-case-5-graded", "aa62aac7c941c63c"},
-        {"000-a-case-6-extreme", "fe482ff5c6327b5e"},
+        {"000-a-case-5-graded", "c384036cca53fe88"},
+        {"000-a-case-6-extreme", "b23588bd18b30a2d"},
     };
     static const int64_t lengths[] = {45, 0, 18};
     rc_entry entry = {.name = "a case", .c = rc_case_default(lengths, RC_COUNT(lengths))};
