@@ -18,8 +18,10 @@ static bool believe(const rc_contest *contest, const rc_case *other, rc_pool *po
     *w = rc_what_if_right(e);
     w->seating = seating;
     w->believed = layout;
+    if (!seating || !layout)
+        return false;
     *layout = *e->layout;
-    if (!seating || !layout || rc_case_check(other, &err) != RC_OK ||
+    if (rc_case_check(other, &err) != RC_OK ||
         rc_seating_make(other, pool, seating, &err) != RC_OK ||
         (other->layout != RC_OWN && rc_layout_make(other, pool, layout, &err) != RC_OK))
         return false;
@@ -37,9 +39,9 @@ static void enter_case(rc_contest *contest, const rc_case *other, const char *ca
     rc_error err;
     rc_what_if w = rc_what_if_right(contest->sample->evidence);
     w.seating = &seating;
-    if (rc_case_check(other, &err) == RC_OK &&
-        rc_seating_make(other, &pool, &seating, &err) == RC_OK)
-        rc_contest_enter(contest, &w, "%s", cause);
+    bool made = rc_case_check(other, &err) == RC_OK &&
+                rc_seating_make(other, &pool, &seating, &err) == RC_OK;
+    rc_contest_enter(contest, made ? &w : NULL, "%s", cause);
     rc_pool_free(&pool);
 }
 

@@ -196,7 +196,7 @@ test_bad_exits() {
 test_out_of_memory() {
     cases right wrong
     mocked 1 --keep runs --heads 1 --head-dim 8
-    refuse_each "$1" posix_memalign 13 2 check runs
+    refuse_each "$1" posix_memalign 1 2 check runs
     refuse_each "$1" posix_memalign 29 2 run right.json --heads 1 --backend cpu
     OMP_NUM_THREADS=2 OMP_STACKSIZE=1000000G expect 2 run --lengths 700 --backend cpu
     shows 'Thread creation failed'
@@ -223,7 +223,7 @@ refuse_each() {
 }
 
 test_inconclusive() {
-    local flat=(--lengths 64 --softcap 0.001 --forward-only)
+    local flat=(--lengths 64 --softcap 0.00001 --forward-only)
     expect 1 verify "${flat[@]}" --json results.json -- "$ringcheck" runner '{dir}'
     shows 'INCONCLUSIVE case' 'twice the scale' 'settle' '1 inconclusive' 'nothing was judged'
     earlier case=pass
