@@ -152,6 +152,6 @@ double rc_dtype_rounded(rc_dtype dtype, double value) {
 
 double rc_tf32_rounded(double value, bool truncates) {
     int exponent;
-    double steps = ldexp(frexp((float)value, &exponent), 11);
+    double steps = ldexpf(frexpf((float)value, &exponent), 11);
     return ldexp(truncates ? trunc(steps) : round(steps), exponent - 11);
 }

@@ -117,6 +117,18 @@ static double rounding_error(const model *m, double score) {
     return score == 0 ? 0 : m->score_rounding * sqrt(fabs(score) * ldexp(1, ilogb(score)));
 }
 
+/* Beside the row's other keys. Keys whose score is the offset alone round alike, which leaves P as
+ * it is, so the others' errors are counted from theirs. */
+static double relative_rounding_error(const head_model *h, int a, int b,
+                                      const score_terms *varied) {
+    const double *scores = h->table->scores[a];
+    double own = rounding_error(h->m, scores[b]);
+    for (int plain = 0; plain < h->table->keys.count; plain++)
+        if (varied[plain].sizes == 0)
+            return varied[b].sizes == 0 ? 0 : hypot(own, rounding_error(h->m, scores[plain]));
+    return own;
+}
+
 /* The channels in which all keys agree move a row's scores together, which changes lse and not P.
  */
 static void find_pair_errors(head_model *h, int a, const bool *common) {
@@ -143,8 +155,8 @@ static void find_pair_errors(head_model *h, int a, const bool *common) {
     for (int b = 0; b < t->keys.count; b++) {
         double slope = t->slopes[a][b], score = t->scores[a][b];
         double scaled = scaling * (varied[b].exposed * slope + offset * fabs(slope - top_slope));
-        double error = hypot(scaled, (most_varied > 0 ? rounding_error(m, score) : 0) +
-                                         tanh_error * fabs(score));
+        double error =
+            hypot(scaled, relative_rounding_error(h, a, b, varied) + tanh_error * fabs(score));
         double raw = (scaling + rounding + 2 * m->wide) * (offset + varied[b].sizes);
         h->errors[a][b] = (pair_errors){
             error * rc_noise_exp_growth(error),

@@ -114,6 +114,25 @@ TEST(a_low_lse_taken_for_empty_fails_in_tf32_too) {
     }
 }
 
+TEST(a_maximum_of_masked_scores_fails_among_rounded_scores_too) {
+    const rc_simulation ring = {{RC_FLASH_STYLE, .scores = RC_SCORES_INPUT},
+                                {.quantity = RC_AT_MAXIMUM_UNMASKED}};
+    const rc_implementation implementation =
+        rc_planted_implementation(&(rc_planted){.run = rc_simulated_ring, .context = &ring});
+    for (int64_t seed = 0; seed < 4 * multiplier; seed++) {
+        rc_case c = rc_case_default(&(int64_t){1024}, 1);
+        c.heads = c.kv_heads = 2;
+        c.seed = seed;
+        rc_trials trials = {.rules = lenient};
+        trials.rules.scores = RC_SCORES_INPUT;
+        trials.rules.forward_only = true;
+        rc_result result;
+        rc_trials_run(&trials, &c, &implementation, &result);
+        require(result.verdict == RC_VERDICT_FAIL, "seed %d: %s", (int)seed, result.message);
+        rc_trials_free(&trials);
+    }
+}
+
 /* Some channels of some queries are multiplied by a factor, or are those of an earlier query, for
  * one result. */
 typedef struct {
@@ -251,6 +270,7 @@ int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(each_fault_fails_on_every_seed_with_one_head),
         cmocka_unit_test(a_low_lse_taken_for_empty_fails_in_tf32_too),
+        cmocka_unit_test(a_maximum_of_masked_scores_fails_among_rounded_scores_too),
         cmocka_unit_test(every_row_of_a_long_case_is_checked_under_unequal_scores),
         cmocka_unit_test(a_long_case_shows_a_stale_tile_and_lost_channels),
         cmocka_unit_test(a_whole_tile_of_queries_has_nothing_but_a_tail),
