@@ -3,8 +3,8 @@
 #ifndef RC_GPU_BACKENDS_H
 #define RC_GPU_BACKENDS_H
 
-#include "reference/ring/backend.h"
-#include "reference/ring/plan.h"
+#include "reference/engine/backend.h"
+#include "reference/engine/plan.h"
 
 /* A GPU per rank and NCCL where there are enough GPUs; else all ranks share one. */
 extern const rc_backend rc_backend_cuda, rc_backend_cuda_model;

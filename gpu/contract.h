@@ -4,13 +4,13 @@
 
 extern "C" {
 #include "gpu/backends.h"
+#include "reference/base/integer.h"
+#include "reference/base/pool.h"
+#include "reference/base/vector.h"
 #include "reference/cpu/nans.h"
-#include "reference/integer.h"
-#include "reference/pool.h"
-#include "reference/ring/in_process.h"
-#include "reference/ring/mask.h"
-#include "reference/ring/rank.h"
-#include "reference/vector.h"
+#include "reference/engine/in_process.h"
+#include "reference/engine/mask.h"
+#include "reference/engine/rank.h"
 }
 
 #endif

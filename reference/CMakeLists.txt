@@ -1,10 +1,11 @@
 add_library(rc_reference STATIC
-  blas.c case.c dtype.c layout.c memory.c packing.c pool.c status.c tensors.c vector.c
-  cpu/backend.c cpu/kernel_f32.c cpu/kernel_f64.c cpu/nans.c
-  exact/attention.c exact/classes.c exact/inputs.c exact/panel.c exact/seating.c exact/segment.c
-  exact/sliding.c exact/strand.c exact/uniform.c
-  ring/in_process.c ring/job.c ring/mask.c ring/plan.c ring/rank.c ring/ring.c ring/schedule.c
-  ring/sinks.c ring/solo.c)
+  base/blas.c base/dtype.c base/memory.c base/pool.c base/status.c base/vector.c
+  problem/case.c problem/layout.c problem/packing.c problem/tensors.c
+  exact/attention.c exact/classes.c exact/head_task.c exact/inputs.c exact/mask_index.c
+  exact/panel.c exact/segment.c exact/sliding.c exact/uniform.c
+  engine/in_process.c engine/job.c engine/mask.c engine/plan.c engine/rank.c engine/ring.c
+  engine/schedule.c engine/sinks.c engine/solo.c
+  cpu/backend.c cpu/kernel_f32.c cpu/kernel_f64.c cpu/nans.c)
 target_link_libraries(rc_reference PUBLIC OpenMP::OpenMP_C m PRIVATE dep::openblas)
 # A fused multiply-add would round a term otherwise than its compensation assumes.
 set_source_files_properties(exact/sliding.c PROPERTIES COMPILE_OPTIONS -ffp-contract=off)

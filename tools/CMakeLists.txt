@@ -3,7 +3,7 @@ add_executable(ringcheck
   cli/main.c cli/narrator.c cli/options.c cli/reference.c cli/repro.c cli/results.c cli/run.c cli/runner.c
   cli/terminal.c cli/thread_limit.c cli/verify.c
   cli/allocation.c cli/compare.c cli/fuzz.c cli/outputs.c cli/plan.c cli/supervision.c cli/tensor_files.c)
-target_link_libraries(ringcheck PRIVATE rc_fuzz rc_gpu)
+target_link_libraries(ringcheck PRIVATE rc_conformance rc_gpu)
 target_link_options(ringcheck PRIVATE -Wl,--wrap=posix_memalign)
 target_compile_definitions(ringcheck PRIVATE RINGCHECK_VERSION="${PROJECT_VERSION}")
 set_target_properties(ringcheck PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

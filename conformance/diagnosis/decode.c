@@ -1,8 +1,8 @@
 #include "conformance/diagnosis/decode.h"
 
-#include "conformance/inputs.h"
-#include "conformance/kinds/draw.h"
-#include "conformance/kinds/probe.h"
+#include "conformance/inputs/draw.h"
+#include "conformance/inputs/inputs.h"
+#include "conformance/inputs/probe.h"
 
 #include <math.h>
 #include <stdlib.h>

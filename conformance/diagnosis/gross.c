@@ -1,10 +1,10 @@
 #include "conformance/diagnosis/gross.h"
 
+#include "conformance/diagnosis/hypothesis.h"
 #include "conformance/diagnosis/sample.h"
-#include "conformance/diagnosis/what_if.h"
-#include "conformance/kinds/probe.h"
-#include "conformance/terms.h"
-#include "reference/vector.h"
+#include "conformance/diagnosis/terms.h"
+#include "conformance/inputs/probe.h"
+#include "reference/base/vector.h"
 
 #include <float.h>
 #include <math.h>

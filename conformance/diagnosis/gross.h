@@ -3,8 +3,8 @@
 #ifndef RC_DIAGNOSIS_GROSS_H
 #define RC_DIAGNOSIS_GROSS_H
 
-#include "conformance/diagnosis/words.h"
-#include "conformance/judge.h"
+#include "conformance/diagnosis/message.h"
+#include "conformance/judge/judge.h"
 
 typedef enum { RC_CHANGES_NOTHING, RC_WOULD_PASS, RC_WOULD_FAIL } rc_gross_outcome;
 

@@ -2,8 +2,8 @@
 #ifndef RC_DIAGNOSIS_HEADLINE_H
 #define RC_DIAGNOSIS_HEADLINE_H
 
+#include "conformance/diagnosis/message.h"
 #include "conformance/diagnosis/sample.h"
-#include "conformance/diagnosis/words.h"
 
 /* Describes a failure that has no wrong row to examine, or else returns false. */
 bool rc_headline_plain(rc_words *words, const rc_evidence *e, rc_tensor tensor,

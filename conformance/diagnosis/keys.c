@@ -3,9 +3,9 @@
  * If a row of out lacks some keys, their terms p (v - got) add up to minus its error, and so do the
  * terms that a row of dq lacks. So each key has a share of each row's error, and the lost ones are
  * those whose shares add up to 1 in every row. */
-#include "conformance/diagnosis/contest.h"
-#include "conformance/terms.h"
-#include "reference/vector.h"
+#include "conformance/diagnosis/hypothesis_test.h"
+#include "conformance/diagnosis/terms.h"
+#include "reference/base/vector.h"
 
 #include <inttypes.h>
 #include <math.h>

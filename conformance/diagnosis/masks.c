@@ -1,7 +1,7 @@
 /* Causes in the mask. */
-#include "conformance/diagnosis/contest.h"
-#include "conformance/files/case_json.h"
-#include "conformance/kinds/probe.h"
+#include "conformance/diagnosis/hypothesis_test.h"
+#include "conformance/formats/case_json.h"
+#include "conformance/inputs/probe.h"
 
 #include <inttypes.h>
 

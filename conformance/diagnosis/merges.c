@@ -1,7 +1,7 @@
 #include "conformance/diagnosis/merges.h"
 
 #include "conformance/diagnosis/places.h"
-#include "conformance/kinds/probe.h"
+#include "conformance/inputs/probe.h"
 
 #include <math.h>
 

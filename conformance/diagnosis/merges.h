@@ -3,9 +3,9 @@
 #ifndef RC_DIAGNOSIS_MERGES_H
 #define RC_DIAGNOSIS_MERGES_H
 
+#include "conformance/diagnosis/hypothesis.h"
+#include "conformance/diagnosis/message.h"
 #include "conformance/diagnosis/sample.h"
-#include "conformance/diagnosis/what_if.h"
-#include "conformance/diagnosis/words.h"
 
 typedef enum { RC_NO_CAUSE, RC_VAGUE_CAUSE, RC_CAUSE } rc_certainty;
 

@@ -1,6 +1,6 @@
 /* Causes that leave the mask right. */
-#include "conformance/diagnosis/contest.h"
-#include "conformance/kinds/probe.h"
+#include "conformance/diagnosis/hypothesis_test.h"
+#include "conformance/inputs/probe.h"
 
 #include <inttypes.h>
 #include <math.h>

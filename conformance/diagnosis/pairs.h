@@ -2,8 +2,8 @@
 #ifndef RC_DIAGNOSIS_PAIRS_H
 #define RC_DIAGNOSIS_PAIRS_H
 
+#include "conformance/diagnosis/message.h"
 #include "conformance/diagnosis/sample.h"
-#include "conformance/diagnosis/words.h"
 
 typedef struct {
     bool mostly_read; /* of the sample's wrong rows */

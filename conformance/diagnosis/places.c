@@ -1,10 +1,10 @@
 #include "conformance/diagnosis/places.h"
 
 #include "conformance/diagnosis/sources.h"
-#include "conformance/kinds/probe.h"
-#include "conformance/kinds/sampling.h"
-#include "conformance/terms.h"
-#include "reference/vector.h"
+#include "conformance/diagnosis/terms.h"
+#include "conformance/inputs/probe.h"
+#include "conformance/inputs/sampling.h"
+#include "reference/base/vector.h"
 
 #include <inttypes.h>
 #include <math.h>

@@ -3,8 +3,8 @@
 #ifndef RC_DIAGNOSIS_PLACES_H
 #define RC_DIAGNOSIS_PLACES_H
 
+#include "conformance/diagnosis/message.h"
 #include "conformance/diagnosis/sample.h"
-#include "conformance/diagnosis/words.h"
 
 /* Start from `rc_places places = {0}`. The texts are from the first run that fails, or from a
  * later one with random inputs and far more wrong rows. */

@@ -1,5 +1,5 @@
 /* Causes in a type that has too few bits. */
-#include "conformance/diagnosis/contest.h"
+#include "conformance/diagnosis/hypothesis_test.h"
 
 #include <math.h>
 

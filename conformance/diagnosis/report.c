@@ -2,7 +2,7 @@
 
 #include "conformance/diagnosis/headline.h"
 #include "conformance/diagnosis/pairs.h"
-#include "conformance/kinds/probe.h"
+#include "conformance/inputs/probe.h"
 
 #include <math.h>
 #include <stdio.h>

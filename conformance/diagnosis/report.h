@@ -2,7 +2,7 @@
 #ifndef RC_DIAGNOSIS_REPORT_H
 #define RC_DIAGNOSIS_REPORT_H
 
-#include "conformance/diagnosis/contest.h"
+#include "conformance/diagnosis/hypothesis_test.h"
 #include "conformance/diagnosis/merges.h"
 #include "conformance/diagnosis/places.h"
 

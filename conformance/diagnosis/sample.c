@@ -1,6 +1,6 @@
 #include "conformance/diagnosis/sample.h"
 
-#include "reference/vector.h"
+#include "reference/base/vector.h"
 
 /* Testing a cause costs a pass over all tokens per row. This many multiply-adds take a second. */
 static const int64_t affordable_work = (int64_t)1 << 30;

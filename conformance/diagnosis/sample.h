@@ -2,7 +2,7 @@
 #ifndef RC_DIAGNOSIS_SAMPLE_H
 #define RC_DIAGNOSIS_SAMPLE_H
 
-#include "conformance/judge.h"
+#include "conformance/judge/judge.h"
 
 #include <math.h>
 

@@ -2,8 +2,8 @@
  * wrongly, the error lies along those and along no others. */
 #include "conformance/diagnosis/sources.h"
 
-#include "conformance/terms.h"
-#include "reference/vector.h"
+#include "conformance/diagnosis/terms.h"
+#include "reference/base/vector.h"
 
 #include <inttypes.h>
 #include <math.h>

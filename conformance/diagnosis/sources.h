@@ -2,8 +2,8 @@
 #ifndef RC_DIAGNOSIS_SOURCES_H
 #define RC_DIAGNOSIS_SOURCES_H
 
+#include "conformance/diagnosis/message.h"
 #include "conformance/diagnosis/sample.h"
-#include "conformance/diagnosis/words.h"
 
 /* Says nothing unless some stand out. */
 void rc_sources_say(const rc_sample *sample, rc_words *words);

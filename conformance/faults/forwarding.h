@@ -2,7 +2,7 @@
 #ifndef RC_FAULTS_FORWARDING_H
 #define RC_FAULTS_FORWARDING_H
 
-#include "reference/ring/backend.h"
+#include "reference/engine/backend.h"
 
 typedef struct {
     rc_device device;

@@ -1,6 +1,6 @@
 #include "conformance/faults/masks.h"
 
-#include "reference/integer.h"
+#include "reference/base/integer.h"
 
 #include <inttypes.h>
 

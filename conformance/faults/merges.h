@@ -3,7 +3,7 @@
 #define RC_FAULTS_MERGES_H
 
 #include "conformance/faults/stepwise.h"
-#include "reference/packing.h"
+#include "reference/problem/packing.h"
 
 /* For rc_fault_stepwise: each block's lse is in base 2, rounded, or read as [rows, heads]. */
 extern const rc_stepwise rc_lse_in_base_2, rc_lse_in_bf16, rc_lse_in_fp16, rc_lse_transposed;

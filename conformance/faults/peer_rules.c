@@ -1,7 +1,7 @@
 #include "conformance/faults/peer_rules.h"
 
 #include "conformance/faults/plain.h"
-#include "conformance/inputs.h"
+#include "conformance/inputs/inputs.h"
 
 #include <math.h>
 

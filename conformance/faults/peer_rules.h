@@ -2,7 +2,7 @@
 #ifndef RC_FAULTS_PEER_RULES_H
 #define RC_FAULTS_PEER_RULES_H
 
-#include "conformance/trial.h"
+#include "conformance/suite/trial.h"
 
 /* Whether each rule fails the implementation. */
 typedef struct {

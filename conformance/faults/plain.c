@@ -1,7 +1,7 @@
 #include "conformance/faults/plain.h"
 
-#include "reference/blas.h"
-#include "reference/vector.h"
+#include "reference/base/blas.h"
+#include "reference/base/vector.h"
 
 #include <math.h>
 #include <string.h>

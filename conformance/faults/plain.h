@@ -3,7 +3,7 @@
 #ifndef RC_FAULTS_PLAIN_H
 #define RC_FAULTS_PLAIN_H
 
-#include "conformance/truth.h"
+#include "conformance/bounds/truth.h"
 
 /* For the inputs of `truth`, of a case with no key that a runner would have to know. The results
  * are unsharded, fp32 and in the pool; lse is not set. */

@@ -1,6 +1,6 @@
 #include "conformance/faults/rig.h"
 
-#include "reference/ring/job.h"
+#include "reference/engine/job.h"
 
 #include <string.h>
 

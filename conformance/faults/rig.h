@@ -3,8 +3,8 @@
 #define RC_FAULTS_RIG_H
 
 #include "conformance/faults/forwarding.h"
-#include "conformance/trial.h"
-#include "reference/ring/in_process.h"
+#include "conformance/suite/trial.h"
+#include "reference/engine/in_process.h"
 
 typedef struct rc_rig rc_rig;
 

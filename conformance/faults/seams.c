@@ -1,6 +1,6 @@
 #include "conformance/faults/seams.h"
 
-#include "conformance/files/case_json.h"
+#include "conformance/formats/case_json.h"
 
 rc_status rc_fault_changed_plan(const rc_implementation *self, const rc_plan *plan,
                                 const rc_tensors *shards, rc_error *err) {

@@ -3,7 +3,7 @@
 #ifndef RC_FAULTS_SEAMS_H
 #define RC_FAULTS_SEAMS_H
 
-#include "conformance/trial.h"
+#include "conformance/suite/trial.h"
 
 #include <jansson.h>
 

@@ -1,6 +1,6 @@
 #include "conformance/faults/traits.h"
 
-#include "reference/integer.h"
+#include "reference/base/integer.h"
 
 #include <math.h>
 

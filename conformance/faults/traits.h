@@ -2,7 +2,7 @@
 #ifndef RC_FAULTS_TRAITS_H
 #define RC_FAULTS_TRAITS_H
 
-#include "reference/case.h"
+#include "reference/problem/case.h"
 
 enum {
     RC_ONE_SEQUENCE = 1 << 0,

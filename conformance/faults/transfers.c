@@ -1,7 +1,7 @@
 #include "conformance/faults/transfers.h"
 
 #include "conformance/faults/rig.h"
-#include "reference/integer.h"
+#include "reference/base/integer.h"
 
 #include <string.h>
 

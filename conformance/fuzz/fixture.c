@@ -1,7 +1,7 @@
 #include "conformance/fuzz/fixture.h"
 
-#include "conformance/files/case_json.h"
-#include "conformance/files/text.h"
+#include "conformance/formats/case_json.h"
+#include "conformance/io/text.h"
 
 #include <errno.h>
 #include <string.h>

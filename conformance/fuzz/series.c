@@ -1,9 +1,9 @@
 #include "conformance/fuzz/series.h"
 
-#include "conformance/files/case_json.h"
-#include "conformance/kinds/draw.h"
-#include "conformance/trial.h"
-#include "reference/integer.h"
+#include "conformance/formats/case_json.h"
+#include "conformance/inputs/draw.h"
+#include "conformance/suite/trial.h"
+#include "reference/base/integer.h"
 
 #include <math.h>
 

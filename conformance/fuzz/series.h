@@ -3,8 +3,8 @@
 #ifndef RC_FUZZ_SERIES_H
 #define RC_FUZZ_SERIES_H
 
-#include "reference/pool.h"
-#include "reference/ring/backend.h"
+#include "reference/base/pool.h"
+#include "reference/engine/backend.h"
 
 #include <jansson.h>
 

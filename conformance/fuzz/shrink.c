@@ -1,8 +1,8 @@
 #include "conformance/fuzz/shrink.h"
 
-#include "conformance/files/case_json.h"
+#include "conformance/formats/case_json.h"
 #include "conformance/fuzz/simpler.h"
-#include "reference/integer.h"
+#include "reference/base/integer.h"
 
 #include <ctype.h>
 #include <string.h>

@@ -1,7 +1,7 @@
 #include "conformance/fuzz/simpler.h"
 
-#include "conformance/files/case_json.h"
-#include "reference/integer.h"
+#include "conformance/formats/case_json.h"
+#include "reference/base/integer.h"
 
 #include <string.h>
 

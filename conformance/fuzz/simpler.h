@@ -2,7 +2,7 @@
 #ifndef RC_FUZZ_SIMPLER_H
 #define RC_FUZZ_SIMPLER_H
 
-#include "reference/case.h"
+#include "reference/problem/case.h"
 
 #include <jansson.h>
 

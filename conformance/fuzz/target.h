@@ -3,7 +3,7 @@
 #define RC_FUZZ_TARGET_H
 
 #include "conformance/protocol/attempt.h"
-#include "conformance/trial.h"
+#include "conformance/suite/trial.h"
 
 typedef struct {
     rc_rules rules;

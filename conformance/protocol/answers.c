@@ -1,11 +1,12 @@
 #include "conformance/protocol/answers.h"
 
-#include "conformance/files/input.h"
-#include "conformance/files/text.h"
+#include "conformance/io/input.h"
+#include "conformance/io/text.h"
 #include "conformance/protocol/case_file.h"
 #include "conformance/protocol/own_layout.h"
+#include "conformance/protocol/rank_files.h"
 #include "conformance/protocol/shard_file.h"
-#include "conformance/protocol/transcript.h"
+#include "conformance/supervision/transcript.h"
 
 #include <errno.h>
 #include <inttypes.h>

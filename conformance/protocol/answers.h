@@ -3,7 +3,7 @@
 #define RC_PROTOCOL_ANSWERS_H
 
 #include "conformance/protocol/survey.h"
-#include "conformance/trial.h"
+#include "conformance/suite/trial.h"
 
 typedef struct {
     const rc_manifest *manifest;

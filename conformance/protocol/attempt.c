@@ -1,6 +1,6 @@
 #include "conformance/protocol/attempt.h"
 
-#include "conformance/protocol/doorbell.h"
+#include "conformance/supervision/open_watch.h"
 
 #include <malloc.h>
 #include <math.h>

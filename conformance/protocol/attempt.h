@@ -2,10 +2,10 @@
 #ifndef RC_PROTOCOL_ATTEMPT_H
 #define RC_PROTOCOL_ATTEMPT_H
 
-#include "conformance/protocol/keeper.h"
 #include "conformance/protocol/observer.h"
 #include "conformance/protocol/survey.h"
-#include "conformance/protocol/transcript.h"
+#include "conformance/supervision/supervisor.h"
+#include "conformance/supervision/transcript.h"
 
 #include <stdio.h>
 

@@ -1,11 +1,11 @@
 #include "conformance/protocol/case_file.h"
 
-#include "conformance/files/case_json.h"
-#include "conformance/files/document.h"
-#include "conformance/files/text.h"
-#include "conformance/kinds/draw.h"
-#include "conformance/protocol/paths.h"
-#include "reference/vector.h"
+#include "conformance/formats/case_json.h"
+#include "conformance/inputs/draw.h"
+#include "conformance/io/json_file.h"
+#include "conformance/io/paths.h"
+#include "conformance/io/text.h"
+#include "reference/base/vector.h"
 
 #include <inttypes.h>
 #include <string.h>

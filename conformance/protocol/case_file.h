@@ -2,7 +2,7 @@
 #ifndef RC_PROTOCOL_CASE_FILE_H
 #define RC_PROTOCOL_CASE_FILE_H
 
-#include "conformance/trial.h"
+#include "conformance/suite/trial.h"
 
 #define RC_CASE_FILE "case.json"
 

@@ -1,6 +1,6 @@
 #include "conformance/protocol/check.h"
 
-#include "conformance/files/text.h"
+#include "conformance/io/text.h"
 #include "conformance/protocol/answers.h"
 #include "conformance/protocol/case_file.h"
 

@@ -1,6 +1,6 @@
 #include "conformance/protocol/emit.h"
 
-#include "conformance/inputs.h"
+#include "conformance/inputs/inputs.h"
 #include "conformance/protocol/case_file.h"
 #include "conformance/protocol/shard_file.h"
 

@@ -1,10 +1,10 @@
 #include "conformance/protocol/manifest.h"
 
-#include "conformance/files/case_json.h"
-#include "conformance/files/document.h"
-#include "conformance/files/text.h"
-#include "conformance/trial.h"
-#include "reference/integer.h"
+#include "conformance/formats/case_json.h"
+#include "conformance/io/json_file.h"
+#include "conformance/io/text.h"
+#include "conformance/suite/trial.h"
+#include "reference/base/integer.h"
 
 #include <ctype.h>
 #include <dirent.h>

@@ -6,10 +6,10 @@
 #ifndef RC_PROTOCOL_MANIFEST_H
 #define RC_PROTOCOL_MANIFEST_H
 
+#include "conformance/inputs/rules.h"
+#include "conformance/io/paths.h"
 #include "conformance/protocol/observer.h"
-#include "conformance/protocol/paths.h"
-#include "conformance/rules.h"
-#include "conformance/suite.h"
+#include "conformance/suite/suite.h"
 
 #define RC_MANIFEST_FILE "manifest.json"
 #define RC_LOG_FILE "runner.log"

@@ -2,8 +2,8 @@
 #ifndef RC_PROTOCOL_OBSERVER_H
 #define RC_PROTOCOL_OBSERVER_H
 
-#include "conformance/judge.h"
-#include "conformance/suite.h"
+#include "conformance/judge/judge.h"
+#include "conformance/suite/suite.h"
 
 typedef struct {
     /* A case's verdict, once. A status other than RC_OK ends the work. */

@@ -1,7 +1,7 @@
 #include "conformance/protocol/own_layout.h"
 
-#include "conformance/files/safetensors.h"
-#include "conformance/protocol/paths.h"
+#include "conformance/io/safetensors.h"
+#include "conformance/protocol/rank_files.h"
 
 #include <inttypes.h>
 #include <math.h>

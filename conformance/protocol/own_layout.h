@@ -2,7 +2,7 @@
 #ifndef RC_PROTOCOL_OWN_LAYOUT_H
 #define RC_PROTOCOL_OWN_LAYOUT_H
 
-#include "reference/layout.h"
+#include "reference/problem/layout.h"
 
 /* RC_INVALID unless every token appears exactly once. A rank's tokens may be in any order, and -1
  * is padding. The layout lives in the pool. */

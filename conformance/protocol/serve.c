@@ -1,11 +1,11 @@
 #include "conformance/protocol/serve.h"
 
-#include "conformance/files/output.h"
+#include "conformance/io/output.h"
 #include "conformance/protocol/case_file.h"
-#include "conformance/protocol/meeting.h"
-#include "conformance/protocol/paths.h"
+#include "conformance/protocol/rank_files.h"
+#include "conformance/protocol/rendezvous.h"
 #include "conformance/protocol/shard_file.h"
-#include "reference/ring/job.h"
+#include "reference/engine/job.h"
 
 #include <dirent.h>
 #include <inttypes.h>

@@ -1,7 +1,8 @@
 #include "conformance/protocol/shard_file.h"
 
-#include "conformance/files/stored_results.h"
-#include "reference/integer.h"
+#include "conformance/formats/stored_results.h"
+#include "conformance/protocol/rank_files.h"
+#include "reference/base/integer.h"
 
 #include <inttypes.h>
 #include <math.h>

@@ -2,8 +2,8 @@
 #ifndef RC_PROTOCOL_SHARD_FILE_H
 #define RC_PROTOCOL_SHARD_FILE_H
 
-#include "conformance/protocol/paths.h"
-#include "reference/tensors.h"
+#include "conformance/io/paths.h"
+#include "reference/problem/tensors.h"
 
 /* Where a rank's rows lie in the case. */
 typedef struct {

@@ -1,7 +1,8 @@
 #include "conformance/protocol/survey.h"
 
-#include "conformance/files/safetensors.h"
-#include "reference/integer.h"
+#include "conformance/io/safetensors.h"
+#include "conformance/protocol/rank_files.h"
+#include "reference/base/integer.h"
 
 #include <dirent.h>
 #include <errno.h>

@@ -1,8 +1,8 @@
 #include "conformance/protocol/verify.h"
 
-#include "conformance/files/result_json.h"
 #include "conformance/protocol/answers.h"
 #include "conformance/protocol/emit.h"
+#include "conformance/results/result_json.h"
 
 #include <omp.h>
 #include <stdlib.h>

@@ -1,7 +1,7 @@
-#include "conformance/files/stored_results.h"
-#include "conformance/files/user_rows.h"
+#include "conformance/formats/stored_results.h"
+#include "conformance/formats/user/rows.h"
 #include "conformance/tests/user_file.h"
-#include "reference/integer.h"
+#include "reference/base/integer.h"
 #include "reference/tests/check.h"
 
 #define HEADS(n) "{\"heads\": " #n "}"

@@ -3,12 +3,12 @@
  * argument, if any, multiplies the number of seeds. */
 #include "conformance/faults/planted.h"
 #include "conformance/faults/simulated/ring.h"
-#include "conformance/files/case_json.h"
-#include "conformance/kinds/sampling.h"
-#include "conformance/suite.h"
+#include "conformance/formats/case_json.h"
+#include "conformance/inputs/sampling.h"
+#include "conformance/suite/suite.h"
+#include "reference/base/vector.h"
 #include "reference/tests/check.h"
 #include "reference/tests/random.h"
-#include "reference/vector.h"
 
 #include <math.h>
 

@@ -1,5 +1,5 @@
-#include "conformance/files/case_json.h"
-#include "reference/integer.h"
+#include "conformance/formats/case_json.h"
+#include "reference/base/integer.h"
 #include "reference/tests/check.h"
 #include "reference/tests/random.h"
 

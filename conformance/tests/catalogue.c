@@ -1,9 +1,9 @@
 /* The suite catches every known kind of fault, and docs/reports.md says where. */
 #include "conformance/faults/catalogue.h"
-#include "conformance/repro/repro.h"
-#include "conformance/suite.h"
+#include "conformance/replay/repro.h"
+#include "conformance/suite/suite.h"
+#include "reference/base/integer.h"
 #include "reference/cpu/backend.h"
-#include "reference/integer.h"
 #include "reference/tests/check.h"
 
 static rc_field_report report_named(const char *name, rc_pool *pool) {

@@ -1,8 +1,8 @@
 /* Right results pass on inputs that are nothing like the seeded ones, and faults are still named.
  * The first argument, if any, multiplies the number of cases. */
-#include "conformance/comparison.h"
+#include "conformance/suite/comparison.h"
 #include "conformance/faults/planted.h"
-#include "conformance/files/case_json.h"
+#include "conformance/formats/case_json.h"
 #include "conformance/tests/random_style.h"
 #include "reference/tests/check.h"
 

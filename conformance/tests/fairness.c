@@ -1,6 +1,6 @@
 /* Right results pass. The first argument, if any, multiplies the number of cases, and the
  * second is a glob over the tests. */
-#include "conformance/files/case_json.h"
+#include "conformance/formats/case_json.h"
 #include "conformance/tests/random_style.h"
 #include "reference/cpu/backend.h"
 #include "reference/tests/check.h"

@@ -1,10 +1,10 @@
 /* The kernels for sm_90a on the model, where gpu_ring.c does not reach: the edges of their own
  * tiles, and the deterministic backward. A case's seed also picks the order of warps and of TMA's
  * boxes. */
+#include "conformance/suite/trial.h"
 #include "conformance/tests/gpu_variant.h"
-#include "conformance/trial.h"
 #include "gpu/backends.h"
-#include "reference/integer.h"
+#include "reference/base/integer.h"
 #include "reference/tests/check.h"
 #include "reference/tests/random.h"
 

@@ -2,10 +2,10 @@
  * thread, held to the judge. Exits 0 on a pass, 1 on a failure, and 2 if the backend or NCCL is not
  * available. */
 #include "conformance/diagnosis/report.h"
-#include "conformance/inputs.h"
-#include "conformance/judge.h"
+#include "conformance/inputs/inputs.h"
+#include "conformance/judge/judge.h"
 #include "gpu/backends.h"
-#include "reference/ring/job.h"
+#include "reference/engine/job.h"
 
 #include <math.h>
 #include <pthread.h>

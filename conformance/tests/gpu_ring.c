@@ -1,11 +1,11 @@
 /* The GPU ring on the model, against the judge. A case's seed also picks the modelled GPU, and with
  * it the family of kernels. */
-#include "conformance/inputs.h"
+#include "conformance/inputs/inputs.h"
+#include "conformance/suite/trial.h"
 #include "conformance/tests/gpu_variant.h"
-#include "conformance/trial.h"
 #include "gpu/backends.h"
-#include "reference/integer.h"
-#include "reference/ring/job.h"
+#include "reference/base/integer.h"
+#include "reference/engine/job.h"
 #include "reference/tests/check.h"
 #include "reference/tests/random.h"
 

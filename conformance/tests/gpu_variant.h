@@ -2,7 +2,7 @@
 #ifndef RC_TESTS_GPU_VARIANT_H
 #define RC_TESTS_GPU_VARIANT_H
 
-#include "reference/case.h"
+#include "reference/problem/case.h"
 
 #include <math.h>
 

@@ -1,4 +1,4 @@
-#include "conformance/inputs.h"
+#include "conformance/inputs/inputs.h"
 #include "reference/tests/check.h"
 
 #include <math.h>

@@ -1,4 +1,4 @@
-#include "conformance/files/pictures.h"
+#include "conformance/results/pictures.h"
 #include "conformance/faults/planted.h"
 #include "reference/tests/check.h"
 #include "reference/tests/random.h"

@@ -1,9 +1,9 @@
 /* The closed forms are the reference's result, and the probes find any one pair. */
 #include "conformance/faults/pair.h"
 #include "conformance/faults/planted.h"
-#include "conformance/files/case_json.h"
-#include "conformance/inputs.h"
-#include "conformance/kinds/range.h"
+#include "conformance/formats/case_json.h"
+#include "conformance/inputs/inputs.h"
+#include "conformance/inputs/range.h"
 #include "reference/exact/attention.h"
 #include "reference/tests/check.h"
 #include "reference/tests/random.h"

@@ -1,7 +1,7 @@
 /* Long cases: slices of heads, sampled rows, and offsets past 32 bits. */
 #include "conformance/diagnosis/report.h"
-#include "conformance/kinds/sampling.h"
-#include "conformance/trial.h"
+#include "conformance/inputs/sampling.h"
+#include "conformance/suite/trial.h"
 #include "reference/cpu/backend.h"
 #include "reference/exact/attention.h"
 #include "reference/tests/check.h"

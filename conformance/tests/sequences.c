@@ -1,5 +1,5 @@
 #include "conformance/tests/user_file.h"
-#include "reference/integer.h"
+#include "reference/base/integer.h"
 #include "reference/tests/check.h"
 #include "reference/tests/random.h"
 

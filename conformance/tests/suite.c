@@ -1,7 +1,7 @@
-#include "conformance/suite.h"
-#include "conformance/fixtures.h"
+#include "conformance/suite/suite.h"
+#include "conformance/suite/fixtures.h"
 #include "gpu/backends.h"
-#include "reference/integer.h"
+#include "reference/base/integer.h"
 #include "reference/tests/check.h"
 
 static const rc_entry *find(const rc_suite *suite, const char *name, const char *suffix) {

@@ -1,4 +1,4 @@
-#include "conformance/timing.h"
+#include "conformance/workload/timing.h"
 #include "reference/cpu/backend.h"
 #include "reference/tests/check.h"
 

@@ -1,5 +1,5 @@
 #include "conformance/tests/user_file.h"
-#include "reference/integer.h"
+#include "reference/base/integer.h"
 #include "reference/tests/check.h"
 
 /* 2 samples of 10 rows, with 3 heads of 4. */

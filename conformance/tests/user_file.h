@@ -2,7 +2,7 @@
 #ifndef RC_TESTS_USER_FILE_H
 #define RC_TESTS_USER_FILE_H
 
-#include "conformance/files/user_tensors.h"
+#include "conformance/formats/user/tensors.h"
 
 /* A file is "NAME TYPE SHAPE VALUE...; ...", as in "q F32 [2,1,1]; seqlens I32 [2] 1 1". Values
  * that are left out are 0. The flags are as in rc_user_request. */

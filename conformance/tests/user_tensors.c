@@ -1,7 +1,7 @@
 /* Files are made here byte by byte, so that reading does not lean on our own writer. */
-#include "conformance/files/user_tensors.h"
+#include "conformance/formats/user/tensors.h"
+#include "reference/base/integer.h"
 #include "reference/exact/attention.h"
-#include "reference/integer.h"
 #include "reference/tests/check.h"
 #include "reference/tests/random.h"
 

@@ -2,7 +2,7 @@
 #ifndef RC_WORKLOAD_HOLDINGS_H
 #define RC_WORKLOAD_HOLDINGS_H
 
-#include "reference/layout.h"
+#include "reference/problem/layout.h"
 
 /* Rows whose tokens are evenly spaced, or that are all padding. */
 typedef struct {

@@ -1,6 +1,6 @@
 #include "conformance/workload/pairs.h"
 
-#include "reference/integer.h"
+#include "reference/base/integer.h"
 
 #include <string.h>
 

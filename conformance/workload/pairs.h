@@ -2,7 +2,7 @@
 #ifndef RC_WORKLOAD_PAIRS_H
 #define RC_WORKLOAD_PAIRS_H
 
-#include "reference/ring/plan.h"
+#include "reference/engine/plan.h"
 
 /* [query ranks, key ranks], over all heads, in the pool; NULL if it runs out. The plan needs no
  * routes. Takes time in tokens plus ranks squared per sequence, and not in their product. */

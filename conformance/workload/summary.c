@@ -1,6 +1,6 @@
 #include "conformance/workload/summary.h"
 
-#include "conformance/files/case_json.h"
+#include "conformance/formats/case_json.h"
 #include "conformance/workload/holdings.h"
 
 /* Ranks times sequences, above which the lists per sequence would take gigabytes. */

@@ -1,7 +1,7 @@
 #include "conformance/workload/workload.h"
 
 #include "conformance/workload/pairs.h"
-#include "reference/integer.h"
+#include "reference/base/integer.h"
 
 #include <math.h>
 

@@ -2,7 +2,7 @@
 #ifndef RC_WORKLOAD_H
 #define RC_WORKLOAD_H
 
-#include "reference/ring/rank.h"
+#include "reference/engine/rank.h"
 
 typedef struct {
     rc_plan plan;

@@ -1,6 +1,6 @@
 /* The NCCL transport on the model, when other ranks are absent, silent, gone or wrong. */
 #include "gpu/backends.h"
-#include "reference/ring/job.h"
+#include "reference/engine/job.h"
 #include "reference/tests/check.h"
 
 #include <pthread.h>

@@ -2,7 +2,7 @@
 
 #include "reference/cpu/kernel.h"
 #include "reference/cpu/nans.h"
-#include "reference/ring/in_process.h"
+#include "reference/engine/in_process.h"
 
 #include <inttypes.h>
 #include <stdio.h>

@@ -2,7 +2,7 @@
 #ifndef RC_CPU_BACKEND_H
 #define RC_CPU_BACKEND_H
 
-#include "reference/ring/backend.h"
+#include "reference/engine/backend.h"
 
 extern const rc_backend rc_backend_cpu;
 

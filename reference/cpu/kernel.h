@@ -3,7 +3,7 @@
 #ifndef RC_CPU_KERNEL_H
 #define RC_CPU_KERNEL_H
 
-#include "reference/ring/device.h"
+#include "reference/engine/device.h"
 
 typedef struct {
     /* `scratch` has scratch_bytes. */

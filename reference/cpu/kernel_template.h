@@ -1,7 +1,7 @@
 /* The body of the CPU block kernel, included once per type `real`. */
-#include "reference/blas.h"
-#include "reference/integer.h"
-#include "reference/vector.h"
+#include "reference/base/blas.h"
+#include "reference/base/integer.h"
+#include "reference/base/vector.h"
 
 #include <math.h>
 #include <omp.h>

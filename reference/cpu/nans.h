@@ -3,7 +3,7 @@
 #ifndef RC_CPU_NANS_H
 #define RC_CPU_NANS_H
 
-#include "reference/pool.h"
+#include "reference/base/pool.h"
 
 /* From this size on, only pages that are written take memory: a view may span gigabytes and hold a
  * few rows. */

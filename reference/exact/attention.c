@@ -1,8 +1,8 @@
 #include "reference/exact/attention.h"
 
-#include "reference/blas.h"
+#include "reference/base/blas.h"
+#include "reference/base/integer.h"
 #include "reference/exact/panel.h"
-#include "reference/integer.h"
 
 #include <math.h>
 #include <omp.h>

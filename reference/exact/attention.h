@@ -3,7 +3,7 @@
 #ifndef RC_EXACT_ATTENTION_H
 #define RC_EXACT_ATTENTION_H
 
-#include "reference/tensors.h"
+#include "reference/problem/tensors.h"
 
 enum { RC_EXACT_MAX_QUERIES = 32 };
 

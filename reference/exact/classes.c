@@ -7,9 +7,9 @@
  */
 #include "reference/exact/classes.h"
 
+#include "reference/base/vector.h"
 #include "reference/exact/attention.h"
 #include "reference/exact/sliding.h"
-#include "reference/vector.h"
 
 #include <assert.h>
 #include <math.h>

@@ -3,8 +3,8 @@
 #ifndef RC_EXACT_CLASSES_H
 #define RC_EXACT_CLASSES_H
 
-#include "reference/exact/seating.h"
-#include "reference/tensors.h"
+#include "reference/exact/mask_index.h"
+#include "reference/problem/tensors.h"
 
 enum { RC_MOST_CLASSES = 32 };
 

@@ -1,8 +1,8 @@
 #include "reference/exact/panel.h"
 
-#include "reference/blas.h"
-#include "reference/integer.h"
-#include "reference/vector.h"
+#include "reference/base/blas.h"
+#include "reference/base/integer.h"
+#include "reference/base/vector.h"
 
 #include <assert.h>
 #include <float.h>

@@ -4,7 +4,7 @@
 #ifndef RC_EXACT_PANEL_H
 #define RC_EXACT_PANEL_H
 
-#include "reference/exact/strand.h"
+#include "reference/exact/head_task.h"
 
 /* Measured: more panels at once push their own queries and weights out of the cache. */
 enum { RC_MAX_BUNDLE = 4 };

@@ -2,8 +2,8 @@
 #ifndef RC_EXACT_SEGMENT_H
 #define RC_EXACT_SEGMENT_H
 
-#include "reference/case.h"
-#include "reference/integer.h"
+#include "reference/base/integer.h"
+#include "reference/problem/case.h"
 
 /* Indices lo to hi - 1 of a segment. */
 typedef struct {

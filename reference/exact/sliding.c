@@ -1,6 +1,6 @@
 #include "reference/exact/sliding.h"
 
-#include "reference/vector.h"
+#include "reference/base/vector.h"
 
 #include <string.h>
 

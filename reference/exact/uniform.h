@@ -2,8 +2,8 @@
 #ifndef RC_EXACT_UNIFORM_H
 #define RC_EXACT_UNIFORM_H
 
-#include "reference/exact/seating.h"
-#include "reference/tensors.h"
+#include "reference/exact/mask_index.h"
+#include "reference/problem/tensors.h"
 
 /* As rc_exact_attention, where q or k is 0. Unless both are, v must be 0 beyond channel 0. */
 void rc_exact_uniform(const rc_case *c, const rc_seating *seating, const rc_tensors *t,

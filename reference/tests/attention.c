@@ -1,5 +1,5 @@
 #include "reference/exact/attention.h"
-#include "reference/integer.h"
+#include "reference/base/integer.h"
 #include "reference/tests/check.h"
 #include "reference/tests/random.h"
 #include "reference/tests/twin.h"

@@ -2,7 +2,7 @@
 #ifndef RC_TESTS_CHECK_H
 #define RC_TESTS_CHECK_H
 
-#include "reference/status.h"
+#include "reference/base/status.h"
 
 #include <setjmp.h>
 #include <stdarg.h>

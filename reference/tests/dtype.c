@@ -1,4 +1,4 @@
-#include "reference/dtype.h"
+#include "reference/base/dtype.h"
 #include "reference/tests/check.h"
 
 #include <math.h>

@@ -1,4 +1,4 @@
-#include "reference/layout.h"
+#include "reference/problem/layout.h"
 #include "reference/tests/check.h"
 #include "reference/tests/random.h"
 

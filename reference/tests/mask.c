@@ -1,4 +1,4 @@
-#include "reference/ring/plan.h"
+#include "reference/engine/plan.h"
 #include "reference/tests/check.h"
 #include "reference/tests/random.h"
 #include "reference/tests/sees.h"

@@ -1,4 +1,4 @@
-#include "reference/memory.h"
+#include "reference/base/memory.h"
 #include "reference/tests/check.h"
 
 #include <ftw.h>

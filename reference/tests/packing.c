@@ -1,4 +1,4 @@
-#include "reference/packing.h"
+#include "reference/problem/packing.h"
 #include "reference/tests/check.h"
 
 static const int64_t lengths[] = {2, 0, 1};

@@ -1,6 +1,6 @@
 #include "reference/tests/random.h"
 
-#include "reference/integer.h"
+#include "reference/base/integer.h"
 #include "reference/tests/check.h"
 
 #include <math.h>

@@ -2,7 +2,7 @@
 #ifndef RC_TESTS_RANDOM_H
 #define RC_TESTS_RANDOM_H
 
-#include "reference/tensors.h"
+#include "reference/problem/tensors.h"
 
 typedef struct {
     unsigned short state[3];

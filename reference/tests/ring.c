@@ -1,7 +1,7 @@
 #include "reference/cpu/backend.h"
+#include "reference/engine/in_process.h"
+#include "reference/engine/job.h"
 #include "reference/exact/attention.h"
-#include "reference/ring/in_process.h"
-#include "reference/ring/job.h"
 #include "reference/tests/check.h"
 #include "reference/tests/random.h"
 

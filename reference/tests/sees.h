@@ -2,7 +2,7 @@
 #ifndef RC_TESTS_SEES_H
 #define RC_TESTS_SEES_H
 
-#include "reference/case.h"
+#include "reference/problem/case.h"
 
 /* Whether token `query` sees token `key` in this query head. */
 static inline bool sees(const rc_case *c, int64_t head, int64_t query, int64_t key) {

@@ -1,6 +1,6 @@
 #include "tools/cli/allocation.h"
 
-#include "reference/pool.h"
+#include "reference/base/pool.h"
 
 #include <errno.h>
 #include <jansson.h>

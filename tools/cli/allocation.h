@@ -3,7 +3,7 @@
 #ifndef RC_CLI_ALLOCATION_H
 #define RC_CLI_ALLOCATION_H
 
-#include "reference/status.h"
+#include "reference/base/status.h"
 
 /* Call it before any JSON is made. From then on, no memory for JSON is a call of exit. */
 void cli_allocation_watch(void);

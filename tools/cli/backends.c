@@ -1,7 +1,7 @@
 #include "tools/cli/backends.h"
 
+#include "reference/base/integer.h"
 #include "reference/cpu/backend.h"
-#include "reference/integer.h"
 
 #include <stdio.h>
 #include <string.h>

@@ -1,5 +1,5 @@
-#include "conformance/comparison.h"
 #include "conformance/protocol/manifest.h"
+#include "conformance/suite/comparison.h"
 #include "tools/cli/conclusion.h"
 #include "tools/cli/tensor_files.h"
 #include "tools/cli/terminal.h"

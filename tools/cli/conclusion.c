@@ -1,7 +1,7 @@
 #include "tools/cli/conclusion.h"
 
-#include "conformance/files/expected.h"
 #include "conformance/protocol/verify.h"
+#include "conformance/results/expected.h"
 #include "tools/cli/terminal.h"
 
 #include <inttypes.h>

@@ -1,8 +1,8 @@
 #include "conformance/faults/peer_rules.h"
 #include "conformance/faults/planted.h"
-#include "conformance/files/case_json.h"
-#include "conformance/files/pictures.h"
-#include "conformance/files/text.h"
+#include "conformance/formats/case_json.h"
+#include "conformance/io/text.h"
+#include "conformance/results/pictures.h"
 #include "tools/cli/results.h"
 #include "tools/cli/terminal.h"
 

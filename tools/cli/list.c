@@ -1,5 +1,5 @@
-#include "conformance/files/case_json.h"
-#include "conformance/files/text.h"
+#include "conformance/formats/case_json.h"
+#include "conformance/io/text.h"
 #include "tools/cli/results.h"
 #include "tools/cli/terminal.h"
 

@@ -1,7 +1,7 @@
 #include "tools/cli/narrator.h"
 
 #include "conformance/protocol/verify.h"
-#include "conformance/trial.h"
+#include "conformance/suite/trial.h"
 #include "tools/cli/terminal.h"
 
 #include <string.h>

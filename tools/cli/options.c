@@ -1,9 +1,9 @@
 #include "tools/cli/options.h"
 
-#include "conformance/files/case_json.h"
-#include "conformance/files/expected.h"
-#include "conformance/files/text.h"
-#include "reference/integer.h"
+#include "conformance/formats/case_json.h"
+#include "conformance/io/text.h"
+#include "conformance/results/expected.h"
+#include "reference/base/integer.h"
 
 #include <stddef.h>
 #include <stdlib.h>

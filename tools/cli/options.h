@@ -2,8 +2,8 @@
 #ifndef RC_CLI_OPTIONS_H
 #define RC_CLI_OPTIONS_H
 
-#include "conformance/rules.h"
-#include "conformance/suite.h"
+#include "conformance/inputs/rules.h"
+#include "conformance/suite/suite.h"
 
 /* The groups of arguments that a command takes. */
 enum {

@@ -1,11 +1,11 @@
 #include "tools/cli/outputs.h"
 
-#include "conformance/files/document.h"
-#include "conformance/files/junit.h"
-#include "conformance/files/output.h"
-#include "conformance/files/recognise.h"
+#include "conformance/formats/recognise.h"
+#include "conformance/io/json_file.h"
+#include "conformance/io/output.h"
 #include "conformance/protocol/manifest.h"
-#include "reference/integer.h"
+#include "conformance/results/junit.h"
+#include "reference/base/integer.h"
 
 #include <string.h>
 #include <sys/stat.h>

@@ -1,8 +1,8 @@
-#include "conformance/files/pictures.h"
-#include "conformance/files/text.h"
+#include "conformance/io/text.h"
+#include "conformance/results/pictures.h"
 #include "conformance/workload/holdings.h"
 #include "conformance/workload/summary.h"
-#include "reference/integer.h"
+#include "reference/base/integer.h"
 #include "tools/cli/commands.h"
 #include "tools/cli/terminal.h"
 

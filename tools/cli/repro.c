@@ -1,6 +1,6 @@
-#include "conformance/repro/repro.h"
-#include "conformance/files/result_json.h"
-#include "conformance/files/text.h"
+#include "conformance/replay/repro.h"
+#include "conformance/io/text.h"
+#include "conformance/results/result_json.h"
 #include "tools/cli/results.h"
 #include "tools/cli/terminal.h"
 

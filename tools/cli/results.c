@@ -1,9 +1,9 @@
 #include "tools/cli/results.h"
 
-#include "conformance/files/case_json.h"
-#include "conformance/files/pictures.h"
-#include "conformance/files/result_json.h"
+#include "conformance/formats/case_json.h"
 #include "conformance/protocol/case_file.h"
+#include "conformance/results/pictures.h"
+#include "conformance/results/result_json.h"
 #include "tools/cli/allocation.h"
 #include "tools/cli/terminal.h"
 

@@ -2,7 +2,7 @@
 #ifndef RC_CLI_RESULTS_H
 #define RC_CLI_RESULTS_H
 
-#include "conformance/judge.h"
+#include "conformance/judge/judge.h"
 #include "tools/cli/commands.h"
 
 #include <stdio.h>

@@ -1,4 +1,4 @@
-#include "conformance/trial.h"
+#include "conformance/suite/trial.h"
 #include "gpu/backends.h"
 #include "reference/cpu/backend.h"
 #include "tools/cli/backends.h"

@@ -1,6 +1,6 @@
-#include "conformance/files/text.h"
+#include "conformance/io/text.h"
 #include "conformance/protocol/serve.h"
-#include "reference/integer.h"
+#include "reference/base/integer.h"
 #include "tools/cli/backends.h"
 #include "tools/cli/commands.h"
 #include "tools/cli/terminal.h"

@@ -1,7 +1,7 @@
 #include "tools/cli/supervision.h"
 
 #include "conformance/protocol/verify.h"
-#include "reference/integer.h"
+#include "reference/base/integer.h"
 #include "tools/cli/terminal.h"
 
 #include <signal.h>

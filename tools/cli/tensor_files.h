@@ -2,7 +2,7 @@
 #ifndef RC_CLI_TENSOR_FILES_H
 #define RC_CLI_TENSOR_FILES_H
 
-#include "conformance/files/user_tensors.h"
+#include "conformance/formats/user/tensors.h"
 #include "tools/cli/options.h"
 
 #define CLI_TENSOR_FILES_HELP                                                                      \

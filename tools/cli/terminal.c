@@ -1,7 +1,7 @@
 #include "tools/cli/terminal.h"
 
-#include "conformance/files/text.h"
-#include "reference/integer.h"
+#include "conformance/io/text.h"
+#include "reference/base/integer.h"
 
 #include <inttypes.h>
 #include <string.h>

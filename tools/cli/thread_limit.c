@@ -1,6 +1,6 @@
 /* OpenBLAS maps a buffer for each core as it loads, and waits for ever if `ulimit -v` forbids one.
  * So before any library starts, the program starts again with no more threads than fit. */
-#include "reference/memory.h"
+#include "reference/base/memory.h"
 
 #include <math.h>
 #include <stdio.h>

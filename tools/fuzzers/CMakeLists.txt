@@ -3,7 +3,7 @@ set(tensor_fuzzers safetensors shard_file stored_results user_tensors)
 set(text_fuzzers case_file case_json expected flags manifest report text transcript)
 
 add_library(rc_fuzzer OBJECT fuzzer.c)
-target_link_libraries(rc_fuzzer PUBLIC rc_protocol)
+target_link_libraries(rc_fuzzer PUBLIC rc_conformance)
 target_link_options(rc_fuzzer INTERFACE -fsanitize=fuzzer -Wl,--wrap=rc_memory_check)
 add_library(rc_tensor_mutator OBJECT tensor_mutator.c)
 target_link_libraries(rc_tensor_mutator PUBLIC rc_conformance)

@@ -1,5 +1,5 @@
-#include "conformance/files/case_json.h"
-#include "conformance/suite.h"
+#include "conformance/formats/case_json.h"
+#include "conformance/suite/suite.h"
 #include "tools/fuzzers/fuzzer.h"
 
 static void require_round_trip(const rc_case *c, rc_pool *pool) {

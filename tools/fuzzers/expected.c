@@ -1,5 +1,5 @@
-#include "conformance/files/expected.h"
-#include "conformance/files/junit.h"
+#include "conformance/results/expected.h"
+#include "conformance/results/junit.h"
 #include "tools/fuzzers/fuzzer.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {

@@ -1,4 +1,4 @@
-#include "conformance/files/text.h"
+#include "conformance/io/text.h"
 #include "tools/cli/options.h"
 #include "tools/fuzzers/fuzzer.h"
 

@@ -2,8 +2,8 @@
 #ifndef RC_FUZZERS_FUZZER_H
 #define RC_FUZZERS_FUZZER_H
 
-#include "reference/case.h"
-#include "reference/pool.h"
+#include "reference/base/pool.h"
+#include "reference/problem/case.h"
 
 #include <assert.h>
 

@@ -1,5 +1,5 @@
 #include "conformance/protocol/emit.h"
-#include "conformance/trial.h"
+#include "conformance/suite/trial.h"
 #include "tools/fuzzers/fuzzer.h"
 
 #include <string.h>

@@ -1,4 +1,4 @@
-#include "conformance/repro/repro.h"
+#include "conformance/replay/repro.h"
 #include "tools/fuzzers/fuzzer.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {

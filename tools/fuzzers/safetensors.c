@@ -1,4 +1,4 @@
-#include "conformance/files/safetensors.h"
+#include "conformance/io/safetensors.h"
 #include "tools/fuzzers/fuzzer.h"
 
 #include <string.h>

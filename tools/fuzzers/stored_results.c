@@ -1,5 +1,5 @@
-#include "conformance/files/user_tensors.h"
-#include "reference/integer.h"
+#include "conformance/formats/user/tensors.h"
+#include "reference/base/integer.h"
 #include "tools/fuzzers/fuzzer.h"
 
 /* Inputs of zeros for the seeds' case: packed, as a batch, and as a batch with padding. */

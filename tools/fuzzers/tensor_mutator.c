@@ -1,6 +1,6 @@
 /* A changed byte nearly always breaks a safetensors header's sums. So most mutations change
  * a tensor's name, type or shape, and lay out the file again. */
-#include "reference/integer.h"
+#include "reference/base/integer.h"
 
 #include <jansson.h>
 #include <stdbool.h>

@@ -1,4 +1,4 @@
-#include "conformance/protocol/transcript.h"
+#include "conformance/supervision/transcript.h"
 #include "tools/fuzzers/fuzzer.h"
 
 #include <jansson.h>

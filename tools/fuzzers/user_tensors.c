@@ -1,5 +1,5 @@
-#include "conformance/files/user_tensors.h"
-#include "reference/integer.h"
+#include "conformance/formats/user/tensors.h"
+#include "reference/base/integer.h"
 #include "tools/fuzzers/fuzzer.h"
 
 static void check_side(const rc_sequences *s, int64_t rows) {

@@ -2,7 +2,7 @@
 #ifndef RC_LIBRARY_BOUNDARY_H
 #define RC_LIBRARY_BOUNDARY_H
 
-#include "reference/tensors.h"
+#include "reference/problem/tensors.h"
 #include "tools/library/ringcheck.h"
 
 struct ringcheck_case {

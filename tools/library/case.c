@@ -1,5 +1,5 @@
-#include "conformance/files/case_json.h"
-#include "conformance/files/document.h"
+#include "conformance/formats/case_json.h"
+#include "conformance/io/json_file.h"
 #include "tools/library/boundary.h"
 
 #include <inttypes.h>

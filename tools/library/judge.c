@@ -1,5 +1,5 @@
-#include "conformance/comparison.h"
-#include "conformance/trial.h"
+#include "conformance/suite/comparison.h"
+#include "conformance/suite/trial.h"
 #include "reference/exact/attention.h"
 #include "tools/library/boundary.h"
 

@@ -1,6 +1,6 @@
 #include "tools/library/ring.h"
 
-#include "reference/ring/ring.h"
+#include "reference/engine/ring.h"
 
 enum { TENSOR_ALIGNMENT = 16 };
 

@@ -1,7 +1,7 @@
 /* How the simulated kernel reads, rounds and multiplies its rows. */
 #include "conformance/faults/simulated/kernel.h"
 
-#include "reference/vector.h"
+#include "reference/base/vector.h"
 
 #include <math.h>
 #include <string.h>

@@ -2,7 +2,7 @@
 #ifndef RC_SIMULATED_STYLE_H
 #define RC_SIMULATED_STYLE_H
 
-#include "conformance/rules.h"
+#include "conformance/inputs/rules.h"
 
 typedef struct {
     enum { RC_P_EXACT, RC_P_ROUNDED, RC_P_NORMALISED_AND_ROUNDED } weights;

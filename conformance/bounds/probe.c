@@ -1,0 +1,120 @@
+/* Sizes are per channel, and in units of one pair. */
+#include "conformance/inputs/probe.h"
+#include "conformance/bounds/models.h"
+
+/* A probe asks only whether each pair is there, and leaves precision to the other runs. So it
+ * allows this much to roundings that the model does not know. */
+static const double least_bound = 1.0 / 3;
+
+/* Above this, rounding could hide a pair. */
+static const double most_useful_bound = 0.75;
+
+typedef struct {
+    const rc_case *c;
+    const rc_rules *rules;
+    const rc_truth *truth;
+    rc_probe probe;
+    rc_scatter scatter;
+} model;
+
+/* What one row sums over. */
+typedef struct {
+    double pairs;
+    double heads, lane_pairs; /* that add to one channel at most */
+    double most_keys;         /* of the queries in those pairs, or more */
+} extent;
+
+static extent extent_of(const model *m, rc_tensor tensor, int64_t token, int64_t head) {
+    const rc_seating *seating = &m->truth->seating;
+    if (tensor < RC_DK) {
+        double keys = (double)rc_seating_keys(seating, head, token);
+        return (extent){keys, 1, keys, keys + 1};
+    }
+    int64_t group = m->c->heads / m->c->kv_heads;
+    extent e = {.heads = (double)rc_ceil_div(group, m->probe.head_lanes)};
+    for (int64_t h = head * group; h < (head + 1) * group; h++) {
+        rc_seat key = rc_seat_of_key(seating, h, token);
+        rc_band queries = rc_seat_queries(key);
+
+        e.pairs += (double)(queries.hi - queries.lo);
+        e.lane_pairs = fmax(e.lane_pairs, e.heads * (double)(queries.hi - queries.lo));
+        e.most_keys = fmax(e.most_keys, (double)rc_segment_most_keys(key.segment) + 1);
+    }
+    return e;
+}
+
+static double largest_channel(const model *m, rc_tensor tensor, int64_t token, int64_t head) {
+    const double *row = rc_tensor_at(m->c, &m->truth->exact, tensor, token, head);
+    double largest = 0;
+    int64_t channels = rc_tensor_channels(m->c, tensor);
+#pragma omp simd reduction(max : largest)
+    for (int64_t channel = 0; channel < channels; channel++)
+        largest = fabs(row[channel]) > largest ? fabs(row[channel]) : largest;
+    return largest;
+}
+
+static double coded_noise(const model *m, rc_tensor tensor, extent e, double pair, double result) {
+    const rc_case *c = m->c;
+    double u = rc_noise_roundoff(c, m->rules), tiny = rc_noise_underflow(c->dtype) / pair;
+    /* Of one term: P is rounded, then dP - delta and dS, and any of them may underflow. */
+    double term2 = (tensor == RC_DQ || tensor == RC_DK ? 3 : 1) * u * u +
+                   rc_square(rc_noise_underflow(c->dtype) * e.most_keys) +
+                   rc_square(tiny * fmax(fabs(c->scale), 1));
+
+    /* A run of one rank's codes sums to 0 or 1 equally often. */
+    int64_t cuts = tensor < RC_DK ? m->scatter.keys : m->scatter.queries;
+    double runs = fmin(e.lane_pairs, rc_noise_runs(c, cuts) * e.heads);
+    double sum2 = fmax(runs / 2 + 1, rc_square(result / pair));
+    double steps = rc_noise_narrow_steps(c, m->rules, tensor, e.lane_pairs);
+    double noise2 = sum2 * (term2 + (2 + steps) * u * u) + tiny * tiny * (runs + steps + 1);
+
+    /* A query's terms all round alike, and cancel as the codes do. A key's terms do not. */
+    if (tensor >= RC_DK)
+        noise2 += term2 * e.lane_pairs * rc_probe_density(&m->probe, tensor);
+
+    /* The wide type: sums in any order, and the merge a - w (a - b) where a has few keys. */
+    double weight = rc_noise_weight(c, 0, log(e.most_keys), e.most_keys);
+    double merges = 2 * rc_square(rc_dtype_roundoff(rc_dtype_wide(c->dtype)) * e.most_keys);
+    return sqrt(noise2 + weight * weight * e.pairs + (tensor == RC_OUT ? merges : 0));
+}
+
+/* A result that this probe has no codes for is 0, or must be right to a third of its terms. */
+static double uncoded_noise(const model *m, rc_tensor tensor, extent e) {
+    double terms = tensor == RC_OUT ? 1 : tensor == RC_DV ? e.pairs * m->probe.weight : 0;
+    double rounding = rc_noise_roundoff(m->c, m->rules) *
+                      sqrt(3 + rc_noise_narrow_steps(m->c, m->rules, tensor, e.pairs));
+    return terms * fmax(least_bound / RC_ROW_LIMIT, rounding) +
+           rc_noise_underflow(m->c->dtype) * (e.pairs + 1);
+}
+
+static double noise_of(const model *m, rc_tensor tensor, int64_t token, int64_t head, bool *deaf) {
+    extent e = extent_of(m, tensor, token, head);
+    if (tensor == RC_LSE)
+        return hypot(rc_noise_weight(m->c, 0, log(e.most_keys), e.pairs),
+                     rc_noise_coarse_exp(m->c, m->rules));
+    if (e.pairs == 0)
+        return rc_noise_underflow(m->c->dtype);
+    if (rc_probe_for(tensor) != m->truth->kind)
+        return uncoded_noise(m, tensor, e);
+    double pair = fabs(rc_probe_pair(&m->probe, &m->truth->exact, tensor, token, head));
+    /* Where a pair itself underflows, all that is left is the sum of those errors. */
+    if (pair < rc_noise_underflow(m->c->dtype)) {
+        *deaf |= m->c->scale != 0;
+        return 4 * rc_noise_underflow(m->c->dtype) * e.pairs;
+    }
+    double noise = coded_noise(m, tensor, e, pair, largest_channel(m, tensor, token, head));
+    *deaf |= RC_ROW_LIMIT * noise > most_useful_bound;
+    return pair * fmax(noise, least_bound / RC_ROW_LIMIT);
+}
+
+void rc_noise_probe(const rc_case *c, const rc_rules *rules, rc_scatter scatter, rc_truth *truth) {
+    const model m = {c, rules, truth, rc_probe_make(c, &truth->seating), scatter};
+    for (rc_tensor t = RC_OUT; t < RC_TENSORS && truth->noise[t]; t++) {
+        int64_t heads = rc_tensor_heads(c, t), rows = rc_tensor_rows(&truth->exact, t) * heads;
+        bool deaf = false;
+#pragma omp parallel for reduction(| : deaf) if (rows > 4096)
+        for (int64_t i = 0; i < rows; i++)
+            truth->noise[t][i] = noise_of(&m, t, i / heads, i % heads, &deaf);
+        truth->deaf[t] = deaf;
+    }
+}

@@ -1,0 +1,50 @@
+#include "conformance/bounds/truth.h"
+
+#include "conformance/bounds/models.h"
+#include "conformance/inputs/probe.h"
+#include "conformance/inputs/sampling.h"
+#include "reference/exact/uniform.h"
+
+rc_status rc_truth_make(const rc_case *c, rc_kind kind, const rc_rules *rules,
+                        const rc_layout *layout, const rc_tensors *whole, rc_pool *pool,
+                        rc_truth *truth, rc_error *err) {
+    *truth = (rc_truth){.kind = kind, .rules = *rules, .exact = *whole};
+    if (rc_kind_is_dense(kind) && kind != RC_GIVEN && rc_sampling_applies(c))
+        truth->sampled = rc_sampling_choose(c, layout, pool);
+    for (rc_tensor t = RC_OUT; t < RC_TENSORS; t++) {
+        truth->exact.data[t] =
+            (truth->sampled ? rc_pool_zeros : rc_pool_alloc)(pool, 1, rc_tensor_bytes(c, whole, t));
+        if (t < RC_DQ || !rules->forward_only)
+            truth->noise[t] = rc_pool_alloc(pool, rc_tensor_rows(whole, t) * rc_tensor_heads(c, t),
+                                            sizeof(double));
+    }
+    truth->exact.dsinks = c->sinks ? rc_pool_alloc(pool, c->heads, sizeof(double)) : NULL;
+    if (c->sinks && !rules->forward_only && rc_kind_is_dense(kind))
+        truth->noise[RC_DSINKS] = rc_pool_alloc(pool, c->heads, sizeof(double));
+    if (pool->exhausted)
+        return RC_OUT_OF_MEMORY(err);
+    RC_TRY(rc_seating_make(c, pool, &truth->seating, err));
+    if (rc_kind_is_dense(kind))
+        return rc_noise_dense(c, rules, truth, err);
+    if (rc_kind_has_classes(kind))
+        return rc_noise_classes(c, rules, (rc_scatter){0}, truth, err);
+    /* A pair adds the scale to dq or dk, and each rank's run about one pair, of either sign. */
+    if (c->dtype == RC_FP16 && kind != RC_PROBE_OUT &&
+        fabs(c->scale) * sqrt((double)(2 * c->ranks + 4)) > 0x1p15)
+        return RC_FAIL(err, RC_INVALID, "a gradient could overflow fp16; lower scale");
+    rc_exact_uniform(c, &truth->seating, &truth->exact, kind != RC_PROBE_DK, kind != RC_PROBE_DQ);
+    rc_noise_probe(c, rules, (rc_scatter){0}, truth);
+    return RC_OK;
+}
+
+rc_status rc_truth_allow_for(const rc_case *c, const rc_rules *rules, const rc_layout *ours,
+                             const rc_layout *theirs, rc_truth *truth, rc_error *err) {
+    if (c->layout != RC_OWN || !(rc_kind_is_probe(truth->kind) || truth->kind == RC_GRADED))
+        return RC_OK;
+    rc_scatter scatter;
+    RC_TRY(rc_noise_scatter(c, ours, theirs, &scatter, err));
+    if (truth->kind == RC_GRADED)
+        return rc_noise_classes(c, rules, scatter, truth, err);
+    rc_noise_probe(c, rules, scatter, truth);
+    return RC_OK;
+}

@@ -1,0 +1,367 @@
+#include "conformance/formats/case_json.h"
+
+#include "conformance/io/text.h"
+#include "reference/base/integer.h"
+
+#include <ctype.h>
+#include <math.h>
+#include <stddef.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+typedef enum { INTEGER, NUMBER, BOOLEAN, CHOICE, LENGTHS, PER_SEQUENCE, WINDOW } key_type;
+
+typedef struct {
+    const char *name;
+    size_t offset; /* in rc_case */
+    const char *const *choices;
+    int choice_count;
+    key_type type;
+} case_key;
+
+static const char *const layouts[] = {"contiguous", "zigzag", "striped", "own"};
+static const char *const scopes[RC_SCOPES] = {"sequence", "stream"};
+const char *const rc_uneven_names[RC_UNEVENS] = {"pad", "split", "chunk"};
+
+static const case_key keys[] = {
+    {"lengths", offsetof(rc_case, lengths), .type = LENGTHS},
+    {"kv_lengths", offsetof(rc_case, kv_lengths), .type = PER_SEQUENCE},
+    {"heads", offsetof(rc_case, heads), .type = INTEGER},
+    {"kv_heads", offsetof(rc_case, kv_heads), .type = INTEGER},
+    {"head_dim", offsetof(rc_case, head_dim), .type = INTEGER},
+    {"v_head_dim", offsetof(rc_case, v_head_dim), .type = INTEGER},
+    {"dtype", offsetof(rc_case, dtype), rc_dtype_names, RC_DTYPES, CHOICE},
+    {"causal", offsetof(rc_case, causal), .type = BOOLEAN},
+    {"window", offsetof(rc_case, window), .type = WINDOW},
+    {"prefix_lengths", offsetof(rc_case, prefix_lengths), .type = PER_SEQUENCE},
+    {"scale", offsetof(rc_case, scale), .type = NUMBER},
+    {"softcap", offsetof(rc_case, softcap), .type = NUMBER},
+    {"sinks", offsetof(rc_case, sinks), .type = BOOLEAN},
+    {"s2_group", offsetof(rc_case, s2_group), .type = INTEGER},
+    {"s2_wrap", offsetof(rc_case, s2_wrap), .type = BOOLEAN},
+    {"ranks", offsetof(rc_case, ranks), .type = INTEGER},
+    {"layout", offsetof(rc_case, layout), layouts, RC_OWN + 1, CHOICE},
+    {"scope", offsetof(rc_case, scope), scopes, RC_SCOPES, CHOICE},
+    {"uneven", offsetof(rc_case, uneven), rc_uneven_names, RC_UNEVENS, CHOICE},
+    {"padded_lengths", offsetof(rc_case, padded_lengths), .type = PER_SEQUENCE},
+    {"pad_to_multiple_of", offsetof(rc_case, pad_to_multiple_of), .type = INTEGER},
+    {"ulysses", offsetof(rc_case, ulysses), .type = INTEGER},
+    {"row_stride", offsetof(rc_case, row_stride), .type = INTEGER},
+    {"repeat", offsetof(rc_case, repeat), .type = INTEGER},
+    {"seed", offsetof(rc_case, seed), .type = INTEGER},
+};
+
+static const char *const notes[] = {"name", "guards", "source"};
+
+const char *rc_case_key(int index) {
+    return index < RC_COUNT(keys) ? keys[index].name : NULL;
+}
+
+static const case_key *find_key(const char *name) {
+    for (int i = 0; i < RC_COUNT(keys); i++)
+        if (strcmp(keys[i].name, name) == 0)
+            return &keys[i];
+    return NULL;
+}
+
+bool rc_case_key_is_known(const char *key) {
+    return find_key(key) != NULL;
+}
+
+bool rc_case_key_is_boolean(const char *key) {
+    return find_key(key) && find_key(key)->type == BOOLEAN;
+}
+
+static rc_status refuse(const case_key *key, const char *shown, rc_error *err) {
+    static const char *const wanted[] = {
+        [INTEGER] = "a whole number",
+        [NUMBER] = "a finite number",
+        [BOOLEAN] = "true or false",
+        [CHOICE] = "one of",
+        [LENGTHS] = "a list of whole numbers",
+        [PER_SEQUENCE] = "a list of whole numbers",
+        [WINDOW] = "two whole numbers, left and right",
+    };
+    rc_error_set(err, "%s: %.60s is not %s", key->name, shown, wanted[key->type]);
+    for (int i = 0; i < key->choice_count; i++)
+        rc_error_set(err, "%s%s %s", err->message, i > 0 ? "," : "", key->choices[i]);
+    return RC_INVALID;
+}
+
+static bool read_integer(const json_t *value, int64_t *integer) {
+    double real = json_real_value(value);
+    bool whole = json_is_real(value) && real == trunc(real) && fabs(real) <= 0x1p53;
+    *integer = whole ? (int64_t)real : json_integer_value(value);
+    return whole || json_is_integer(value);
+}
+
+static bool read_integers(const json_t *array, int64_t *integers) {
+    for (size_t i = 0; i < json_array_size(array); i++)
+        if (!read_integer(json_array_get(array, i), &integers[i]))
+            return false;
+    return json_array_size(array) > 0;
+}
+
+/* Our name for one of the usual spellings of a dtype; other text comes back as it is. */
+static const char *dtype_name(const char *text) {
+    static const char *const prefixes[] = {"torch.", "numpy.", "np.", "jnp."};
+    static const char *const spellings[][2] = {
+        {"bfloat16", "bf16"}, {"float16", "fp16"}, {"f16", "fp16"},   {"half", "fp16"},
+        {"float32", "fp32"},  {"f32", "fp32"},     {"float", "fp32"}, {"float64", "fp64"},
+        {"f64", "fp64"},      {"double", "fp64"}};
+    for (int i = 0; i < RC_COUNT(prefixes); i++)
+        if (strncasecmp(text, prefixes[i], strlen(prefixes[i])) == 0)
+            text += strlen(prefixes[i]);
+    for (int i = 0; i < RC_COUNT(spellings); i++)
+        if (strcasecmp(text, spellings[i][0]) == 0)
+            return spellings[i][1];
+    return text;
+}
+
+static bool read_choice(const case_key *key, const char *text, void *field) {
+    if (text && key->choices == rc_dtype_names)
+        text = dtype_name(text);
+    for (int choice = 0; text && choice < key->choice_count; choice++)
+        if (strcasecmp(text, key->choices[choice]) == 0) {
+            memcpy(field, &choice, sizeof choice);
+            return true;
+        }
+    return false;
+}
+
+bool rc_dtype_from_text(const char *text, rc_dtype *dtype) {
+    return read_choice(find_key("dtype"), text, dtype);
+}
+
+static bool read_lengths(const json_t *value, rc_pool *pool, rc_case *c) {
+    c->sequences = json_is_array(value) ? (int64_t)json_array_size(value) : 1;
+    int64_t *lengths = rc_pool_alloc(pool, c->sequences, sizeof *lengths);
+    c->lengths = lengths;
+    return lengths &&
+           (json_is_array(value) ? read_integers(value, lengths) : read_integer(value, lengths));
+}
+
+/* Once the lengths have been read. One number serves every sequence. */
+static bool read_per_sequence(const case_key *key, const json_t *value, rc_pool *pool, rc_case *c) {
+    int64_t count = json_is_array(value) ? (int64_t)json_array_size(value) : 1;
+    int64_t *list = rc_pool_alloc(pool, rc_max(count, c->sequences), sizeof *list);
+    if (!list || !(json_is_array(value) ? read_integers(value, list) : read_integer(value, list)))
+        return false;
+    for (int64_t s = 1; count == 1 && s < c->sequences; s++)
+        list[s] = list[0];
+    if (count == 1 || count == c->sequences)
+        *(const int64_t **)((char *)c + key->offset) = list;
+    else
+        c->miscounted = key->name;
+    return true;
+}
+
+static bool read_value(const case_key *key, const json_t *value, rc_pool *pool, rc_case *c) {
+    void *field = (char *)c + key->offset;
+    switch (key->type) {
+    case INTEGER:
+        return read_integer(value, field);
+    case NUMBER:
+        *(double *)field = json_number_value(value);
+        return json_is_number(value);
+    case BOOLEAN:
+        *(bool *)field = json_is_true(value);
+        return json_is_boolean(value);
+    case CHOICE:
+        return read_choice(key, json_string_value(value), field);
+    case WINDOW:
+        return json_array_size(value) == 2 && read_integers(value, field);
+    case PER_SEQUENCE:
+        return read_per_sequence(key, value, pool, c);
+    default:
+        return read_lengths(value, pool, c);
+    }
+}
+
+static rc_status read_note(const char *name, const json_t *value, rc_error *err) {
+    rc_nearest nearest = {.word = name};
+    for (int i = 0; i < RC_COUNT(notes); i++) {
+        if (strcmp(name, notes[i]) == 0)
+            return json_is_string(value) || json_is_null(value)
+                       ? RC_OK
+                       : RC_FAIL(err, RC_INVALID, "%s must be text", name);
+        rc_nearest_offer(&nearest, notes[i]);
+    }
+    for (int i = 0; i < RC_COUNT(keys); i++)
+        rc_nearest_offer(&nearest, keys[i].name);
+    return RC_FAIL(err, RC_INVALID, "unknown key \"%.60s\"; the nearest known one is \"%s\"", name,
+                   nearest.best);
+}
+
+static rc_status read_key(const char *name, const json_t *value, rc_pool *pool, rc_case *c,
+                          rc_error *err) {
+    const case_key *key = find_key(name);
+    if (!key)
+        return read_note(name, value, err);
+    if (json_is_null(value) || read_value(key, value, pool, c))
+        return RC_OK;
+    if (pool->exhausted)
+        return RC_OUT_OF_MEMORY(err);
+    char *shown = json_dumps(value, JSON_ENCODE_ANY);
+    refuse(key, shown ? shown : "the value", err);
+    free(shown);
+    return RC_INVALID;
+}
+
+static bool is_given(const json_t *object, const char *key) {
+    return json_object_get(object, key) && !json_is_null(json_object_get(object, key));
+}
+
+static double default_scale(const rc_case *c) {
+    return 1 / sqrt((double)c->head_dim);
+}
+
+/* So that equal cases look equal, and `needs` names only what is in use. */
+static void drop_defaults(rc_case *c) {
+    bool other_keys = false, has_prefix = false, more_padding = false;
+    for (int64_t s = 0; s < c->sequences; s++) {
+        other_keys |= rc_case_kv_length(c, s) != c->lengths[s];
+        has_prefix |= c->prefix_lengths && c->prefix_lengths[s] > 0 && c->causal;
+    }
+    c->v_head_dim = c->v_head_dim == c->head_dim ? 0 : c->v_head_dim;
+    c->kv_lengths = other_keys ? c->kv_lengths : NULL;
+    c->prefix_lengths = has_prefix ? c->prefix_lengths : NULL;
+    rc_case least = *c;
+    least.padded_lengths = NULL;
+    for (int64_t s = 0; c->padded_lengths && c->ranks % c->ulysses == 0 && s < c->sequences; s++)
+        more_padding |= rc_case_padded_length(c, s) != rc_case_padded_length(&least, s);
+    c->padded_lengths = more_padding ? c->padded_lengths : NULL;
+}
+
+rc_status rc_case_from_json(json_t *object, rc_pool *pool, rc_case *c, rc_error *err) {
+    if (!json_is_object(object))
+        return RC_FAIL(err, RC_INVALID, "a case is one JSON object, such as {\"lengths\": [2999]}");
+    *c = rc_case_default(NULL, 0);
+    const char *name;
+    json_t *value;
+    if (is_given(object, "lengths"))
+        RC_TRY(read_key("lengths", json_object_get(object, "lengths"), pool, c, err));
+    json_object_foreach(object, name, value) {
+        if (strcmp(name, "lengths") != 0)
+            RC_TRY(read_key(name, value, pool, c, err));
+    }
+    if (!c->lengths)
+        return RC_FAIL(err, RC_INVALID, "lengths is missing");
+    if (!is_given(object, "kv_heads"))
+        c->kv_heads = c->heads;
+    if (!is_given(object, "scale"))
+        c->scale = default_scale(c);
+    if (is_given(object, "v_head_dim") && c->v_head_dim == 0)
+        return RC_FAIL(err, RC_INVALID, "v_head_dim: 0 is out of range; use 1 to %d",
+                       RC_MAX_HEAD_DIM);
+    RC_TRY(rc_case_check_ranges(c, err));
+    drop_defaults(c);
+    return RC_OK;
+}
+
+json_t *rc_integers_to_json(const int64_t *integers, int64_t count) {
+    json_t *array = json_array();
+    for (int64_t i = 0; i < count; i++)
+        json_array_append_new(array, json_integer(integers[i]));
+    return array;
+}
+
+static json_t *value_to_json(const case_key *key, const rc_case *c) {
+    const void *field = (const char *)c + key->offset;
+    int choice;
+    switch (key->type) {
+    case INTEGER:
+        return field == &c->v_head_dim && c->v_head_dim == 0
+                   ? json_null()
+                   : json_integer(*(const int64_t *)field);
+    case PER_SEQUENCE:
+        return *(const int64_t *const *)field
+                   ? rc_integers_to_json(*(const int64_t *const *)field, c->sequences)
+                   : json_null();
+    case NUMBER:
+        return json_real(*(const double *)field);
+    case BOOLEAN:
+        return json_boolean(*(const bool *)field);
+    case CHOICE:
+        memcpy(&choice, field, sizeof choice);
+        return json_string(key->choices[choice]);
+    case WINDOW:
+        return rc_integers_to_json(field, 2);
+    default:
+        return rc_integers_to_json(c->lengths, c->sequences);
+    }
+}
+
+json_t *rc_case_to_json(const rc_case *c) {
+    json_t *object = json_object();
+    for (int i = 0; i < RC_COUNT(keys); i++)
+        json_object_set_new(object, keys[i].name, value_to_json(&keys[i], c));
+    return object;
+}
+
+json_t *rc_case_to_brief_json(const rc_case *c) {
+    rc_case plain = rc_case_default(NULL, 0);
+    plain.kv_heads = c->heads;
+    plain.scale = default_scale(c);
+    json_t *object = json_object();
+    for (int i = 0; i < RC_COUNT(keys); i++) {
+        json_t *value = value_to_json(&keys[i], c), *usual = value_to_json(&keys[i], &plain);
+        if (!json_equal(value, usual))
+            json_object_set(object, keys[i].name, value);
+        json_decref(value);
+        json_decref(usual);
+    }
+    return object;
+}
+
+/* Else 4,096 would be two sequences. */
+static bool has_leading_zero(const char *text) {
+    return text[0] == '0' && isdigit((unsigned char)text[1]);
+}
+
+/* Whole numbers between commas, in brackets or not, as Python prints a list or a tuple. */
+static json_t *parse_integers(const char *text) {
+    json_t *array = json_array();
+    text = rc_text_skip_spaces(text);
+    const char *closing = *text == '[' ? "]" : *text == '(' ? ")" : "";
+    text += strlen(closing);
+    for (int64_t integer; rc_text_take_integer(&text, &integer);) {
+        json_array_append_new(array, json_integer(integer));
+        if (*text != ',' || has_leading_zero(text + 1))
+            break;
+        text++;
+    }
+    text = rc_text_skip_spaces(text);
+    if (strncmp(text, closing, strlen(closing)) == 0 &&
+        !*rc_text_skip_spaces(text + strlen(closing)))
+        return array;
+    json_decref(array);
+    return NULL;
+}
+
+/* NULL if the text is not of the key's type. */
+static json_t *parse_value(const case_key *key, const char *text) {
+    int64_t integer;
+    double number;
+    if (key->type == INTEGER)
+        return rc_text_take_integer(&text, &integer) && !*text ? json_integer(integer) : NULL;
+    if (key->type == NUMBER)
+        return rc_text_read_number(text, &number) ? json_real(number) : NULL;
+    if (key->type == BOOLEAN)
+        return strcasecmp(text, "true") == 0    ? json_true()
+               : strcasecmp(text, "false") == 0 ? json_false()
+                                                : NULL;
+    return key->type == CHOICE ? json_string(text) : parse_integers(text);
+}
+
+rc_status rc_case_key_set(json_t *object, const char *key, const char *text, rc_error *err) {
+    json_t *value = parse_value(find_key(key), text);
+    if (value)
+        return json_object_set_new(object, key, value) == 0 ? RC_OK : RC_OUT_OF_MEMORY(err);
+    rc_error_set(err, "\"%.58s\"", text);
+    refuse(find_key(key), err->message, err);
+    if (strchr(text, ',') && has_leading_zero(strchr(text, ',') + 1))
+        rc_error_set(err, "%s; write thousands without a comma", err->message);
+    return RC_INVALID;
+}

@@ -1,0 +1,213 @@
+#include "conformance/inputs/inputs.h"
+
+#include "conformance/inputs/draw.h"
+#include "conformance/inputs/extreme.h"
+#include "conformance/inputs/graded.h"
+#include "conformance/inputs/probe.h"
+#include "conformance/inputs/range.h"
+#include "conformance/inputs/sampling.h"
+#include "conformance/inputs/scores.h"
+#include "reference/base/vector.h"
+
+#include <math.h>
+#include <string.h>
+
+/* A small k scores near 0 against any query, so it weighs as much as a typical key. A larger v
+ * would overflow fp16 in a probe's dP, which right code may compute before it masks. */
+double rc_inputs_padding(const rc_case *c, rc_kind kind, rc_tensor tensor) {
+    static const double values[RC_OUT] = {
+        [RC_Q] = 1, [RC_K] = 0x1p-6, [RC_V] = RC_PROBE_V, [RC_DOUT] = 0};
+    return values[tensor] * rc_range_factor(c, kind, tensor);
+}
+
+static const double most_slice_bytes = 1 << 30;
+
+/* 32 coin flips, smoothed by a uniform: variance 8 + 1/12, and tails to 5.8 sigma. Unlike
+ * Box-Muller it calls no libm, so every machine gives the same bits. */
+static inline double nearly_normal(uint64_t bits) {
+    double flips = __builtin_popcount((uint32_t)bits);
+    double uniform = ((double)(uint32_t)(bits >> 32) + 0.5) * 0x1p-32;
+    return (flips + uniform - 16.5) * 0.35172622905632955;
+}
+
+RC_VECTORISED static void fill_row(const rc_case *c, const rc_tensors *whole, rc_tensor tensor,
+                                   int64_t token, int64_t head) {
+    double values[RC_MAX_HEAD_DIM], rounded[RC_MAX_HEAD_DIM];
+    int64_t channels = rc_tensor_channels(c, tensor), number = rc_head_number(c, tensor, head);
+    for (int64_t channel = 0; channel < channels; channel += 4) {
+        philox4x64_ctr_t bits = rc_draw(c, tensor, token, number, channel);
+        for (int i = 0; i < 4; i++)
+            values[channel + i] = nearly_normal(bits.v[i]);
+    }
+    rc_dtype_convert(rounded, c->dtype, values, RC_FP64, channels);
+    rc_dtype_convert(rc_tensor_at(c, whole, tensor, token, head), whole->dtype, rounded, c->dtype,
+                     channels);
+}
+
+/* Near the log of the longest row's keys, so that a sink matters in long rows too. */
+static void fill_sinks(const rc_case *c, double *sinks) {
+    int64_t most_keys = 1;
+    for (int64_t s = 0; s < c->sequences; s++)
+        most_keys = rc_max(most_keys, rc_case_kv_length(c, s));
+    most_keys = c->window[0] < 0 ? most_keys : rc_min(most_keys - 1, c->window[0]) + 1;
+    most_keys = c->s2_group > 0 ? rc_min(most_keys, c->s2_group) : most_keys;
+    for (int64_t head = 0; head < c->heads; head++) {
+        uint64_t bits = rc_draw(c, RC_STREAM_SINKS, 0, rc_head_number(c, RC_Q, head), 0).v[0];
+        sinks[head] = rc_dtype_rounded(c->dtype, 0.625 * ilogb((double)most_keys) +
+                                                     0.5 * nearly_normal(bits));
+    }
+}
+
+static void fill_tensors(const rc_case *c, const rc_tensors *whole, rc_tensor first) {
+    int64_t rows = rc_max(whole->rows, whole->key_rows);
+#pragma omp parallel for if (rows * c->heads * c->head_dim > RC_PARALLEL_ELEMENTS)
+    for (int64_t token = 0; token < rows; token++)
+        for (rc_tensor tensor = first; tensor < RC_OUT; tensor++)
+            for (int64_t head = 0;
+                 token < rc_tensor_rows(whole, tensor) && head < rc_tensor_heads(c, tensor); head++)
+                fill_row(c, whole, tensor, token, head);
+}
+
+void rc_inputs_fill(const rc_case *c, const rc_tensors *whole) {
+    fill_tensors(c, whole, RC_Q);
+    if (c->sinks)
+        fill_sinks(c, whole->sinks);
+}
+
+static rc_status keep_sampled_dout(const rc_case *c, const rc_layout *layout, rc_pool *pool,
+                                   const rc_tensors *whole, rc_error *err) {
+    const bool *chosen = rc_sampling_choose(c, layout, pool);
+    if (!chosen)
+        return RC_OUT_OF_MEMORY(err);
+    for (int64_t token = 0; token < whole->rows; token++)
+        if (!chosen[token])
+            memset(rc_tensor_at(c, whole, RC_DOUT, token, 0), 0,
+                   c->heads * rc_case_v_head_dim(c) * sizeof(double));
+    return RC_OK;
+}
+
+static rc_status fill_kind(const rc_case *c, rc_kind kind, const rc_layout *layout,
+                           rc_pool *scratch, const rc_tensors *whole, rc_error *err) {
+    rc_seating seating;
+    if (kind != RC_NORMAL)
+        RC_TRY(rc_seating_make(c, scratch, &seating, err));
+    if (rc_kind_is_probe(kind)) {
+        const rc_probe probe = rc_probe_make(c, &seating);
+        rc_probe_fill(&probe, kind, layout, whole);
+        return RC_OK;
+    }
+    if (rc_kind_has_classes(kind)) {
+        fill_tensors(c, whole, RC_DOUT);
+        if (kind == RC_GRADED)
+            rc_graded_fill(c, layout, &seating, whole);
+        else
+            RC_TRY(rc_extreme_fill(c, layout, &seating, whole, scratch, err));
+        rc_range_spread(c, kind, whole);
+        return RC_OK;
+    }
+    rc_inputs_fill(c, whole);
+    if (kind == RC_PEAKED)
+        RC_TRY(rc_scores_peak(c, layout, &seating, whole, scratch, err));
+    else
+        rc_scores_calm(c, whole);
+    return rc_sampling_applies(c) ? keep_sampled_dout(c, layout, scratch, whole, err) : RC_OK;
+}
+
+rc_status rc_inputs_make(const rc_case *c, rc_kind kind, const rc_layout *layout, rc_pool *pool,
+                         rc_tensors *whole, rc_error *err) {
+    *whole = rc_tensors_whole(c, RC_FP64);
+    for (rc_tensor t = RC_Q; t < RC_OUT; t++)
+        whole->data[t] = (rc_kind_is_dense(kind) ? rc_pool_alloc : rc_pool_zeros)(
+            pool, 1, rc_tensor_bytes(c, whole, t));
+    whole->sinks = c->sinks ? rc_pool_zeros(pool, c->heads, sizeof *whole->sinks) : NULL;
+    rc_pool scratch = {0};
+    rc_status status =
+        pool->exhausted ? RC_OUT_OF_MEMORY(err) : fill_kind(c, kind, layout, &scratch, whole, err);
+    rc_pool_free(&scratch);
+    return status;
+}
+
+rc_case rc_inputs_slice(const rc_case *c, int64_t first_kv_head) {
+    double per_kv_head = rc_tensors_bytes(c, rc_tensors_whole(c, RC_FP64)) / (double)c->kv_heads;
+    return rc_case_slice(c, first_kv_head,
+                         (int64_t)fmin(fmax(most_slice_bytes / per_kv_head, 1), RC_MAX_HEADS));
+}
+
+static void deal_rows(const rc_case *c, const rc_case *slice, rc_kind kind, rc_tensor tensor,
+                      const rc_shard *rows, const rc_tensors *whole, const rc_tensors *shard) {
+    double padding[RC_MAX_HEAD_DIM];
+    int64_t channels = rc_tensor_channels(c, tensor), heads = rc_tensor_heads(slice, tensor);
+    int64_t first = rc_head_number(slice, tensor, 0);
+    for (int64_t channel = 0; channel < channels; channel++)
+        padding[channel] = rc_inputs_padding(c, kind, tensor);
+    for (int64_t row = 0; row < rows->rows; row++)
+        if (rows->token[row] != RC_PADDING)
+            rc_dtype_convert(rc_tensor_at(c, shard, tensor, row, first), c->dtype,
+                             rc_tensor_at(slice, whole, tensor, rows->token[row], 0), whole->dtype,
+                             heads * channels);
+        else
+            for (int64_t head = first; head < first + heads; head++)
+                rc_dtype_convert(rc_tensor_at(c, shard, tensor, row, head), c->dtype, padding,
+                                 RC_FP64, channels);
+}
+
+static void deal_slice(const rc_case *c, const rc_case *slice, rc_kind kind,
+                       const rc_layout *layout, const rc_tensors *whole, const rc_tensors *shards) {
+#pragma omp parallel for collapse(2) if (whole->rows * slice->heads * c->head_dim >                \
+                                         RC_PARALLEL_ELEMENTS)
+    for (int64_t rank = 0; rank < layout->ranks; rank++)
+        for (int tensor = RC_Q; tensor < RC_OUT; tensor++)
+            deal_rows(c, slice, kind, tensor, rc_tensor_shard(layout, tensor, rank), whole,
+                      &shards[rank]);
+    for (int64_t rank = 0; c->sinks && rank < layout->ranks; rank++)
+        memcpy(shards[rank].sinks + slice->earlier_heads, whole->sinks,
+               slice->heads * sizeof *whole->sinks);
+}
+
+static void *not_a_number(rc_pool *pool, size_t bytes) {
+    void *memory = rc_pool_alloc(pool, 1, bytes);
+    return memory ? memset(memory, 0xFF, bytes) : NULL;
+}
+
+static rc_tensors *alloc_shards(const rc_case *c, const rc_layout *layout, bool with_results,
+                                rc_pool *pool) {
+    rc_tensors *shards = rc_pool_alloc(pool, layout->ranks, sizeof *shards);
+    for (int64_t rank = 0; shards && rank < layout->ranks; rank++) {
+        rc_tensors *shard = &shards[rank];
+        *shard = rc_tensors_of_rank(layout, rank, c->dtype);
+        for (rc_tensor t = RC_Q; t < (with_results ? RC_TENSORS : RC_OUT); t++) {
+            size_t bytes = rc_tensor_bytes(c, shard, t);
+            shard->data[t] = t < RC_OUT ? rc_pool_alloc(pool, 1, bytes) : not_a_number(pool, bytes);
+        }
+        shard->sinks = c->sinks ? rc_pool_alloc(pool, c->heads, sizeof(double)) : NULL;
+        shard->dsinks = c->sinks ? not_a_number(pool, c->heads * sizeof(double)) : NULL;
+    }
+    return pool->exhausted ? NULL : shards;
+}
+
+rc_tensors *rc_inputs_shard(const rc_case *c, const rc_layout *layout, const rc_tensors *whole,
+                            rc_pool *pool) {
+    rc_tensors *shards = alloc_shards(c, layout, true, pool);
+    if (shards)
+        deal_slice(c, c, RC_NORMAL, layout, whole, shards);
+    return shards;
+}
+
+rc_tensors *rc_inputs_of_run(const rc_run *run, const rc_layout *dealt, bool with_results) {
+    const rc_case *c = run->c;
+    rc_tensors *shards = alloc_shards(c, dealt, with_results, run->pool);
+    for (int64_t first = 0; shards && first < c->kv_heads;) {
+        const rc_case slice = rc_inputs_slice(c, first);
+        rc_tensors whole = *run->first_slice;
+        rc_pool pool = {0};
+        rc_error err;
+        if (first == 0 ||
+            rc_inputs_make(&slice, run->kind, run->layout, &pool, &whole, &err) == RC_OK)
+            deal_slice(c, &slice, run->kind, dealt, &whole, shards);
+        else
+            shards = NULL;
+        rc_pool_free(&pool);
+        first += slice.kv_heads;
+    }
+    return shards;
+}
