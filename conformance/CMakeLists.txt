@@ -15,7 +15,7 @@ add_library(rc_conformance STATIC fixtures.c
   formats/user/sequences.c formats/user/tensors.c formats/user/unread.c
   inputs/extreme.c inputs/graded.c inputs/inputs.c inputs/offset.c inputs/probe.c inputs/range.c
   inputs/rules.c inputs/sampling.c inputs/scores.c
-  bounds/classes.c bounds/dense.c bounds/likeness.c bounds/probe.c bounds/scatter.c bounds/truth.c
+  bounds/classes.c bounds/dense.c bounds/probe.c bounds/repetition.c bounds/scatter.c bounds/truth.c
   judge/aggregate.c judge/evenness.c judge/judge.c
   diagnosis/coverage.c diagnosis/decode.c diagnosis/gross.c diagnosis/headline.c
   diagnosis/hypothesis.c diagnosis/hypothesis_test.c diagnosis/keys.c diagnosis/masks.c
@@ -29,8 +29,8 @@ add_library(rc_conformance STATIC fixtures.c
   protocol/answers.c protocol/attempt.c protocol/case_file.c protocol/check.c protocol/emit.c
   protocol/manifest.c protocol/own_layout.c protocol/rank_files.c protocol/rendezvous.c
   protocol/serve.c protocol/shard_file.c protocol/survey.c protocol/verify.c
-  faults/catalogue.c faults/forwarding.c faults/limits.c faults/masks.c faults/merges.c
-  faults/pair.c faults/peer_rules.c faults/plain.c faults/planted.c faults/results.c faults/rig.c
+  faults/catalogue.c faults/forwarding.c faults/interception.c faults/limits.c faults/masks.c
+  faults/merges.c faults/pair.c faults/peer_rules.c faults/plain.c faults/planted.c faults/results.c
   faults/seams.c faults/sharding.c faults/simulated/backward.c faults/simulated/fault.c
   faults/simulated/forward.c faults/simulated/operands.c faults/simulated/ring.c
   faults/simulated/scores.c faults/stepwise.c faults/traits.c faults/transfers.c

@@ -10,7 +10,7 @@
 extern const rc_backend rc_backend_cuda, rc_backend_cuda_model;
 
 /* Those two run the GPU's fastest family of kernels that takes the case. These run one family each,
- * and are named like "cuda/mma". A probe fails if the GPU lacks the family. */
+ * and are named like "cuda/mma". Each is unavailable if the GPU lacks the family. */
 typedef enum {
     RC_MMA,           /* for sm_80 and later */
     RC_HOPPER,        /* for sm_90 */

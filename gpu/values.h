@@ -20,7 +20,7 @@ struct alignas(8) Pair {
 };
 
 /* The widest access, and a lane's share of a 16 x 16 matrix: eight halves, low bits first. */
-struct alignas(16) Chunk {
+struct alignas(16) Vector16 {
     uint32_t word[4];
 };
 
@@ -47,11 +47,11 @@ struct Described {
 template <int STEPS>
 struct Held {
     static constexpr Summed SUMMED = ALONG_ROWS;
-    Chunk step[STEPS];
+    Vector16 step[STEPS];
 };
 
 /* TMA moves boxes of a dense [rows, heads, cols] tensor. A box is BOX_BYTES of some rows of one
- * head, and in shared memory its chunks are permuted by bits 7 to 9 of their address. */
+ * head, and in shared memory its vectors are permuted by bits 7 to 9 of their address. */
 constexpr int BOX_BYTES = 128;
 
 struct BoxedTensor {

@@ -1,6 +1,6 @@
 add_executable(ringcheck
   cli/backends.c cli/bench.c cli/check.c cli/conclusion.c cli/emit.c cli/faults.c cli/list.c
-  cli/main.c cli/narrator.c cli/options.c cli/reference.c cli/repro.c cli/results.c cli/run.c cli/runner.c
+  cli/main.c cli/progress.c cli/options.c cli/reference.c cli/repro.c cli/results.c cli/run.c cli/runner.c
   cli/terminal.c cli/thread_limit.c cli/verify.c
   cli/allocation.c cli/compare.c cli/fuzz.c cli/outputs.c cli/plan.c cli/supervision.c cli/tensor_files.c)
 target_link_libraries(ringcheck PRIVATE rc_conformance rc_gpu)

@@ -42,7 +42,7 @@ typedef struct {
     double score;    /* beside the row's other keys */
     double backward; /* that the backward alone may have, in all of a row's keys; twice its size, as
                         it is no random error */
-    double slope;    /* absolute, of a softcap's slope */
+    double cap_derivative; /* absolute, of a softcap's derivative */
 } pair_errors;
 
 typedef struct {
@@ -135,7 +135,7 @@ static void find_pair_errors(head_model *h, int a, const bool *common) {
     const model *m = h->m;
     const rc_case *c = m->c;
     const rc_class_table *t = h->table;
-    const double *q = t->queries.rows[a], top_slope = t->slopes[a][t->top[a]];
+    const double *q = t->queries.rows[a], top_derivative = t->cap_derivatives[a][t->top[a]];
     double scaling = rc_noise_rounds_operands(c, m->rules) ? m->u : 0, most_varied = 0,
            channels = 0;
     double rounding = m->score_rounding, tanh_error = rc_noise_tanh(c, m->rules);
@@ -151,17 +151,19 @@ static void find_pair_errors(head_model *h, int a, const bool *common) {
         channels += q[d] != 0;
     /* Equal terms round a dot product the same way, channel after channel. */
     h->products[a] = (offset + most_varied) * fmax(channels / 8, 1);
-    h->offset_errors[a] = scaling * offset * top_slope + rounding_error(m, t->scores[a][t->top[a]]);
+    h->offset_errors[a] =
+        scaling * offset * top_derivative + rounding_error(m, t->scores[a][t->top[a]]);
     for (int b = 0; b < t->keys.count; b++) {
-        double slope = t->slopes[a][b], score = t->scores[a][b];
-        double scaled = scaling * (varied[b].exposed * slope + offset * fabs(slope - top_slope));
+        double cap_derivative = t->cap_derivatives[a][b], score = t->scores[a][b];
+        double scaled = scaling * (varied[b].exposed * cap_derivative +
+                                   offset * fabs(cap_derivative - top_derivative));
         double error =
             hypot(scaled, relative_rounding_error(h, a, b, varied) + tanh_error * fabs(score));
         double raw = (scaling + rounding + 2 * m->wide) * (offset + varied[b].sizes);
         h->errors[a][b] = (pair_errors){
             error * rc_noise_exp_growth(error),
-            2 * folding * slope * rc_noise_exp_growth(folding * slope),
-            c->softcap > 0 ? 2 * (raw * slope / c->softcap + tanh_error + rounding) : 0};
+            2 * folding * cap_derivative * rc_noise_exp_growth(folding * cap_derivative),
+            c->softcap > 0 ? 2 * (raw * cap_derivative / c->softcap + tanh_error + rounding) : 0};
     }
 }
 
@@ -268,7 +270,7 @@ static double dq_noise(const head_model *h, const query_row *row, const query_su
         double keys = h->counts[b] * h->k_length[b], dp = dp_per_v * h->v_length[b] + delta;
         double term = fabs(c->scale) * row->p[b] * keys * dp;
         terms += term;
-        own += term * (e->score + e->slope);
+        own += term * (e->score + e->cap_derivative);
         mean_k += fabs(c->scale) * row->p[b] * keys;
         running += c->softcap > 0 ? term : h->v_length[b] == 0 ? 2 * term : of_ranks * term;
         underflow += keys * (m->tiny * fmax(fabs(c->scale), 1) + m->tiny_p * fabs(c->scale) * dp);
@@ -331,7 +333,7 @@ static void model_key(const head_model *h, int64_t token) {
         key->dv_underflow2 += rc_square(m->tiny_p) * s[PLAIN_DOUT2];
         key->dk_terms += q2 * ds2;
         key->dk_noise2 +=
-            q2 * (ds2 * (error2 + 3 * u2 + rc_square(e->slope)) +
+            q2 * (ds2 * (error2 + 3 * u2 + rc_square(e->cap_derivative)) +
                   w2 * (dp2 * s[DOUT2_BY_ERROR2] + s[DELTA2_BY_ERROR2] + s[DELTA_NOISE2]));
         key->dk_underflow2 += h->counts[a] * h->q2[a] * rc_square(m->tiny) * fmax(scale2, 1) +
                               q2 * rc_square(2 * m->tiny_p * h->longest_v) * s[PLAIN_DOUT2] /
@@ -361,12 +363,12 @@ static void add_query(void *context, int64_t index, double sign) {
 
 static void model_head(void *context, const rc_class_table *table) {
     head_model h = {context, .table = table};
-    const rc_seating *seating = &h.m->truth->seating;
-    bool shifted = table->head >= seating->plain_heads;
+    const rc_mask_index *mask_index = &h.m->truth->mask_index;
+    bool shifted = table->head >= mask_index->plain_heads;
     survey_head(&h);
     rc_slider keys = {clear, add_key, .context = &h}, queries = {clear, add_query, .context = &h};
-    for (int64_t n = 0; n < seating->segment_count[shifted]; n++) {
-        const rc_segment *s = h.segment = &seating->segments[shifted][n];
+    for (int64_t n = 0; n < mask_index->segment_count[shifted]; n++) {
+        const rc_segment *s = h.segment = &mask_index->segments[shifted][n];
         for (int64_t i = s->queries.lo; i < s->queries.hi; i++) {
             rc_slider_move(&keys, rc_segment_keys(s, i), i == s->queries.lo);
             model_query(&h, rc_segment_query(s, i));
@@ -423,7 +425,7 @@ rc_status rc_noise_classes(const rc_case *c, const rc_rules *rules, rc_scatter s
     wanted.data[RC_DOUT] = gradients ? wanted.data[RC_DOUT] : NULL;
     rc_status status = pool.exhausted
                            ? RC_OUT_OF_MEMORY(err)
-                           : rc_exact_by_classes(c, &truth->seating, &wanted,
+                           : rc_exact_by_classes(c, &truth->mask_index, &wanted,
                                                  &(rc_class_observer){model_head, &m}, err);
     if (status == RC_OK && gradients)
         write_key_noise(&m);

@@ -1,5 +1,5 @@
-#include "conformance/bounds/likeness.h"
 #include "conformance/bounds/models.h"
+#include "conformance/bounds/repetition.h"
 #include "conformance/inputs/scores.h"
 #include "reference/base/vector.h"
 #include "reference/exact/attention.h"
@@ -47,15 +47,15 @@ typedef struct {
     const rc_rules *rules;
     const rc_tensors *exact;
     int64_t offset_channels;
-    double input2;               /* the squared roundoff of the input type */
-    double score_rounding;       /* relative */
-    double scale_error;          /* relative, and common to all scores */
-    double wide;                 /* the roundoff of scores and running sums */
-    double tiny2;                /* the squared absolute error of a rounding that underflows */
-    double most_narrow_terms;    /* of a sum that may be rounded tile by tile */
-    query_row *queries;          /* [heads, tokens] */
-    key_row *keys;               /* [kv_heads, tokens] */
-    const rc_likeness *likeness; /* NULL for seeded inputs, which have none */
+    double input2;                   /* the squared roundoff of the input type */
+    double score_rounding;           /* relative */
+    double scale_error;              /* relative, and common to all scores */
+    double wide;                     /* the roundoff of scores and running sums */
+    double tiny2;                    /* the squared absolute error of a rounding that underflows */
+    double most_narrow_terms;        /* of a sum that may be rounded tile by tile */
+    query_row *queries;              /* [heads, tokens] */
+    key_row *keys;                   /* [kv_heads, tokens] */
+    const rc_repetition *repetition; /* NULL for seeded inputs, which have none */
 } model;
 
 static double dot_from(const model *m, rc_tensor left, rc_tensor right, int64_t token, int64_t head,
@@ -90,11 +90,11 @@ static query_row *query_at(const model *m, int64_t token, int64_t head) {
 }
 
 static double query_copies(const model *m, const query_row *row) {
-    return m->likeness ? m->likeness->query_copies[row - m->queries] : 1;
+    return m->repetition ? m->repetition->query_copies[row - m->queries] : 1;
 }
 
 static double delta_copies(const model *m, const query_row *row) {
-    return m->likeness ? m->likeness->delta_copies[row - m->queries] : 1;
+    return m->repetition ? m->repetition->delta_copies[row - m->queries] : 1;
 }
 
 static key_row *keys_of(const model *m, int64_t query_head) {
@@ -174,13 +174,13 @@ RC_VECTORISED static void watch_weights(void *context, const rc_exact_tile *tile
     }
 }
 
-/* rc_likeness_exposure of q or dout to the rounding of `rounded`, which is q or out. */
+/* rc_repetition_exposure of q or dout to the rounding of `rounded`, which is q or out. */
 static double exposure(const model *m, rc_tensor rounded, int64_t token, int64_t head) {
-    if (!m->likeness)
+    if (!m->repetition)
         return 0;
     int64_t channels = rc_tensor_channels(m->c, rounded);
-    const double *shares = rounded == RC_Q ? m->likeness->k_shares : m->likeness->v_shares;
-    return rc_likeness_exposure(
+    const double *shares = rounded == RC_Q ? m->repetition->k_shares : m->repetition->v_shares;
+    return rc_repetition_exposure(
         rc_tensor_at(m->c, m->exact, rounded, token, head),
         rc_tensor_at(m->c, m->exact, rounded == RC_Q ? RC_Q : RC_DOUT, token, head),
         shares + head / (m->c->heads / m->c->kv_heads) * channels, channels);
@@ -262,8 +262,8 @@ RC_VECTORISED static void watch_gradients(void *context, const rc_exact_tile *ti
     /* TF32 rounds dout and v, which moves dP however small it is. */
     double operands2 =
         rc_noise_has_tf32(m->c, m->rules) ? 2 * input2 / (double)rc_case_v_head_dim(m->c) : 0;
-    /* A softcap's slope is at most 1, and moves by at most a score's error over the cap. */
-    double through_slope2 = m->c->softcap > 0 ? 1 + 4 / rc_square(m->c->softcap) : 1;
+    /* A softcap's derivative is at most 1, and moves by at most a score's error over the cap. */
+    double through_cap2 = m->c->softcap > 0 ? 1 + 4 / rc_square(m->c->softcap) : 1;
     for (int64_t i = 0; i < tile->queries; i++) {
         query_row *row = query_at(m, tile->query_tokens[i], tile->head);
         if (!row->settled)
@@ -281,7 +281,7 @@ RC_VECTORISED static void watch_gradients(void *context, const rc_exact_tile *ti
         dk_underflow2 += ds_underflow2(m) * row->q2;
         dv_underflow2 += tiny2 * row->dout2;
     }
-    scaling2_of_all *= m->likeness ? m->likeness->q_leaning[tile->head] : 0;
+    scaling2_of_all *= m->repetition ? m->repetition->q_leaning[tile->head] : 0;
 
     key_row *keys = keys_of(m, tile->head);
     for (int64_t j = 0; j < tile->keys; j++) {
@@ -300,7 +300,7 @@ RC_VECTORISED static void watch_gradients(void *context, const rc_exact_tile *ti
                           rounding2[i] * score2_of(p[i], lse[i]);
             double error2 = own2 > p_error2[i] ? own2 : p_error2[i];
             /* dS is rounded itself, and may come from a P that was rounded or underflowed. */
-            double ds_noise2 = ds2 * (input2 + error2 * through_slope2 + 2 * tiny2 / (p2 + tiny2)) +
+            double ds_noise2 = ds2 * (input2 + error2 * through_cap2 + 2 * tiny2 / (p2 + tiny2)) +
                                p2 * dout2[i] * dp_error2;
             dq_terms[i] += ds2 * k2;
             dk_terms += ds2 * q2[i];
@@ -406,11 +406,11 @@ static rc_status run_model(model *m, rc_truth *truth, rc_error *err) {
 #pragma omp parallel for if (keys * c->kv_heads > 4096)
     for (int64_t token = 0; token < keys; token++)
         for (int64_t head = 0; head < c->kv_heads; head++)
-            m->keys[head * keys + token] =
-                (key_row){.k2 = length2(m, RC_K, token, head),
-                          .varied_k2 = varied_length2(m, RC_K, token, head),
-                          .v2 = length2(m, RC_V, token, head),
-                          .copies = m->likeness ? m->likeness->key_copies[head * keys + token] : 1};
+            m->keys[head * keys + token] = (key_row){
+                .k2 = length2(m, RC_K, token, head),
+                .varied_k2 = varied_length2(m, RC_K, token, head),
+                .v2 = length2(m, RC_V, token, head),
+                .copies = m->repetition ? m->repetition->key_copies[head * keys + token] : 1};
     const rc_exact_observer observer = {watch_weights, watch_gradients, m};
     rc_tensors wanted = *m->exact;
     wanted.data[RC_DOUT] = m->rules->forward_only ? NULL : wanted.data[RC_DOUT];
@@ -424,11 +424,12 @@ static rc_status run_model(model *m, rc_truth *truth, rc_error *err) {
     }
     for (int64_t head = 0; truth->noise[RC_DSINKS] && head < c->heads; head++)
         truth->noise[RC_DSINKS][head] = dsinks_noise(m, truth, head);
-    int64_t blurred = 0;
+    int64_t bound_vacuous = 0;
     for (int64_t i = 0; i < c->heads * tokens; i++)
-        blurred += RC_ROW_LIMIT * sqrt(m->queries[i].weight_error2) > 1;
+        bound_vacuous += RC_ROW_LIMIT * sqrt(m->queries[i].weight_error2) > 1;
     /* A quarter of the peaked rows are there only for their overflow. */
-    truth->blurred = 8 * blurred > (truth->kind == RC_PEAKED ? 3 : 2) * c->heads * tokens;
+    truth->bound_vacuous =
+        8 * bound_vacuous > (truth->kind == RC_PEAKED ? 3 : 2) * c->heads * tokens;
     return check_judgeable(m, err);
 }
 
@@ -478,18 +479,18 @@ rc_status rc_noise_dense(const rc_case *c, const rc_rules *rules, rc_truth *trut
         .queries = rc_pool_zeros(&scratch, tokens * c->heads, sizeof(query_row)),
         .keys = rc_pool_alloc(&scratch, truth->exact.key_rows * c->kv_heads, sizeof(key_row)),
     };
-    rc_likeness likeness;
+    rc_repetition repetition;
     if (truth->kind == RC_GIVEN) {
-        likeness = rc_likeness_make(c, &truth->exact, &scratch);
-        m.likeness = &likeness;
+        repetition = rc_repetition_make(c, &truth->exact, &scratch);
+        m.repetition = &repetition;
     }
     /* A row's noise is 2 to 3 roundoffs of its length, and the row grows like the cube of the scale
      * at most. Under peaked scores, a backward that scales otherwise than the forward is off by
      * more. */
     truth->drift = (truth->kind == RC_PEAKED ? 4 : 1.25) * m.scale_error / sqrt(m.input2);
     rc_status status = scratch.exhausted ? RC_OUT_OF_MEMORY(err) : run_model(&m, truth, err);
-    if (status == RC_OK && m.likeness) {
-        truth->copies = rc_likeness_rows(c, &truth->exact, &scratch);
+    if (status == RC_OK && m.repetition) {
+        truth->copies = rc_repetition_rows(c, &truth->exact, &scratch);
         status = scratch.exhausted ? RC_OUT_OF_MEMORY(err) : RC_OK;
     }
     rc_pool_free(&scratch);

@@ -25,16 +25,16 @@ typedef struct {
 } extent;
 
 static extent extent_of(const model *m, rc_tensor tensor, int64_t token, int64_t head) {
-    const rc_seating *seating = &m->truth->seating;
+    const rc_mask_index *mask_index = &m->truth->mask_index;
     if (tensor < RC_DK) {
-        double keys = (double)rc_seating_keys(seating, head, token);
+        double keys = (double)rc_mask_index_keys(mask_index, head, token);
         return (extent){keys, 1, keys, keys + 1};
     }
     int64_t group = m->c->heads / m->c->kv_heads;
     extent e = {.heads = (double)rc_ceil_div(group, m->probe.head_lanes)};
     for (int64_t h = head * group; h < (head + 1) * group; h++) {
-        rc_seat key = rc_seat_of_key(seating, h, token);
-        rc_band queries = rc_seat_queries(key);
+        rc_mask_entry key = rc_mask_entry_of_key(mask_index, h, token);
+        rc_band queries = rc_mask_entry_queries(key);
 
         e.pairs += (double)(queries.hi - queries.lo);
         e.lane_pairs = fmax(e.lane_pairs, e.heads * (double)(queries.hi - queries.lo));
@@ -87,7 +87,8 @@ static double uncoded_noise(const model *m, rc_tensor tensor, extent e) {
            rc_noise_underflow(m->c->dtype) * (e.pairs + 1);
 }
 
-static double noise_of(const model *m, rc_tensor tensor, int64_t token, int64_t head, bool *deaf) {
+static double noise_of(const model *m, rc_tensor tensor, int64_t token, int64_t head,
+                       bool *pair_undetectable) {
     extent e = extent_of(m, tensor, token, head);
     if (tensor == RC_LSE)
         return hypot(rc_noise_weight(m->c, 0, log(e.most_keys), e.pairs),
@@ -99,22 +100,22 @@ static double noise_of(const model *m, rc_tensor tensor, int64_t token, int64_t 
     double pair = fabs(rc_probe_pair(&m->probe, &m->truth->exact, tensor, token, head));
     /* Where a pair itself underflows, all that is left is the sum of those errors. */
     if (pair < rc_noise_underflow(m->c->dtype)) {
-        *deaf |= m->c->scale != 0;
+        *pair_undetectable |= m->c->scale != 0;
         return 4 * rc_noise_underflow(m->c->dtype) * e.pairs;
     }
     double noise = coded_noise(m, tensor, e, pair, largest_channel(m, tensor, token, head));
-    *deaf |= RC_ROW_LIMIT * noise > most_useful_bound;
+    *pair_undetectable |= RC_ROW_LIMIT * noise > most_useful_bound;
     return pair * fmax(noise, least_bound / RC_ROW_LIMIT);
 }
 
 void rc_noise_probe(const rc_case *c, const rc_rules *rules, rc_scatter scatter, rc_truth *truth) {
-    const model m = {c, rules, truth, rc_probe_make(c, &truth->seating), scatter};
+    const model m = {c, rules, truth, rc_probe_make(c, &truth->mask_index), scatter};
     for (rc_tensor t = RC_OUT; t < RC_TENSORS && truth->noise[t]; t++) {
         int64_t heads = rc_tensor_heads(c, t), rows = rc_tensor_rows(&truth->exact, t) * heads;
-        bool deaf = false;
-#pragma omp parallel for reduction(| : deaf) if (rows > 4096)
+        bool pair_undetectable = false;
+#pragma omp parallel for reduction(| : pair_undetectable) if (rows > 4096)
         for (int64_t i = 0; i < rows; i++)
-            truth->noise[t][i] = noise_of(&m, t, i / heads, i % heads, &deaf);
-        truth->deaf[t] = deaf;
+            truth->noise[t][i] = noise_of(&m, t, i / heads, i % heads, &pair_undetectable);
+        truth->pair_undetectable[t] = pair_undetectable;
     }
 }

@@ -23,7 +23,7 @@ rc_status rc_truth_make(const rc_case *c, rc_kind kind, const rc_rules *rules,
         truth->noise[RC_DSINKS] = rc_pool_alloc(pool, c->heads, sizeof(double));
     if (pool->exhausted)
         return RC_OUT_OF_MEMORY(err);
-    RC_TRY(rc_seating_make(c, pool, &truth->seating, err));
+    RC_TRY(rc_mask_index_make(c, pool, &truth->mask_index, err));
     if (rc_kind_is_dense(kind))
         return rc_noise_dense(c, rules, truth, err);
     if (rc_kind_has_classes(kind))
@@ -32,7 +32,8 @@ rc_status rc_truth_make(const rc_case *c, rc_kind kind, const rc_rules *rules,
     if (c->dtype == RC_FP16 && kind != RC_PROBE_OUT &&
         fabs(c->scale) * sqrt((double)(2 * c->ranks + 4)) > 0x1p15)
         return RC_FAIL(err, RC_INVALID, "a gradient could overflow fp16; lower scale");
-    rc_exact_uniform(c, &truth->seating, &truth->exact, kind != RC_PROBE_DK, kind != RC_PROBE_DQ);
+    rc_exact_uniform(c, &truth->mask_index, &truth->exact, kind != RC_PROBE_DK,
+                     kind != RC_PROBE_DQ);
     rc_noise_probe(c, rules, (rc_scatter){0}, truth);
     return RC_OK;
 }

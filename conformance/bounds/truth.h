@@ -14,7 +14,7 @@ enum { RC_ROW_LIMIT = 3 };
 typedef struct {
     rc_kind kind;
     rc_rules rules;
-    rc_seating seating;
+    rc_mask_index mask_index;
     rc_tensors exact; /* fp64 and unsharded: the inputs, and the reference's results */
 
     /* Per result, [tokens, heads]: the size of a row's error if every rounding behind it were as
@@ -33,8 +33,9 @@ typedef struct {
     double drift;  /* in units of noise: an error that all rows may share */
     double copies; /* of given inputs: how many rows round like any one; else 0 */
 
-    bool deaf[RC_TENSORS]; /* this is its probe, yet one wrong pair could pass in some row */
-    bool blurred;          /* scaling in the input type may change many rows beyond recognition */
+    bool pair_undetectable[RC_TENSORS]; /* this is its probe, yet one wrong pair could pass in some
+                                           row */
+    bool bound_vacuous; /* scaling in the input type may change many rows beyond recognition */
 } rc_truth;
 
 static inline bool rc_truth_is_exact(const rc_truth *truth, rc_tensor tensor, int64_t token) {

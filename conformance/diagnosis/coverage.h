@@ -9,9 +9,9 @@ typedef struct {
     rc_gross_faults gross;
     rc_rules rules;
     bool given; /* the inputs are the user's own */
-    bool deaf[RC_ALL_TENSORS];
-    bool blurred;   /* rounding may hide any error in many rows of peaked or given inputs */
-    bool lacks_lse; /* in some run, on some rank */
+    bool pair_undetectable[RC_ALL_TENSORS];
+    bool bound_vacuous; /* rounding may hide any error in many rows of peaked or given inputs */
+    bool lacks_lse;     /* in some run, on some rank */
     int64_t unfinite_padding_rows; /* of out, in any one run */
 } rc_coverage;
 

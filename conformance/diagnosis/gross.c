@@ -16,7 +16,7 @@ enum { ROWS_FOR_ZEROS = 1024, ROWS_FOR_SCALE = 24, KEYS_PER_RANK = 32, QUERIES_P
 static const double sure_to_fail = 4.0 / 3;
 
 /* No few rows may speak for a tensor. */
-static const double loudest_row = 16;
+static const double worst_row = 16;
 
 /* Multiply-adds, about a second's worth, after which a rank that has had one try gets no more. */
 static const double affordable_work = 2e9;
@@ -29,8 +29,8 @@ static const double *truth_at(const rc_evidence *e, rc_tensor tensor, int64_t to
 
 /* How far this row is from the truth, in units of its bound. 0 if only the reference's own rounding
  * tells them apart. */
-static double loudness(const rc_evidence *e, rc_tensor tensor, int64_t token, int64_t head,
-                       const double *row) {
+static double excess(const rc_evidence *e, rc_tensor tensor, int64_t token, int64_t head,
+                     const double *row) {
     double ratio = rc_judge_distance(e, tensor, row, truth_at(e, tensor, token, head)) /
                    rc_truth_bound(e->c, e->truth, tensor, token, head);
     double rounding =
@@ -55,8 +55,8 @@ static void try_zeros(rc_gross_faults *faults, const rc_evidence *e, rc_tensor t
         for (int64_t i = start; i < rows; i += stride) {
             if (!rc_truth_is_exact(e->truth, tensor, i / heads))
                 continue;
-            double ratio = loudness(e, tensor, i / heads, i % heads, zeros);
-            sum += fmin(ratio, loudest_row);
+            double ratio = excess(e, tensor, i / heads, i % heads, zeros);
+            sum += fmin(ratio, worst_row);
             size += rc_judge_distance(e, tensor, zeros, truth_at(e, tensor, i / heads, i % heads));
             changed += ratio > 0;
         }
@@ -76,25 +76,25 @@ static void try_zero_dsinks(rc_gross_faults *faults, const rc_evidence *e) {
 static void try_scale(rc_gross_faults *faults, const rc_evidence *e,
                       const rc_figures figures[RC_ALL_TENSORS], rc_pool *pool) {
     const rc_owner *owners = rc_terms_owners(e, RC_Q, pool);
-    rc_what_if_block *blocks = rc_pool_alloc(pool, e->c->ranks, sizeof *blocks);
-    rc_what_if w = rc_what_if_right(e);
-    w.scale *= 2;
-    w.saved = RC_FROM_FAULTY_FORWARD;
+    rc_hypothesis_block *blocks = rc_pool_alloc(pool, e->c->ranks, sizeof *blocks);
+    rc_hypothesis h = rc_hypothesis_right(e);
+    h.scale *= 2;
+    h.saved = RC_FROM_FAULTY_FORWARD;
     int64_t tokens = e->truth->exact.rows;
     for (int n = 0; !pool->exhausted && tokens > 0 && n < ROWS_FOR_SCALE; n++) {
         int64_t token = (int64_t)(rc_evenly_spread(n, M_SQRT2) * (double)tokens),
                 head = n % e->c->heads;
         /* The last query of a sequence has keys if any has. */
         while (token + 1 < tokens && (!rc_truth_is_exact(e->truth, RC_OUT, token) ||
-                                      rc_seating_keys(&e->truth->seating, head, token) < 2))
+                                      rc_mask_index_keys(&e->truth->mask_index, head, token) < 2))
             token++;
         const rc_place place = {.rank = owners[token].rank, .row = owners[token].row, .head = head};
         for (rc_tensor t = RC_OUT; t <= RC_DQ && faults->scale != RC_WOULD_FAIL; t++) {
             double row[RC_MAX_HEAD_DIM];
             if (!figures[t].judged)
                 continue;
-            rc_what_if_row(&w, e, t, &place, blocks, row);
-            record(&faults->scale, loudness(e, t, token, head, row));
+            rc_hypothesis_row(&h, e, t, &place, blocks, row);
+            record(&faults->scale, excess(e, t, token, head, row));
         }
         if (faults->scale == RC_WOULD_FAIL)
             return;
@@ -112,24 +112,24 @@ typedef struct {
 } key_search;
 
 /* Of the first queries that see the key, and others spread over the rest, the one in which it is
- * loudest; or -1. A ring loses keys on their way, so those of other ranks go first. */
-static int64_t loudest_query(const key_search *s, int64_t key, int64_t head) {
+ * worst; or -1. A ring loses keys on their way, so those of other ranks go first. */
+static int64_t worst_query(const key_search *s, int64_t key, int64_t head) {
     const rc_evidence *e = s->e;
-    const rc_seat seat = rc_seat_of_key(&e->truth->seating, head, key);
-    const rc_band band = rc_seat_queries(seat);
+    const rc_mask_entry entry = rc_mask_entry_of_key(&e->truth->mask_index, head, key);
+    const rc_band band = rc_mask_entry_queries(entry);
     int64_t best = -1, tried = 0, stride = (band.hi - band.lo) / QUERIES_PER_KEY + 1;
-    double loudest = 0;
+    double worst = 0;
     bool elsewhere = false;
     for (int64_t index = band.lo; index < band.hi; index++) {
-        int64_t query = rc_segment_query(seat.segment, index);
+        int64_t query = rc_segment_query(entry.segment, index);
         if (!rc_truth_is_exact(e->truth, RC_OUT, query))
             continue;
         const rc_term term = rc_term_of(e, s->tensor, query, key, head);
         double size = fabs(term.factor) / rc_truth_bound(e->c, e->truth, s->tensor, query, head);
         bool other_rank = s->query_owners[query].rank != s->key_owners[key].rank;
-        if (best < 0 || (other_rank != elsewhere ? other_rank : size > loudest)) {
+        if (best < 0 || (other_rank != elsewhere ? other_rank : size > worst)) {
             best = query;
-            loudest = size;
+            worst = size;
             elsewhere = other_rank;
         }
         index += ++tried > QUERIES_PER_KEY ? stride - 1 : 0;
@@ -161,7 +161,7 @@ static void try_row(key_search *s, int64_t query, int64_t head, int64_t wanted) 
         double *row = s->sums + rank * channels, kept = 1 - s->masses[rank];
         double factor = s->tensor != RC_OUT ? 1 : kept > 1e-6 ? 1 / kept : 0;
         rc_vector_blend(row, -factor, factor, truth_at(e, s->tensor, query, head), channels);
-        record(&s->outcomes[rank], loudness(e, s->tensor, query, head, row));
+        record(&s->outcomes[rank], excess(e, s->tensor, query, head, row));
     }
 }
 
@@ -172,7 +172,8 @@ static int64_t seen_key(const rc_evidence *e, int64_t rank, double place, int64_
         int64_t key = keys->token[(first + n) % keys->rows];
         if (key == RC_PADDING)
             continue;
-        const rc_band seen = rc_seat_queries(rc_seat_of_key(&e->truth->seating, head, key));
+        const rc_band seen =
+            rc_mask_entry_queries(rc_mask_entry_of_key(&e->truth->mask_index, head, key));
         if (seen.lo < seen.hi)
             return key;
     }
@@ -202,7 +203,7 @@ static void try_lost_keys(uint8_t *outcomes, const rc_evidence *e, rc_tensor ten
                 outcomes[rank] == RC_WOULD_FAIL ? RC_PADDING : seen_key(e, rank, place, head);
             int64_t query = key == RC_PADDING || (n > 0 && s.work > affordable_work)
                                 ? -1
-                                : loudest_query(&s, key, head);
+                                : worst_query(&s, key, head);
             if (query >= 0)
                 try_row(&s, query, head, rank);
         }
@@ -230,7 +231,7 @@ rc_status rc_gross_faults_try(rc_gross_faults *faults, const rc_evidence *e,
         if (!figures[t].judged || all_would_fail(outcomes, e->layout->ranks))
             continue;
         /* A probe that shows one lost pair shows many. */
-        if (kind == rc_probe_for(t) && !e->truth->deaf[t])
+        if (kind == rc_probe_for(t) && !e->truth->pair_undetectable[t])
             memset(outcomes, RC_WOULD_FAIL, e->layout->ranks);
         else if (!rc_kind_is_probe(kind))
             try_lost_keys(outcomes, e, t, &pool);
@@ -240,8 +241,8 @@ rc_status rc_gross_faults_try(rc_gross_faults *faults, const rc_evidence *e,
     return status;
 }
 
-bool rc_gross_faults_say(const rc_gross_faults *faults, rc_words *words) {
-    rc_words list = {0};
+bool rc_gross_faults_say(const rc_gross_faults *faults, rc_message_text *message) {
+    rc_message_text list = {0};
     for (rc_tensor t = RC_OUT; t < RC_ALL_TENSORS; t++)
         if (faults->zeros[t] == RC_WOULD_PASS)
             rc_say_item(&list, ", ", "zeros in most of %s", rc_tensor_names[t]);
@@ -251,7 +252,7 @@ bool rc_gross_faults_say(const rc_gross_faults *faults, rc_words *words) {
     if (faults->scale == RC_WOULD_PASS)
         rc_say_item(&list, ", ", "twice the scale");
     if (*list.text)
-        rc_say(words, "nothing failed, but on these inputs a gross fault could pass too: %s",
+        rc_say(message, "nothing failed, but on these inputs a gross fault could pass too: %s",
                list.text);
     return *list.text;
 }

@@ -20,6 +20,6 @@ rc_status rc_gross_faults_try(rc_gross_faults *faults, const rc_evidence *e,
                               const rc_figures figures[RC_ALL_TENSORS], rc_error *err);
 
 /* Names those that would pass, if any. */
-bool rc_gross_faults_say(const rc_gross_faults *faults, rc_words *words);
+bool rc_gross_faults_say(const rc_gross_faults *faults, rc_message_text *message);
 
 #endif

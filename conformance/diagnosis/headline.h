@@ -6,9 +6,9 @@
 #include "conformance/diagnosis/sample.h"
 
 /* Describes a failure that has no wrong row to examine, or else returns false. */
-bool rc_headline_plain(rc_words *words, const rc_evidence *e, rc_tensor tensor,
+bool rc_headline_plain(rc_message_text *message, const rc_evidence *e, rc_tensor tensor,
                        const rc_figures *f);
 
-void rc_headline_say(rc_words *words, const rc_sample *sample, const rc_figures *f);
+void rc_headline_say(rc_message_text *message, const rc_sample *sample, const rc_figures *f);
 
 #endif

@@ -7,35 +7,35 @@
 #include <string.h>
 
 typedef struct {
-    const rc_what_if *w;
+    const rc_hypothesis *h;
     const rc_evidence *e;
     int64_t dim, v_dim;
     double padding[RC_OUT][RC_MAX_HEAD_DIM];
-} world;
+} setting;
 
-rc_what_if rc_what_if_right(const rc_evidence *e) {
-    return (rc_what_if){.sees = rc_what_if_sees,
-                        .seating = &e->truth->seating,
-                        .believed = e->layout,
-                        .scale = e->c->scale,
-                        .softcap = e->c->softcap,
-                        .sinks = e->c->sinks,
-                        .q_factor = 1,
-                        .score_type = RC_FP64,
-                        .merge_power = 1,
-                        .lse_factor = 1,
-                        .lse_type = RC_FP64,
-                        .factor = 1};
+rc_hypothesis rc_hypothesis_right(const rc_evidence *e) {
+    return (rc_hypothesis){.sees = rc_hypothesis_sees,
+                           .mask_index = &e->truth->mask_index,
+                           .believed = e->layout,
+                           .scale = e->c->scale,
+                           .softcap = e->c->softcap,
+                           .sinks = e->c->sinks,
+                           .q_factor = 1,
+                           .score_type = RC_FP64,
+                           .merge_power = 1,
+                           .lse_factor = 1,
+                           .lse_type = RC_FP64,
+                           .factor = 1};
 }
 
-bool rc_what_if_sees(const rc_what_if *w, int64_t head, rc_row query, rc_row key) {
-    int64_t i = w->believed->shards[query.rank].token[query.row];
-    int64_t j = w->believed->key_shards[key.rank].token[key.row];
-    return i != RC_PADDING && j != RC_PADDING && rc_seating_sees(w->seating, head, i, j);
+bool rc_hypothesis_sees(const rc_hypothesis *h, int64_t head, rc_row query, rc_row key) {
+    int64_t i = h->believed->shards[query.rank].token[query.row];
+    int64_t j = h->believed->key_shards[key.rank].token[key.row];
+    return i != RC_PADDING && j != RC_PADDING && rc_mask_index_sees(h->mask_index, head, i, j);
 }
 
 /* Only inputs may be padding. */
-static const double *at(const world *o, rc_tensor tensor, rc_row where, int64_t head) {
+static const double *at(const setting *o, rc_tensor tensor, rc_row where, int64_t head) {
     int64_t token = rc_tensor_shard(o->e->layout, tensor, where.rank)->token[where.row];
     return tensor < RC_OUT && token == RC_PADDING
                ? o->padding[tensor]
@@ -50,16 +50,16 @@ static void round_values(rc_rounding rounding, double *values, int64_t count) {
 }
 
 /* An input as the products take it. It may be written to `room`. */
-static const double *operand(const world *o, rc_tensor tensor, rc_row where, int64_t head,
+static const double *operand(const setting *o, rc_tensor tensor, rc_row where, int64_t head,
                              double *room) {
     const double *row = at(o, tensor, where, head);
-    if (o->w->operands[tensor] == RC_UNROUNDED)
+    if (o->h->operands[tensor] == RC_UNROUNDED)
         return row;
     int64_t channels = rc_tensor_channels(o->e->c, tensor);
-    double factor = tensor == RC_Q && o->w->q_factor != 0 ? o->w->q_factor : 1;
+    double factor = tensor == RC_Q && o->h->q_factor != 0 ? o->h->q_factor : 1;
     for (int64_t i = 0; i < channels; i++)
         room[i] = row[i] * factor;
-    round_values(o->w->operands[tensor], room, channels);
+    round_values(o->h->operands[tensor], room, channels);
     for (int64_t i = 0; i < channels; i++)
         room[i] /= factor;
     return room;
@@ -78,45 +78,46 @@ static double log_add(double a, double b) {
     return fmax(a, b) + log1p(exp(-fabs(a - b)));
 }
 
-static double score_of(const world *o, const double *q, const double *k, double *slope) {
-    double score = rc_vector_dot(q, k, o->dim), cap = o->w->softcap;
+static double score_of(const setting *o, const double *q, const double *k, double *cap_derivative) {
+    double score = rc_vector_dot(q, k, o->dim), cap = o->h->softcap;
     score =
-        o->w->scale * (o->w->rounds_product ? rc_dtype_rounded(o->w->score_type, score) : score);
-    score = o->w->score_type == RC_FP64 ? score : rc_dtype_rounded(o->w->score_type, score);
+        o->h->scale * (o->h->rounds_product ? rc_dtype_rounded(o->h->score_type, score) : score);
+    score = o->h->score_type == RC_FP64 ? score : rc_dtype_rounded(o->h->score_type, score);
     double t = cap > 0 ? tanh(score / cap) : 0;
-    *slope = o->w->flat_softcap ? 1 : 1 - t * t;
+    *cap_derivative = o->h->flat_softcap ? 1 : 1 - t * t;
     return cap > 0 ? cap * t : score;
 }
 
-static void attend(const world *o, rc_row query, int64_t head, int64_t rank, bool for_dq,
-                   rc_what_if_block *b) {
-    int64_t kv_head = kv_head_of(o->e->c, o->w->head_map, head);
+static void attend(const setting *o, rc_row query, int64_t head, int64_t rank, bool for_dq,
+                   rc_hypothesis_block *b) {
+    int64_t kv_head = kv_head_of(o->e->c, o->h->head_map, head);
     double room[RC_OUT][RC_MAX_HEAD_DIM];
     const double *q = operand(o, RC_Q, query, head, room[RC_Q]),
                  *dout = operand(o, RC_DOUT, query, head, room[RC_DOUT]);
-    double top = -INFINITY, total = 0, slope;
-    *b = (rc_what_if_block){0};
+    double top = -INFINITY, total = 0, cap_derivative;
+    *b = (rc_hypothesis_block){0};
     for (rc_row key = {rank, 0}; key.row < o->e->layout->key_shards[rank].rows; key.row++) {
-        if (!o->w->sees(o->w, head, query, key))
+        if (!o->h->sees(o->h, head, query, key))
             continue;
         const double *k = operand(o, RC_K, key, kv_head, room[RC_K]),
                      *v = operand(o, RC_V, key, kv_head, room[RC_V]);
-        double score = score_of(o, q, k, &slope), less = exp(-fabs(score - top));
+        double score = score_of(o, q, k, &cap_derivative), less = exp(-fabs(score - top));
         double earlier = score > top ? total * less : total, own = score > top ? 1 : less;
         top = fmax(top, score);
         total = earlier + own;
         rc_vector_blend(b->out, earlier / total, own / total, v, o->v_dim);
         if (for_dq) {
-            rc_vector_blend(b->mean_k, earlier / total, own / total * slope, k, o->dim);
+            rc_vector_blend(b->mean_k, earlier / total, own / total * cap_derivative, k, o->dim);
             rc_vector_blend(b->mean_dp_k, earlier / total,
-                            own / total * slope * rc_vector_dot(dout, v, o->v_dim), k, o->dim);
+                            own / total * cap_derivative * rc_vector_dot(dout, v, o->v_dim), k,
+                            o->dim);
         }
     }
     b->lse = top + log(total);
 }
 
-static double zero_keys_in(const world *o, const rc_what_if_block *blocks) {
-    const rc_zero_keys *zero = &o->w->zero_keys;
+static double zero_keys_in(const setting *o, const rc_hypothesis_block *blocks) {
+    const rc_zero_keys *zero = &o->h->zero_keys;
     int64_t count = zero->in_all;
     for (int64_t rank = 0; rank < o->e->layout->ranks; rank++) {
         int64_t rows = o->e->layout->key_shards[rank].rows;
@@ -128,14 +129,15 @@ static double zero_keys_in(const world *o, const rc_what_if_block *blocks) {
 }
 
 /* Returns lse. */
-static double merge(const world *o, int64_t head, const rc_what_if_block *blocks, double *out) {
-    double lse = o->w->sinks > 0 ? o->e->truth->exact.sinks[head] + log(o->w->sinks) : -INFINITY;
+static double merge(const setting *o, int64_t head, const rc_hypothesis_block *blocks,
+                    double *out) {
+    double lse = o->h->sinks > 0 ? o->e->truth->exact.sinks[head] + log(o->h->sinks) : -INFINITY;
     double zero_keys = zero_keys_in(o, blocks);
     lse = zero_keys > 0 ? log_add(lse, log(zero_keys)) : lse;
-    for (const rc_what_if_block *b = blocks; b < blocks + o->e->layout->ranks; b++) {
+    for (const rc_hypothesis_block *b = blocks; b < blocks + o->e->layout->ranks; b++) {
         if (b->lse == -INFINITY)
             continue;
-        double own = b->lse * o->w->merge_power, both = log_add(lse, own);
+        double own = b->lse * o->h->merge_power, both = log_add(lse, own);
         rc_vector_blend(out, exp(lse - both), exp(own - both), b->out, o->v_dim);
         lse = both;
     }
@@ -143,35 +145,35 @@ static double merge(const world *o, int64_t head, const rc_what_if_block *blocks
 }
 
 /* Moves a query to the row and head that are read for it. For padding, it stays. */
-static void misread(const world *o, rc_misread by, rc_row *query, int64_t *head) {
+static void misread(const setting *o, rc_misread by, rc_row *query, int64_t *head) {
     const rc_shard *shard = &o->e->layout->shards[query->rank];
     int64_t row = (query->row + by.rows + shard->rows) % shard->rows;
     query->row = shard->token[row] == RC_PADDING ? query->row : row;
     *head = (*head + by.heads + o->e->c->heads) % o->e->c->heads;
 }
 
-static double lse_as_read(const world *o, rc_row query, int64_t head) {
-    misread(o, o->w->lse_from, &query, &head);
-    return rc_dtype_rounded(o->w->lse_type, *at(o, RC_LSE, query, head) * o->w->lse_factor);
+static double lse_as_read(const setting *o, rc_row query, int64_t head) {
+    misread(o, o->h->lse_from, &query, &head);
+    return rc_dtype_rounded(o->h->lse_type, *at(o, RC_LSE, query, head) * o->h->lse_factor);
 }
 
-static double delta_as_read(const world *o, rc_row query, int64_t head) {
+static double delta_as_read(const setting *o, rc_row query, int64_t head) {
     double room[RC_MAX_HEAD_DIM];
-    misread(o, o->w->delta_from, &query, &head);
+    misread(o, o->h->delta_from, &query, &head);
     return rc_vector_dot(operand(o, RC_DOUT, query, head, room), at(o, RC_OUT, query, head),
                          o->v_dim);
 }
 
-static void sum_dq(const world *o, rc_row query, int64_t head, const rc_what_if_block *blocks,
+static void sum_dq(const setting *o, rc_row query, int64_t head, const rc_hypothesis_block *blocks,
                    double *dq) {
-    rc_saved saved = o->w->saved;
+    rc_saved saved = o->h->saved;
     const double *dout = at(o, RC_DOUT, query, head);
     double faulty_out[RC_MAX_HEAD_DIM] = {0}, faulty_lse = merge(o, head, blocks, faulty_out);
     bool faulty = saved == RC_FROM_FAULTY_FORWARD;
     double lse = faulty ? faulty_lse : lse_as_read(o, query, head);
     double whole_delta =
         faulty ? rc_vector_dot(dout, faulty_out, o->v_dim) : delta_as_read(o, query, head);
-    for (const rc_what_if_block *b = blocks; b < blocks + o->e->layout->ranks; b++) {
+    for (const rc_hypothesis_block *b = blocks; b < blocks + o->e->layout->ranks; b++) {
         if (b->lse == -INFINITY)
             continue;
         bool own_lse = saved == RC_LSE_FROM_BLOCK || saved == RC_BOTH_FROM_BLOCK;
@@ -181,13 +183,13 @@ static void sum_dq(const world *o, rc_row query, int64_t head, const rc_what_if_
                        : saved == RC_DELTA_FROM_BLOCK_TERMS ? weight * own_delta
                        : saved == RC_DELTA_LEFT_OUT         ? 0
                                                             : whole_delta;
-        rc_vector_blend(dq, 1, o->w->scale * weight, b->mean_dp_k, o->dim);
-        rc_vector_blend(dq, 1, -o->w->scale * weight * delta, b->mean_k, o->dim);
+        rc_vector_blend(dq, 1, o->h->scale * weight, b->mean_dp_k, o->dim);
+        rc_vector_blend(dq, 1, -o->h->scale * weight * delta, b->mean_k, o->dim);
     }
 }
 
-static void query_row(const world *o, rc_tensor tensor, rc_row query, int64_t head,
-                      rc_what_if_block *blocks, double *row) {
+static void query_row(const setting *o, rc_tensor tensor, rc_row query, int64_t head,
+                      rc_hypothesis_block *blocks, double *row) {
     for (int64_t rank = 0; rank < o->e->layout->ranks; rank++)
         attend(o, query, head, rank, tensor == RC_DQ, &blocks[rank]);
     double unused[RC_MAX_HEAD_DIM] = {0};
@@ -200,7 +202,7 @@ static void query_row(const world *o, rc_tensor tensor, rc_row query, int64_t he
 }
 
 /* Adds one query head's share. The forward was right, so that head read the right KV head. */
-static void add_to_key_row(const world *o, rc_tensor tensor, rc_row key, int64_t head,
+static void add_to_key_row(const setting *o, rc_tensor tensor, rc_row key, int64_t head,
                            double *row) {
     const rc_layout *layout = o->e->layout;
     int64_t kv_head = kv_head_of(o->e->c, RC_HEADS_GROUPED, head);
@@ -211,48 +213,50 @@ static void add_to_key_row(const world *o, rc_tensor tensor, rc_row key, int64_t
         for (query.row = 0; query.row < layout->shards[query.rank].rows; query.row++) {
             int64_t token = layout->shards[query.rank].token[query.row];
             if (token == RC_PADDING || !rc_truth_is_exact(o->e->truth, RC_OUT, token) ||
-                !o->w->sees(o->w, head, query, key))
+                !o->h->sees(o->h, head, query, key))
                 continue;
             const double *q = operand(o, RC_Q, query, head, room[RC_Q]),
                          *dout = operand(o, RC_DOUT, query, head, room[RC_DOUT]);
-            double slope, p = exp(score_of(o, q, k, &slope) - lse_as_read(o, query, head));
+            double cap_derivative,
+                p = exp(score_of(o, q, k, &cap_derivative) - lse_as_read(o, query, head));
             double delta = delta_as_read(o, query, head);
             if (tensor == RC_DV)
                 rc_vector_blend(row, 1, p, dout, o->v_dim);
             else
-                rc_vector_blend(
-                    row, 1, o->w->scale * p * slope * (rc_vector_dot(dout, v, o->v_dim) - delta), q,
-                    o->dim);
+                rc_vector_blend(row, 1,
+                                o->h->scale * p * cap_derivative *
+                                    (rc_vector_dot(dout, v, o->v_dim) - delta),
+                                q, o->dim);
         }
 }
 
-static void true_row(const world *o, rc_tensor tensor, rc_row where, int64_t head, double *row) {
+static void true_row(const setting *o, rc_tensor tensor, rc_row where, int64_t head, double *row) {
     const rc_layout *layout = o->e->layout;
-    where.rank = (where.rank + o->w->ranks_away) % layout->ranks;
+    where.rank = (where.rank + o->h->ranks_away) % layout->ranks;
     const rc_shard *shard = rc_tensor_shard(layout, tensor, where.rank);
-    if (o->w->halves_swapped)
+    if (o->h->halves_swapped)
         where.row = (where.row + shard->rows / 2) % shard->rows;
     if (where.row < shard->rows && shard->token[where.row] != RC_PADDING)
         memcpy(row, at(o, tensor, where, head), rc_tensor_channels(o->e->c, tensor) * sizeof *row);
 }
 
-void rc_what_if_row(const rc_what_if *w, const rc_evidence *e, rc_tensor tensor,
-                    const rc_place *place, rc_what_if_block *blocks, double *row) {
-    world o = {w, e, e->c->head_dim, rc_case_v_head_dim(e->c), {{0}}};
+void rc_hypothesis_row(const rc_hypothesis *h, const rc_evidence *e, rc_tensor tensor,
+                       const rc_place *place, rc_hypothesis_block *blocks, double *row) {
+    setting o = {h, e, e->c->head_dim, rc_case_v_head_dim(e->c), {{0}}};
     int64_t channels = rc_tensor_channels(e->c, tensor);
     for (rc_tensor input = RC_Q; input < RC_OUT; input++)
         for (int64_t channel = 0; channel < rc_tensor_channels(e->c, input); channel++)
             o.padding[input][channel] = rc_inputs_padding(e->c, e->truth->kind, input);
     const rc_row where = {place->rank, place->row};
     memset(row, 0, channels * sizeof *row);
-    if (!w->sees)
+    if (!h->sees)
         true_row(&o, tensor, where, place->head, row);
     else if (tensor < RC_DK)
         query_row(&o, tensor, where, place->head, blocks, row);
     else
         for (int64_t head = 0; head < e->c->heads; head++)
-            if (kv_head_of(e->c, w->head_map, head) == place->head)
+            if (kv_head_of(e->c, h->head_map, head) == place->head)
                 add_to_key_row(&o, tensor, where, head, row);
     for (int64_t channel = 0; channel < channels; channel++)
-        row[channel] *= w->factor;
+        row[channel] *= h->factor;
 }

@@ -46,16 +46,16 @@ typedef struct {
     int64_t rows, heads;
 } rc_misread;
 
-typedef struct rc_what_if rc_what_if;
-struct rc_what_if {
+typedef struct rc_hypothesis rc_hypothesis;
+struct rc_hypothesis {
     /* NULL if nothing else differs from the truth but the last three fields. */
-    bool (*sees)(const rc_what_if *w, int64_t head, rc_row query, rc_row key);
+    bool (*sees)(const rc_hypothesis *h, int64_t head, rc_row query, rc_row key);
     const void *context;
-    const rc_seating *seating;
+    const rc_mask_index *mask_index;
     const rc_layout *believed; /* the tokens that the mask takes the rows for */
 
     double scale, softcap;
-    bool flat_softcap; /* the backward leaves out its slope */
+    bool flat_softcap; /* the backward leaves out its derivative */
     double sinks;      /* how often a sink is counted */
     rc_zero_keys zero_keys;
     rc_head_map head_map;
@@ -78,17 +78,17 @@ typedef struct {
     double lse; /* -inf if it sees none */
     double out[RC_MAX_HEAD_DIM];
     double mean_k[RC_MAX_HEAD_DIM], mean_dp_k[RC_MAX_HEAD_DIM]; /* for dq */
-} rc_what_if_block;
+} rc_hypothesis_block;
 
 /* No fault. */
-rc_what_if rc_what_if_right(const rc_evidence *e);
+rc_hypothesis rc_hypothesis_right(const rc_evidence *e);
 
-/* By `seating` and `believed`. */
-bool rc_what_if_sees(const rc_what_if *w, int64_t head, rc_row query, rc_row key);
+/* By `mask_index` and `believed`. */
+bool rc_hypothesis_sees(const rc_hypothesis *h, int64_t head, rc_row query, rc_row key);
 
 /* Writes the row at `place`. `blocks` has one entry per rank; for out, lse and dq it is left
  * holding that query's, unless `sees` is NULL. */
-void rc_what_if_row(const rc_what_if *w, const rc_evidence *e, rc_tensor tensor,
-                    const rc_place *place, rc_what_if_block *blocks, double *row);
+void rc_hypothesis_row(const rc_hypothesis *h, const rc_evidence *e, rc_tensor tensor,
+                       const rc_place *place, rc_hypothesis_block *blocks, double *row);
 
 #endif

@@ -31,8 +31,8 @@ typedef struct {
     bool tight;                       /* it leaves only rounding, in many rows */
 } rc_candidate;
 
-/* Start from `rc_contest contest = {0}`. It is about one tensor of one slice of a case. Hypotheses
- * are known by their order, which must not depend on the run. */
+/* Start from `rc_hypothesis_test test = {0}`. It is about one tensor of one slice of a case.
+ * Hypotheses are known by their order, which must not depend on the run. */
 typedef struct {
     unsigned passed; /* the kinds of run so far, but for a probe that could miss a pair */
     bool refuted[RC_MOST_HYPOTHESES];
@@ -41,44 +41,44 @@ typedef struct {
 
     /* Of the run in hand. */
     const rc_sample *sample;
-    rc_what_if_block *blocks; /* one per rank, for anyone's use */
+    rc_hypothesis_block *blocks; /* one per rank, for anyone's use */
     bool dv_passed;
     int number;
-    rc_hypothesis_family family; /* of the hypotheses that are entered next */
-} rc_contest;
+    rc_hypothesis_family family; /* of the hypotheses that are tried next */
+} rc_hypothesis_test;
 
 /* Tests every hypothesis on one more run, which may have passed. */
-void rc_contest_hold(rc_contest *contest, const rc_sample *sample, rc_what_if_block *blocks,
-                     bool dv_passed);
+void rc_hypothesis_test_run(rc_hypothesis_test *test, const rc_sample *sample,
+                            rc_hypothesis_block *blocks, bool dv_passed);
 
 /* NULL unless one candidate has enough evidence, and fits better than any with other words. */
-const rc_candidate *rc_contest_winner(const rc_contest *contest);
+const rc_candidate *rc_hypothesis_accepted(const rc_hypothesis_test *test);
 
 /* Whether later runs could add little. */
-bool rc_contest_is_settled(const rc_contest *contest);
+bool rc_hypothesis_is_settled(const rc_hypothesis_test *test);
 
-/* The winner's cause and its evidence. */
-void rc_contest_say_winner(const rc_candidate *winner, rc_words *words);
+/* The accepted one's cause and its evidence. */
+void rc_hypothesis_say_accepted(const rc_candidate *accepted, rc_message_text *message);
 
 /* A line with the candidates that tie, if any do. */
-void rc_contest_say_tie(const rc_contest *contest, rc_words *words);
+void rc_hypothesis_say_tie(const rc_hypothesis_test *test, rc_message_text *message);
 
-/* For the entrants. A NULL `w` is no hypothesis, and only keeps its place in the order. */
+/* For the families below. A NULL `h` is no hypothesis, and only keeps its place in the order. */
 __attribute__((format(printf, 3, 4))) void
-rc_contest_enter(rc_contest *contest, const rc_what_if *w, const char *format, ...);
+rc_hypothesis_try(rc_hypothesis_test *test, const rc_hypothesis *h, const char *format, ...);
 
-/* Before a fitted one is entered: whether it is to be fitted to this run. If not, `values` are an
+/* Before a fitted one is tried: whether it is to be fitted to this run. If not, `values` are an
  * earlier run's, which it is held to, or NaN. */
-bool rc_contest_wants_fit(const rc_contest *contest, double values[RC_FITTED_VALUES]);
+bool rc_hypothesis_wants_fit(const rc_hypothesis_test *test, double values[RC_FITTED_VALUES]);
 __attribute__((format(printf, 4, 5))) void
-rc_contest_enter_fitted(rc_contest *contest, const rc_what_if *w,
-                        const double values[RC_FITTED_VALUES], const char *format, ...);
+rc_hypothesis_try_fitted(rc_hypothesis_test *test, const rc_hypothesis *h,
+                         const double values[RC_FITTED_VALUES], const char *format, ...);
 
-/* The entrants: wrong masks; wrong scales, heads, factors and ranks; narrower types; and, where no
+/* The families: wrong masks; wrong scales, heads, factors and ranks; narrower types; and, where no
  * probe names them, lost keys. */
-void rc_contest_masks(rc_contest *contest);
-void rc_contest_numbers(rc_contest *contest);
-void rc_contest_precision(rc_contest *contest);
-void rc_contest_lost_keys(rc_contest *contest);
+void rc_hypothesis_try_masks(rc_hypothesis_test *test);
+void rc_hypothesis_try_numbers(rc_hypothesis_test *test);
+void rc_hypothesis_try_precision(rc_hypothesis_test *test);
+void rc_hypothesis_try_lost_keys(rc_hypothesis_test *test);
 
 #endif

@@ -123,31 +123,31 @@ typedef struct {
     rc_band tokens;
 } loss;
 
-static bool sees_the_rest(const rc_what_if *w, int64_t head, rc_row query, rc_row key) {
-    const loss *lost = w->context;
-    int64_t token = w->believed->shards[query.rank].token[query.row];
-    int64_t place = lost->keys.line == ALL_TOKENS ? w->believed->key_shards[key.rank].token[key.row]
+static bool sees_the_rest(const rc_hypothesis *h, int64_t head, rc_row query, rc_row key) {
+    const loss *lost = h->context;
+    int64_t token = h->believed->shards[query.rank].token[query.row];
+    int64_t place = lost->keys.line == ALL_TOKENS ? h->believed->key_shards[key.rank].token[key.row]
                     : lost->keys.line == key.rank ? key.row
                                                   : -1;
-    return rc_what_if_sees(w, head, query, key) &&
+    return rc_hypothesis_sees(h, head, query, key) &&
            !(lost->tokens.lo <= token && token < lost->tokens.hi && lost->keys.lo <= place &&
              place < lost->keys.hi);
 }
 
-void rc_contest_lost_keys(rc_contest *contest) {
-    const rc_sample *s = contest->sample;
+void rc_hypothesis_try_lost_keys(rc_hypothesis_test *test) {
+    const rc_sample *s = test->sample;
     double values[RC_FITTED_VALUES];
-    contest->family = (rc_hypothesis_family){RC_ON(RC_GIVEN), .of_mask = true, .placed = true};
-    if ((s->tensor != RC_OUT && s->tensor != RC_DQ) || !rc_contest_wants_fit(contest, values))
+    test->family = (rc_hypothesis_family){RC_ON(RC_GIVEN), .of_mask = true, .placed = true};
+    if ((s->tensor != RC_OUT && s->tensor != RC_DQ) || !rc_hypothesis_wants_fit(test, values))
         return;
     fit(s, values);
     if (isnan(values[0]))
         return;
     const loss lost = {{(int64_t)values[0], (int64_t)values[1], (int64_t)values[2], 0}, s->tokens};
-    rc_what_if w = rc_what_if_right(s->evidence);
-    rc_words keys = {0};
-    w.sees = sees_the_rest;
-    w.context = &lost;
+    rc_hypothesis h = rc_hypothesis_right(s->evidence);
+    rc_message_text keys = {0};
+    h.sees = sees_the_rest;
+    h.context = &lost;
     if (lost.keys.line != ALL_TOKENS)
         rc_say(&keys, "the keys in rows %" PRId64 "..%" PRId64 " of rank %" PRId64, lost.keys.lo,
                lost.keys.hi - 1, lost.keys.line);
@@ -155,6 +155,6 @@ void rc_contest_lost_keys(rc_contest *contest) {
         rc_say(&keys, "the block of keys %" PRId64 "..%" PRId64, lost.keys.lo, lost.keys.hi - 1);
     else
         rc_say(&keys, "key %" PRId64, lost.keys.lo);
-    rc_contest_enter_fitted(contest, &w, values, "tokens %" PRId64 "..%" PRId64 " miss %s",
-                            lost.tokens.lo, lost.tokens.hi - 1, keys.text);
+    rc_hypothesis_try_fitted(test, &h, values, "tokens %" PRId64 "..%" PRId64 " miss %s",
+                             lost.tokens.lo, lost.tokens.hi - 1, keys.text);
 }

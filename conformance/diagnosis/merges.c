@@ -9,7 +9,7 @@ enum { MOST_FITTED_BLOCKS = RC_MAX_HEAD_DIM / 2, SWEEPS = 40 };
 
 typedef struct {
     const rc_sample *sample;
-    rc_what_if_block *blocks;
+    rc_hypothesis_block *blocks;
     rc_trace trace;
 } tracer;
 
@@ -64,7 +64,7 @@ static bool unmix(const tracer *t, const rc_sampled_row *row, mixture *m) {
         *(double *)rc_tensor_at(e->c, &e->truth->exact, RC_LSE, row->place.token, row->place.head);
     m->count = 0;
     m->lse = fabs(lse);
-    for (const rc_what_if_block *b = t->blocks; b < t->blocks + e->c->ranks; b++) {
+    for (const rc_hypothesis_block *b = t->blocks; b < t->blocks + e->c->ranks; b++) {
         if (!(b->lse - lse >= -20))
             continue;
         if (m->count >= rc_case_v_head_dim(e->c) / 2)
@@ -196,21 +196,21 @@ static void name_weights(tracer *t, const weighing *w) {
     }
 }
 
-rc_trace rc_merges_trace(const rc_sample *s, rc_what_if_block *blocks, const rc_trace *earlier) {
+rc_trace rc_merges_trace(const rc_sample *s, rc_hypothesis_block *blocks, const rc_trace *earlier) {
     tracer *t = &(tracer){s, .blocks = blocks};
     const rc_evidence *e = s->evidence;
     rc_pool pool = {0};
     mixture *m = rc_pool_alloc(&pool, 1, sizeof *m);
     if (m && s->tensor == RC_OUT) {
         const double most_exponent = e->c->dtype == RC_FP64 ? 709 : 88;
-        const rc_what_if right = rc_what_if_right(e);
+        const rc_hypothesis right = rc_hypothesis_right(e);
         exposure all[HAZARDS] = {0};
         int like_long_blocks = 0;
         weighing w = {.unexplained = rc_case_v_head_dim(e->c) < 16,
                       .ordinary = earlier ? earlier->lse_error : 0};
         for (const rc_sampled_row *row = s->rows; row < s->rows + s->count + s->bystanders; row++) {
             double out[RC_MAX_HEAD_DIM];
-            rc_what_if_row(&right, e, RC_OUT, &row->place, t->blocks, out);
+            rc_hypothesis_row(&right, e, RC_OUT, &row->place, t->blocks, out);
             add_exposure(t, row, most_exponent, all);
             add_weighing(t, row, m, &w);
             like_long_blocks +=

@@ -11,13 +11,13 @@ typedef enum { RC_NO_CAUSE, RC_VAGUE_CAUSE, RC_CAUSE } rc_certainty;
 
 typedef struct {
     rc_certainty certainty;
-    rc_words cause;
+    rc_message_text cause;
     double lse_error; /* relative, that a vague cause needs */
 } rc_trace;
 
 /* `earlier` is the best from the runs that failed before, or NULL if none did. `blocks` has room
  * for each rank's. */
-rc_trace rc_merges_trace(const rc_sample *sample, rc_what_if_block *blocks,
+rc_trace rc_merges_trace(const rc_sample *sample, rc_hypothesis_block *blocks,
                          const rc_trace *earlier);
 
 #endif

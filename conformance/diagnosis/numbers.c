@@ -7,20 +7,20 @@
 
 enum { ROWS_PER_FITTED = 4, FITTING_ROUNDS = 8, FEWEST_ROWS_TO_FIT = 8, MOST_RANKS_AWAY = 64 };
 
-static rc_what_if right(const rc_contest *contest) {
-    return rc_what_if_right(contest->sample->evidence);
+static rc_hypothesis right(const rc_hypothesis_test *test) {
+    return rc_hypothesis_right(test->sample->evidence);
 }
 
 /* The multiple of (nudged - base) that best takes base to what the runner gave, over rows from all
  * parts of the sample. */
-static double best_step(const rc_contest *contest, const rc_what_if *base,
-                        const rc_what_if *nudged) {
-    const rc_sample *s = contest->sample;
+static double best_step(const rc_hypothesis_test *test, const rc_hypothesis *base,
+                        const rc_hypothesis *nudged) {
+    const rc_sample *s = test->sample;
     double along = 0, length2 = 0, from[RC_MAX_HEAD_DIM], to[RC_MAX_HEAD_DIM];
     for (int i = 0; i < s->count; i += base->sees ? ROWS_PER_FITTED : 1) {
         const rc_sampled_row *row = &s->rows[i];
-        rc_what_if_row(base, s->evidence, s->tensor, &row->place, contest->blocks, from);
-        rc_what_if_row(nudged, s->evidence, s->tensor, &row->place, contest->blocks, to);
+        rc_hypothesis_row(base, s->evidence, s->tensor, &row->place, test->blocks, from);
+        rc_hypothesis_row(nudged, s->evidence, s->tensor, &row->place, test->blocks, to);
         for (int64_t c = 0; c < rc_tensor_channels(s->evidence->c, s->tensor); c++) {
             if (isinf(from[c]))
                 continue;
@@ -33,35 +33,35 @@ static double best_step(const rc_contest *contest, const rc_what_if *base,
 }
 
 /* NaN if it is so far off that it would have failed dv, or normal inputs, which pass. */
-static double fit_scale(const rc_contest *contest, rc_what_if w) {
+static double fit_scale(const rc_hypothesis_test *test, rc_hypothesis h) {
     const double nudge = 1e-4;
-    double step = 1, scale = w.scale;
-    for (int round = 0; round < FITTING_ROUNDS && fabs(step) > 1e-3 * fabs(log(w.scale / scale));
+    double step = 1, scale = h.scale;
+    for (int round = 0; round < FITTING_ROUNDS && fabs(step) > 1e-3 * fabs(log(h.scale / scale));
          round++) {
-        rc_what_if nudged = w;
+        rc_hypothesis nudged = h;
         nudged.scale *= exp(nudge);
-        step = nudge * best_step(contest, &w, &nudged);
-        w.scale *= exp(fmax(fmin(step, 0.7), -0.7));
+        step = nudge * best_step(test, &h, &nudged);
+        h.scale *= exp(fmax(fmin(step, 0.7), -0.7));
     }
-    bool passed = contest->dv_passed || contest->passed & RC_ON(RC_NORMAL);
-    return passed && fabs(w.scale / scale - 1) > 0.05 ? NAN : w.scale;
+    bool passed = test->dv_passed || test->passed & RC_ON(RC_NORMAL);
+    return passed && fabs(h.scale / scale - 1) > 0.05 ? NAN : h.scale;
 }
 
-static void enter_fitted_scale(rc_contest *contest, rc_saved saved) {
-    rc_what_if w = right(contest);
-    double scale = w.scale, values[RC_FITTED_VALUES];
-    w.saved = saved;
-    if (rc_contest_wants_fit(contest, values) && !rc_contest_is_settled(contest) &&
-        contest->sample->count >= FEWEST_ROWS_TO_FIT)
-        values[0] = fit_scale(contest, w);
-    w.scale = values[0];
-    rc_contest_enter_fitted(contest, &w, values, "the scale is about %.5g, not %.5g: %.3g%% too %s",
-                            w.scale, scale, 100 * fabs(w.scale / scale - 1),
-                            w.scale / scale > 1 ? "high" : "low");
+static void enter_fitted_scale(rc_hypothesis_test *test, rc_saved saved) {
+    rc_hypothesis h = right(test);
+    double scale = h.scale, values[RC_FITTED_VALUES];
+    h.saved = saved;
+    if (rc_hypothesis_wants_fit(test, values) && !rc_hypothesis_is_settled(test) &&
+        test->sample->count >= FEWEST_ROWS_TO_FIT)
+        values[0] = fit_scale(test, h);
+    h.scale = values[0];
+    rc_hypothesis_try_fitted(test, &h, values, "the scale is about %.5g, not %.5g: %.3g%% too %s",
+                             h.scale, scale, 100 * fabs(h.scale / scale - 1),
+                             h.scale / scale > 1 ? "high" : "low");
 }
 
-static void enter_scales(rc_contest *contest) {
-    const rc_case *c = contest->sample->evidence->c;
+static void enter_scales(rc_hypothesis_test *test) {
+    const rc_case *c = test->sample->evidence->c;
     const struct {
         double scale;
         const char *fault;
@@ -75,62 +75,62 @@ static void enter_scales(rc_contest *contest) {
         {c->scale * M_LN2, "the scale lacks the factor log2(e) that exp2 needs"},
     };
     for (int i = 0; i < RC_COUNT(scales); i++) {
-        rc_what_if w = right(contest);
+        rc_hypothesis h = right(test);
         bool is_new = true;
-        w.scale = scales[i].scale;
+        h.scale = scales[i].scale;
         for (int j = 0; j < i; j++)
-            is_new &= fabs(w.scale / scales[j].scale - 1) > 1e-6;
-        rc_contest_enter(contest, is_new ? &w : NULL,
-                         "%s: the result is that of scale %.5g, not %.5g", scales[i].fault, w.scale,
-                         c->scale);
+            is_new &= fabs(h.scale / scales[j].scale - 1) > 1e-6;
+        rc_hypothesis_try(test, is_new ? &h : NULL,
+                          "%s: the result is that of scale %.5g, not %.5g", scales[i].fault,
+                          h.scale, c->scale);
     }
 }
 
-static void enter_head_maps(rc_contest *contest) {
+static void enter_head_maps(rc_hypothesis_test *test) {
     static const char *const faults[] = {
         [RC_HEADS_BY_MODULO] =
             "KV heads are mapped by modulo: query head h is paired with KV head h % kv_heads",
         [RC_HEADS_FIRST] = "every query head is paired with KV head 0",
         [RC_HEADS_NEXT] = "every query head is paired with the next KV head",
     };
-    rc_what_if w = right(contest);
-    for (w.head_map = RC_HEADS_BY_MODULO; w.head_map <= RC_HEADS_NEXT; w.head_map++)
-        rc_contest_enter(contest, &w, "%s", faults[w.head_map]);
+    rc_hypothesis h = right(test);
+    for (h.head_map = RC_HEADS_BY_MODULO; h.head_map <= RC_HEADS_NEXT; h.head_map++)
+        rc_hypothesis_try(test, &h, "%s", faults[h.head_map]);
 }
 
-static void enter_softcap(rc_contest *contest) {
-    rc_what_if w = right(contest);
-    w.flat_softcap = true;
-    rc_contest_enter(contest, &w, "the slope of softcap, 1 - tanh^2, is left out");
-    w.softcap = 0;
-    rc_contest_enter(contest, &w, "softcap is ignored");
-    w = right(contest);
-    double cap = w.softcap;
-    w.softcap = fabs(cap * w.scale);
-    rc_contest_enter(contest, &w,
-                     "softcap is applied before the scale, so the cap acts as %.4g, not %.4g",
-                     w.softcap, cap);
+static void enter_softcap(rc_hypothesis_test *test) {
+    rc_hypothesis h = right(test);
+    h.flat_softcap = true;
+    rc_hypothesis_try(test, &h, "the derivative of softcap, 1 - tanh^2, is left out");
+    h.softcap = 0;
+    rc_hypothesis_try(test, &h, "softcap is ignored");
+    h = right(test);
+    double cap = h.softcap;
+    h.softcap = fabs(cap * h.scale);
+    rc_hypothesis_try(test, &h,
+                      "softcap is applied before the scale, so the cap acts as %.4g, not %.4g",
+                      h.softcap, cap);
 }
 
-static void enter_sinks(rc_contest *contest) {
-    rc_what_if w = right(contest);
-    w.sinks = 0;
-    rc_contest_enter(contest, &w, "sinks are ignored");
-    w.sinks = (double)contest->sample->evidence->c->ranks;
-    rc_contest_enter(contest, &w, "the sink is counted at every ring step, and not once");
+static void enter_sinks(rc_hypothesis_test *test) {
+    rc_hypothesis h = right(test);
+    h.sinks = 0;
+    rc_hypothesis_try(test, &h, "sinks are ignored");
+    h.sinks = (double)test->sample->evidence->c->ranks;
+    rc_hypothesis_try(test, &h, "the sink is counted at every ring step, and not once");
 }
 
-static void enter_merge_bases(rc_contest *contest) {
-    rc_what_if w = right(contest);
-    w.merge_power = M_LOG2E;
-    rc_contest_enter(contest, &w,
-                     "each block's lse is in base 2, and the merge takes it for a natural log");
-    w.merge_power = M_LN2;
-    rc_contest_enter(contest, &w,
-                     "the merge takes each block's lse for base 2, and it is a natural log");
+static void enter_merge_bases(rc_hypothesis_test *test) {
+    rc_hypothesis h = right(test);
+    h.merge_power = M_LOG2E;
+    rc_hypothesis_try(test, &h,
+                      "each block's lse is in base 2, and the merge takes it for a natural log");
+    h.merge_power = M_LN2;
+    rc_hypothesis_try(test, &h,
+                      "the merge takes each block's lse for base 2, and it is a natural log");
 }
 
-static void enter_saved_lse(rc_contest *contest) {
+static void enter_saved_lse(rc_hypothesis_test *test) {
     static const struct {
         rc_misread by;
         const char *place;
@@ -138,29 +138,29 @@ static void enter_saved_lse(rc_contest *contest) {
                     {{-1, 0}, "row before"},
                     {{0, 1}, "next head"},
                     {{0, -1}, "head before"}};
-    for (int i = 0; i < RC_COUNT(misreads) - (contest->sample->evidence->c->heads <= 2); i++) {
-        rc_what_if w = right(contest);
-        w.lse_from = misreads[i].by;
-        rc_contest_enter(contest, &w, "lse is read from the %s", misreads[i].place);
-        w = right(contest);
-        w.delta_from = misreads[i].by;
-        rc_contest_enter(contest, &w, "delta is read from the %s", misreads[i].place);
+    for (int i = 0; i < RC_COUNT(misreads) - (test->sample->evidence->c->heads <= 2); i++) {
+        rc_hypothesis h = right(test);
+        h.lse_from = misreads[i].by;
+        rc_hypothesis_try(test, &h, "lse is read from the %s", misreads[i].place);
+        h = right(test);
+        h.delta_from = misreads[i].by;
+        rc_hypothesis_try(test, &h, "delta is read from the %s", misreads[i].place);
     }
-    rc_what_if w = right(contest);
-    w.lse_factor = M_LOG2E;
-    rc_contest_enter(contest, &w, "lse is in base 2, and is taken for a natural log");
-    w.lse_factor = M_LN2;
-    rc_contest_enter(contest, &w, "lse is taken for base 2, and is a natural log");
+    rc_hypothesis h = right(test);
+    h.lse_factor = M_LOG2E;
+    rc_hypothesis_try(test, &h, "lse is in base 2, and is taken for a natural log");
+    h.lse_factor = M_LN2;
+    rc_hypothesis_try(test, &h, "lse is taken for base 2, and is a natural log");
 }
 
-static void enter_rounded_lse(rc_contest *contest) {
-    rc_what_if w = right(contest);
-    for (w.lse_type = RC_BF16; w.lse_type < rc_dtype_wide(contest->sample->evidence->c->dtype);
-         w.lse_type++)
-        rc_contest_enter(contest, &w, "lse is rounded to %s", rc_dtype_names[w.lse_type]);
+static void enter_rounded_lse(rc_hypothesis_test *test) {
+    rc_hypothesis h = right(test);
+    for (h.lse_type = RC_BF16; h.lse_type < rc_dtype_wide(test->sample->evidence->c->dtype);
+         h.lse_type++)
+        rc_hypothesis_try(test, &h, "lse is rounded to %s", rc_dtype_names[h.lse_type]);
 }
 
-static void enter_block_statistics(rc_contest *contest) {
+static void enter_block_statistics(rc_hypothesis_test *test) {
     static const char *const faults[] = {
         [RC_DELTA_FROM_BLOCK] =
             "delta is taken per block, from that block's own out and not the merged one",
@@ -170,9 +170,9 @@ static void enter_block_statistics(rc_contest *contest) {
         [RC_LSE_FROM_BLOCK] = "each block uses its own lse and not the merged one",
         [RC_BOTH_FROM_BLOCK] = "lse and delta are taken per block, and not from the merged result",
     };
-    rc_what_if w = right(contest);
-    for (w.saved = RC_DELTA_FROM_BLOCK; w.saved <= RC_BOTH_FROM_BLOCK; w.saved++)
-        rc_contest_enter(contest, &w, "%s", faults[w.saved]);
+    rc_hypothesis h = right(test);
+    for (h.saved = RC_DELTA_FROM_BLOCK; h.saved <= RC_BOTH_FROM_BLOCK; h.saved++)
+        rc_hypothesis_try(test, &h, "%s", faults[h.saved]);
 }
 
 static const char *meaning_of(const rc_sample *s, double factor) {
@@ -197,37 +197,37 @@ static const char *meaning_of(const rc_sample *s, double factor) {
     return "";
 }
 
-static void enter_factor(rc_contest *contest) {
-    const rc_sample *s = contest->sample;
+static void enter_factor(rc_hypothesis_test *test) {
+    const rc_sample *s = test->sample;
     const char *name = rc_tensor_names[s->tensor];
-    rc_what_if w = right(contest);
-    w.sees = NULL;
-    rc_what_if zero = w;
+    rc_hypothesis h = right(test);
+    h.sees = NULL;
+    rc_hypothesis zero = h;
     zero.factor = 0;
     double values[RC_FITTED_VALUES];
-    rc_contest_enter(contest, &zero, "%s is left at 0", name);
+    rc_hypothesis_try(test, &zero, "%s is left at 0", name);
     /* By itself, one row can be any multiple of the truth, as when its lse is wrong. And a constant
      * factor is best found on inputs whose bounds are tight. */
     rc_kind kind = s->evidence->truth->kind;
-    if (rc_contest_wants_fit(contest, values) && s->count >= FEWEST_ROWS_TO_FIT &&
+    if (rc_hypothesis_wants_fit(test, values) && s->count >= FEWEST_ROWS_TO_FIT &&
         (kind == RC_NORMAL || kind == RC_GIVEN))
-        values[0] = best_step(contest, &zero, &w);
-    w.factor = values[0];
-    rc_contest_enter_fitted(contest, &w, values, "%s is %.*g times the truth%s", name,
-                            (int)fmin(fmax(2.5 - log10(fabs(w.factor - 1)), 3), 16), w.factor,
-                            meaning_of(s, w.factor));
+        values[0] = best_step(test, &zero, &h);
+    h.factor = values[0];
+    rc_hypothesis_try_fitted(test, &h, values, "%s is %.*g times the truth%s", name,
+                             (int)fmin(fmax(2.5 - log10(fabs(h.factor - 1)), 3), 16), h.factor,
+                             meaning_of(s, h.factor));
 }
 
-static void enter_zero_keys(rc_contest *contest) {
+static void enter_zero_keys(rc_hypothesis_test *test) {
     static const rc_zero_keys ways[] = {
         {.in_all = 1}, {.in_each_block = 1}, {.in_each_block = 1, .in_empty_blocks = true},
         {.tile = 8},   {.tile = 16},         {.tile = 32},
         {.tile = 64},  {.tile = 128},        {.tile = 256}};
     for (int i = 0; i < RC_COUNT(ways); i++) {
-        rc_what_if w = right(contest);
-        w.zero_keys = ways[i];
-        rc_contest_enter(contest, &w,
-                         "the softmax has extra keys of zeros, as from reading past the last key");
+        rc_hypothesis h = right(test);
+        h.zero_keys = ways[i];
+        rc_hypothesis_try(test, &h,
+                          "the softmax has extra keys of zeros, as from reading past the last key");
     }
 }
 
@@ -240,59 +240,59 @@ static bool has_idle_rank(const rc_sample *s) {
 
 /* Gradients travel to the next rank, so one that misses its last hop stays one rank short of home.
  */
-static void enter_wrong_ranks(rc_contest *contest) {
-    int64_t ranks = contest->sample->evidence->c->ranks;
+static void enter_wrong_ranks(rc_hypothesis_test *test) {
+    int64_t ranks = test->sample->evidence->c->ranks;
     /* A rank with no rows has no result to pass on. */
-    bool could_move = !has_idle_rank(contest->sample);
-    rc_what_if w = right(contest);
-    w.sees = NULL;
-    for (w.ranks_away = 1; w.ranks_away < ranks; w.ranks_away++) {
-        int64_t away = w.ranks_away <= ranks / 2 ? w.ranks_away : w.ranks_away - ranks;
+    bool could_move = !has_idle_rank(test->sample);
+    rc_hypothesis h = right(test);
+    h.sees = NULL;
+    for (h.ranks_away = 1; h.ranks_away < ranks; h.ranks_away++) {
+        int64_t away = h.ranks_away <= ranks / 2 ? h.ranks_away : h.ranks_away - ranks;
         if (rc_max(away, -away) <= MOST_RANKS_AWAY)
-            rc_contest_enter(contest, could_move ? &w : NULL,
-                             "%s is on the wrong rank%s: rank r holds that of rank r%+" PRId64,
-                             rc_tensor_names[contest->sample->tensor],
-                             away == 1 ? ", one rank late" : "", away);
+            rc_hypothesis_try(test, could_move ? &h : NULL,
+                              "%s is on the wrong rank%s: rank r holds that of rank r%+" PRId64,
+                              rc_tensor_names[test->sample->tensor],
+                              away == 1 ? ", one rank late" : "", away);
     }
-    w.ranks_away = 0;
-    w.halves_swapped = true;
-    rc_contest_enter(contest, &w, "the two halves of each rank's %s are swapped",
-                     rc_tensor_names[contest->sample->tensor]);
+    h.ranks_away = 0;
+    h.halves_swapped = true;
+    rc_hypothesis_try(test, &h, "the two halves of each rank's %s are swapped",
+                      rc_tensor_names[test->sample->tensor]);
 }
 
-void rc_contest_numbers(rc_contest *contest) {
-    const rc_sample *s = contest->sample;
+void rc_hypothesis_try_numbers(rc_hypothesis_test *test) {
+    const rc_sample *s = test->sample;
     const rc_case *c = s->evidence->c;
     const unsigned random = RC_ON(RC_NORMAL) | RC_ON(RC_PEAKED),
                    classes = RC_ON(RC_GRADED) | RC_ON(RC_EXTREME);
     const unsigned ordinary = random | RC_ON(rc_probe_for(s->tensor)) | RC_ON(RC_GIVEN);
-    contest->family = (rc_hypothesis_family){ordinary | classes, .fails_one_of = classes};
+    test->family = (rc_hypothesis_family){ordinary | classes, .fails_one_of = classes};
     if (s->tensor < RC_DQ)
-        enter_zero_keys(contest);
-    contest->family = (rc_hypothesis_family){random | RC_ON(RC_GIVEN) | RC_ON(RC_EXTREME),
-                                             .fails_one_of = random | classes};
+        enter_zero_keys(test);
+    test->family = (rc_hypothesis_family){random | RC_ON(RC_GIVEN) | RC_ON(RC_EXTREME),
+                                          .fails_one_of = random | classes};
     if (s->tensor >= RC_DQ)
-        enter_rounded_lse(contest);
-    contest->family = (rc_hypothesis_family){ordinary, .fails_one_of = random};
+        enter_rounded_lse(test);
+    test->family = (rc_hypothesis_family){ordinary, .fails_one_of = random};
     if (c->softcap > 0)
-        enter_softcap(contest);
+        enter_softcap(test);
     if (c->sinks && s->tensor < RC_DQ)
-        enter_sinks(contest);
+        enter_sinks(test);
     if (s->tensor < RC_DQ)
-        enter_merge_bases(contest);
+        enter_merge_bases(test);
     else
-        enter_saved_lse(contest);
+        enter_saved_lse(test);
     if (s->tensor == RC_DQ)
-        enter_block_statistics(contest);
-    contest->family.fails_one_of = RC_ON(RC_NORMAL);
+        enter_block_statistics(test);
+    test->family.fails_one_of = RC_ON(RC_NORMAL);
     if (c->kv_heads > 1 && c->heads == s->evidence->whole_case->heads)
-        enter_head_maps(contest);
-    enter_wrong_ranks(contest);
-    enter_factor(contest);
-    enter_scales(contest);
+        enter_head_maps(test);
+    enter_wrong_ranks(test);
+    enter_factor(test);
+    enter_scales(test);
     /* A small error in both passes may show in dq before it shows in out. */
-    contest->family.fails_one_of = random;
+    test->family.fails_one_of = random;
     if (s->tensor == RC_DQ)
-        enter_fitted_scale(contest, RC_FROM_FAULTY_FORWARD);
-    enter_fitted_scale(contest, RC_FROM_TRUTH);
+        enter_fitted_scale(test, RC_FROM_FAULTY_FORWARD);
+    enter_fitted_scale(test, RC_FROM_TRUTH);
 }

@@ -24,17 +24,17 @@ static rc_finding finding_of(const rc_sample *s, const rc_place *place,
 }
 
 /* Leaves the bracket open. */
-static void say_side(rc_words *words, const char *noun, rc_pair_side s) {
+static void say_side(rc_message_text *message, const char *noun, rc_pair_side s) {
     if (s.count == 1)
-        rc_say(words, "%s %" PRId64 " (", noun, s.first);
+        rc_say(message, "%s %" PRId64 " (", noun, s.first);
     else
-        rc_say(words, "%ss %" PRId64 "..%" PRId64 " (", noun, s.first, s.last);
+        rc_say(message, "%ss %" PRId64 "..%" PRId64 " (", noun, s.first, s.last);
     if (s.count <= s.last - s.first)
-        rc_say(words, "the %" PRId64 " on ", s.count);
+        rc_say(message, "the %" PRId64 " on ", s.count);
     if (s.rank == RC_SEVERAL_RANKS)
-        rc_say(words, "several ranks");
+        rc_say(message, "several ranks");
     else
-        rc_say(words, "rank %" PRId64, s.rank);
+        rc_say(message, "rank %" PRId64, s.rank);
 }
 
 static const char *verb(rc_pair_fault fault, bool plural) {
@@ -45,27 +45,28 @@ static const char *verb(rc_pair_fault fault, bool plural) {
     return verbs[fault][plural];
 }
 
-static void say_finding(rc_words *words, const rc_finding *f) {
-    say_side(words, "token", f->queries);
-    rc_say(words, ") %s ", verb(f->fault, f->queries.count > 1));
+static void say_finding(rc_message_text *message, const rc_finding *f) {
+    say_side(message, "token", f->queries);
+    rc_say(message, ") %s ", verb(f->fault, f->queries.count > 1));
     if (f->fault == RC_SEES_PADDING) {
-        rc_say(words, "%" PRId64 " padding row%s", f->keys.count, f->keys.count > 1 ? "s" : "");
+        rc_say(message, "%" PRId64 " padding row%s", f->keys.count, f->keys.count > 1 ? "s" : "");
     } else {
-        say_side(words, "key", f->keys);
+        say_side(message, "key", f->keys);
         if (f->step >= 0)
-            rc_say(words, ", ring step %" PRId64, f->step);
-        rc_say(words, ")");
+            rc_say(message, ", ring step %" PRId64, f->step);
+        rc_say(message, ")");
     }
-    rc_say(words, " in head %" PRId64, f->head);
+    rc_say(message, " in head %" PRId64, f->head);
 }
 
 /* Only the row's own token is known, and several readings may give it another fault. */
-static void say_doubt(rc_words *words, const rc_finding *f, bool by_key) {
-    say_side(words, by_key ? "key" : "token", by_key ? f->keys : f->queries);
-    rc_say(words, by_key ? ") is missed or wrongly seen by " : ") misses or wrongly sees ");
+static void say_doubt(rc_message_text *message, const rc_finding *f, bool by_key) {
+    say_side(message, by_key ? "key" : "token", by_key ? f->keys : f->queries);
+    rc_say(message, by_key ? ") is missed or wrongly seen by " : ") misses or wrongly sees ");
     int64_t count = f->queries.count * f->keys.count;
-    rc_say(words, "%" PRId64 " %s%s in head %" PRId64 "; the probe cannot tell %d candidates apart",
-           count, by_key ? "token" : "key", count > 1 ? "s" : "", f->head, f->rivals + 1);
+    rc_say(message,
+           "%" PRId64 " %s%s in head %" PRId64 "; the probe cannot tell %d candidates apart", count,
+           by_key ? "token" : "key", count > 1 ? "s" : "", f->head, f->rivals + 1);
 }
 
 static bool crosses_sequences(const rc_case *c, const rc_finding *f) {
@@ -104,39 +105,40 @@ static common common_to(const rc_case *c, const rc_finding *all, int count) {
     return is;
 }
 
-static void say_pattern(rc_words *words, const rc_case *c, const rc_finding *all, int count,
-                        int wrong) {
+static void say_pattern(rc_message_text *message, const rc_case *c, const rc_finding *all,
+                        int count, int wrong) {
     common is = common_to(c, all, count);
     int64_t offset = all->keys.first - all->queries.first;
-    rc_say_line(words, "pattern");
-    rc_say(words, "in %d of %d wrong rows examined, tokens %s ", count, wrong,
+    rc_say_line(message, "pattern");
+    rc_say(message, "in %d of %d wrong rows examined, tokens %s ", count, wrong,
            is.fault ? verb(all->fault, true) : "miss or wrongly see");
     if (is.fault && all->fault == RC_SEES_PADDING) {
-        rc_say(words, "padding");
+        rc_say(message, "padding");
         return;
     }
     if (is.keys)
-        rc_say(words, all->keys.count == 1 ? "the same key" : "the same keys");
+        rc_say(message, all->keys.count == 1 ? "the same key" : "the same keys");
     else if (is.single && is.offset && offset == 0)
-        rc_say(words, "their own key");
+        rc_say(message, "their own key");
     else if (is.single && is.offset)
-        rc_say(words, "the key %" PRId64 " %s them", rc_max(offset, -offset),
+        rc_say(message, "the key %" PRId64 " %s them", rc_max(offset, -offset),
                offset < 0 ? "before" : "after");
     else
-        rc_say(words, is.single ? "one key each" : "keys");
+        rc_say(message, is.single ? "one key each" : "keys");
     if (is.crossing)
-        rc_say(words, " of another sequence");
+        rc_say(message, " of another sequence");
     else if (is.future)
-        rc_say(words, " in their future");
+        rc_say(message, " in their future");
     if (is.key_rank && c->ranks > 1)
-        rc_say(words, ", all on rank %" PRId64, all->keys.rank);
+        rc_say(message, ", all on rank %" PRId64, all->keys.rank);
     if (is.step && c->ranks > 1)
-        rc_say(words, ", all at ring step %" PRId64, all->step);
+        rc_say(message, ", all at ring step %" PRId64, all->step);
     if (is.queries)
-        rc_say(words, "; always the same %s", all->queries.count == 1 ? "token" : "tokens");
+        rc_say(message, "; always the same %s", all->queries.count == 1 ? "token" : "tokens");
 }
 
-rc_pairs_found rc_pairs_describe(const rc_sample *sample, rc_words *words, rc_findings *found) {
+rc_pairs_found rc_pairs_describe(const rc_sample *sample, rc_message_text *message,
+                                 rc_findings *found) {
     rc_pool pool = {0};
     const rc_wrong_pairs *pairs = rc_decode(sample, &pool);
     rc_finding *sure = found->each, doubtful = {RC_UNREAD};
@@ -155,15 +157,15 @@ rc_pairs_found rc_pairs_describe(const rc_sample *sample, rc_words *words, rc_fi
     rc_pool_free(&pool);
     found->count = count;
     if (count == 0 && doubtful.fault != RC_UNREAD) {
-        rc_say_line(words, "pairs");
-        say_doubt(words, &doubtful, sample->tensor >= RC_DK);
+        rc_say_line(message, "pairs");
+        say_doubt(message, &doubtful, sample->tensor >= RC_DK);
     }
     int shown = (int)rc_min(count, MOST_EXAMPLES);
     for (int i = 0; i < shown; i++) {
-        rc_say_line(words, i == 0 ? "pairs" : "");
-        say_finding(words, &sure[i * count / shown]);
+        rc_say_line(message, i == 0 ? "pairs" : "");
+        say_finding(message, &sure[i * count / shown]);
     }
     if (count >= FEWEST_FOR_A_PATTERN)
-        say_pattern(words, sample->evidence->c, sure, count, wrong);
+        say_pattern(message, sample->evidence->c, sure, count, wrong);
     return (rc_pairs_found){2 * read > wrong, doubled};
 }

@@ -11,6 +11,7 @@ typedef struct {
 } rc_pairs_found;
 
 /* Says nothing if no row can be read. */
-rc_pairs_found rc_pairs_describe(const rc_sample *sample, rc_words *words, rc_findings *found);
+rc_pairs_found rc_pairs_describe(const rc_sample *sample, rc_message_text *message,
+                                 rc_findings *found);
 
 #endif

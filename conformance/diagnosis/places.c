@@ -13,7 +13,7 @@
 enum { FEWEST_ROWS = 4, LARGEST_TILE = 256 };
 
 static bool counts(const rc_sample *s, const rc_sampled_row *row) {
-    return s->by_means || rc_place_is_wrong(&row->place);
+    return s->by_aggregate || rc_place_is_wrong(&row->place);
 }
 
 static void add_rows(rc_places *p, const rc_sample *s, const rc_figures *f) {
@@ -26,15 +26,15 @@ static void add_rows(rc_places *p, const rc_sample *s, const rc_figures *f) {
         }
     const rc_band rows = s->scope.rows;
     p->rows = first ? rows : (rc_band){rc_min(p->rows.lo, rows.lo), rc_max(p->rows.hi, rows.hi)};
-    p->wrong_rows = rc_max(p->wrong_rows, s->by_means ? f->means.rows : f->wrong_rows);
+    p->wrong_rows = rc_max(p->wrong_rows, s->by_aggregate ? f->aggregate.rows : f->wrong_rows);
     p->given = e->truth->kind == RC_GIVEN;
     p->unranked = p->given && e->c->ranks == 1;
     p->sampled = rc_sampling_applies(e->c);
     p->of_values |= s->tensor == RC_OUT && e->truth->kind == RC_NORMAL && f->wrong_rows > 0 &&
-                    rc_seating_keys(&e->truth->seating, 0, f->first_wrong_token) == 1;
+                    rc_mask_index_keys(&e->truth->mask_index, 0, f->first_wrong_token) == 1;
 }
 
-static void say_channels(const rc_sample *s, rc_words *words) {
+static void say_channels(const rc_sample *s, rc_message_text *message) {
     int64_t channels = rc_tensor_channels(s->evidence->c, s->tensor), lo = 0, hi = channels;
     double shares[RC_MAX_HEAD_DIM] = {0}, error[RC_MAX_HEAD_DIM], rows = 0;
     for (const rc_sampled_row *row = s->rows; row < s->rows + s->count; row++) {
@@ -52,9 +52,9 @@ static void say_channels(const rc_sample *s, rc_words *words) {
     while (lo < hi && shares[hi - 1] < quiet)
         hi--;
     if (rows >= FEWEST_ROWS && channels >= 8 && 4 * (hi - lo) <= 3 * channels)
-        rc_say(words, "the errors lie in channel%s %" PRId64, hi - lo > 1 ? "s" : "", lo);
-    if (*words->text && hi - lo > 1)
-        rc_say(words, "..%" PRId64, hi - 1);
+        rc_say(message, "the errors lie in channel%s %" PRId64, hi - lo > 1 ? "s" : "", lo);
+    if (*message->text && hi - lo > 1)
+        rc_say(message, "..%" PRId64, hi - 1);
 }
 
 bool rc_sample_is_scaled(const rc_sample *s, double *least, double *most) {
@@ -80,16 +80,16 @@ bool rc_sample_is_scaled(const rc_sample *s, double *least, double *most) {
 }
 
 /* Returns whether there are any but 0. */
-static bool say_factors(const rc_sample *s, rc_words *words) {
+static bool say_factors(const rc_sample *s, rc_message_text *message) {
     double least, most;
     if (!rc_sample_is_scaled(s, &least, &most))
         return false;
     if (fmax(-least, most) < 1e-3)
-        rc_say(words, "the wrong rows are 0");
+        rc_say(message, "the wrong rows are 0");
     else if (least == most)
-        rc_say(words, "the wrong row is %.3g times the true one", least);
+        rc_say(message, "the wrong row is %.3g times the true one", least);
     else
-        rc_say(words, "each wrong row is the true one times a factor, from %.3g to %.3g", least,
+        rc_say(message, "each wrong row is the true one times a factor, from %.3g to %.3g", least,
                most);
     return fmax(-least, most) >= 1e-3;
 }
@@ -116,7 +116,7 @@ static void find_traits(const rc_evidence *e, const rc_place *place, bool has[TR
     rc_terms_visit(e, RC_OUT, place->token, place->head, add_score, &s);
     double masked = -INFINITY;
     for (int64_t key = 0; key < t->key_rows; key++)
-        if (!rc_seating_sees(&e->truth->seating, place->head, place->token, key))
+        if (!rc_mask_index_sees(&e->truth->mask_index, place->head, place->token, key))
             masked =
                 fmax(masked,
                      c->scale * rc_vector_dot(rc_tensor_at(c, t, RC_Q, place->token, place->head),
@@ -132,7 +132,7 @@ static void find_traits(const rc_evidence *e, const rc_place *place, bool has[TR
 }
 
 /* What every wrong row's scores have, and few right rows'. */
-static void say_scores(const rc_sample *s, rc_words *words) {
+static void say_scores(const rc_sample *s, rc_message_text *message) {
     static const char *const texts[TRAITS] = {
         [LOW] = "all its scores below -100",
         [HIGH] = "all its scores above 100",
@@ -148,7 +148,7 @@ static void say_scores(const rc_sample *s, rc_words *words) {
         for (trait i = 0; i < TRAITS; i++)
             (is_wrong ? wrong_with : right_with)[i] += has[i];
     }
-    rc_words shared = {0};
+    rc_message_text shared = {0};
     int fewest = right;
     for (trait i = 0; i < TRAITS; i++)
         fewest = wrong_with[i] == wrong ? (int)rc_min(fewest, right_with[i]) : fewest;
@@ -158,13 +158,13 @@ static void say_scores(const rc_sample *s, rc_words *words) {
             (wrong < FEWEST_ROWS || (right_with[i] == fewest && 3 * fewest < right)))
             rc_say_item(&shared, "; ", "%s", texts[i]);
     if (*shared.text && wrong > 0)
-        rc_say(words, "each wrong row examined has %s", shared.text);
+        rc_say(message, "each wrong row examined has %s", shared.text);
 }
 
 /* Lost precision touches most rows of all ranks and heads, in no one direction, and by no more than
  * rounding to bf16 a few times would. */
 static bool is_even(const rc_sample *s, const rc_figures *f) {
-    const rc_means *m = &f->means;
+    const rc_aggregate *m = &f->aggregate;
     int controls = 0, high = 0;
     for (const rc_sampled_row *row = s->rows; row < s->rows + s->count + s->bystanders; row++) {
         controls += row->control;
@@ -176,14 +176,14 @@ static bool is_even(const rc_sample *s, const rc_figures *f) {
 
 void rc_places_add(rc_places *p, const rc_sample *s, const rc_figures *f) {
     rc_kind kind = s->evidence->truth->kind;
-    int64_t wrong_rows = s->by_means ? f->means.rows : f->wrong_rows;
+    int64_t wrong_rows = s->by_aggregate ? f->aggregate.rows : f->wrong_rows;
     bool tells_more =
         p->runs == 0 || (rc_kind_is_dense(kind) && wrong_rows > 4 * p->examined_rows + 8);
     add_rows(p, s, f);
     if (!tells_more)
         return;
     p->examined_rows = wrong_rows;
-    p->sources = p->channels = p->factors = (rc_words){0};
+    p->sources = p->channels = p->factors = (rc_message_text){0};
     if (rc_kind_is_dense(kind) || kind == RC_GRADED)
         rc_sources_say(s, &p->sources);
     if (rc_kind_is_dense(kind))
@@ -198,46 +198,47 @@ void rc_places_add(rc_places *p, const rc_sample *s, const rc_figures *f) {
     p->even = (kind == RC_NORMAL || kind == RC_GIVEN) && is_even(s, f);
 }
 
-static void say_rows(const rc_places *p, rc_tensor tensor, rc_words *words) {
+static void say_rows(const rc_places *p, rc_tensor tensor, rc_message_text *message) {
     int64_t size = 16, count = p->rows.hi - p->rows.lo;
     if (p->wrong_rows < FEWEST_ROWS || count > LARGEST_TILE || 2 * count > p->rank_rows ||
         (p->designed && p->rank == RC_ALL))
         return;
     while (p->rows.lo / size != (p->rows.hi - 1) / size)
         size *= 2;
-    rc_say(words, "the errors lie in %s %" PRId64 "..%" PRId64, p->unranked ? "tokens" : "rows",
+    rc_say(message, "the errors lie in %s %" PRId64 "..%" PRId64, p->unranked ? "tokens" : "rows",
            p->rows.lo, p->rows.hi - 1);
     if (p->rank == RC_ALL)
-        rc_say(words, " of several ranks");
+        rc_say(message, " of several ranks");
     else if (!p->unranked)
-        rc_say(words, " of rank %" PRId64, p->rank);
+        rc_say(message, " of rank %" PRId64, p->rank);
     if (size <= LARGEST_TILE && size < 2 * count && size < p->rank_rows)
-        rc_say(words, ": one tile of %" PRId64 " %s%s", size,
+        rc_say(message, ": one tile of %" PRId64 " %s%s", size,
                rc_tensor_is_per_key(tensor) ? "keys" : "queries",
                tensor >= RC_DQ ? " in the backward" : "");
 }
 
 /* A fault that is too faint for out may still show in the gradients. */
 static void say_passes(const rc_places *p, rc_tensor tensor,
-                       const rc_figures figures[RC_ALL_TENSORS], rc_words *words) {
+                       const rc_figures figures[RC_ALL_TENSORS], rc_message_text *message) {
     if (tensor == RC_LSE)
-        rc_say(words,
+        rc_say(message,
                "out passes, so lse is returned wrongly, or all of a row's scores are off alike");
     if (tensor < RC_DQ)
         return;
     const rc_place *worst = &figures[tensor].worst;
     if (p->given || worst->error < 4 * worst->bound) {
-        rc_say(words, "only the backward fails, which a faint fault in the forward can also cause");
+        rc_say(message,
+               "only the backward fails, which a faint fault in the forward can also cause");
         return;
     }
-    rc_say(words, "the forward passes, so look at the backward alone");
+    rc_say(message, "the forward passes, so look at the backward alone");
     bool dq = figures[RC_DQ].passed, dk = figures[RC_DK].passed, dv = figures[RC_DV].passed;
     if (dv && !dq && !dk)
-        rc_say(words, "; dv passes, and so does its P: look at dP, delta and dS");
+        rc_say(message, "; dv passes, and so does its P: look at dP, delta and dS");
     else if (dq)
-        rc_say(words, "; %s", dk ? "dq and dk pass" : dv ? "dq and dv pass" : "dq passes");
+        rc_say(message, "; %s", dk ? "dq and dk pass" : dv ? "dq and dv pass" : "dq passes");
     else if (dk && dv)
-        rc_say(words, "; dk and dv pass");
+        rc_say(message, "; dk and dv pass");
 }
 
 static const char *cleared_by(const rc_places *p, rc_tensor tensor, unsigned failed) {
@@ -255,45 +256,48 @@ static const char *cleared_by(const rc_places *p, rc_tensor tensor, unsigned fai
 }
 
 static void say_kinds(const rc_places *p, rc_tensor tensor, unsigned passed, unsigned failed,
-                      rc_words *words) {
-    rc_words kinds = {0};
+                      rc_message_text *message) {
+    rc_message_text kinds = {0};
     for (rc_kind kind = 0; kind < RC_KINDS; kind++)
         if (passed & RC_ON(kind) && (!rc_kind_is_probe(kind) || kind == rc_probe_for(tensor)))
             rc_say_item(&kinds, ", ", "%s", rc_kind_names[kind]);
     if (passed & RC_ON(rc_probe_for(tensor)))
-        rc_say(words, "%s passes on %s inputs%s", rc_tensor_names[tensor], kinds.text,
+        rc_say(message, "%s passes on %s inputs%s", rc_tensor_names[tensor], kinds.text,
                cleared_by(p, tensor, failed));
 }
 
-static void say_lines(rc_words *words, const char *label, const rc_words *const *lines, int count) {
+static void say_lines(rc_message_text *message, const char *label,
+                      const rc_message_text *const *lines, int count) {
     for (int i = 0; i < count; i++)
         if (*lines[i]->text) {
-            rc_say_line(words, label);
-            rc_say(words, "%s", lines[i]->text);
+            rc_say_line(message, label);
+            rc_say(message, "%s", lines[i]->text);
             label = "";
         }
 }
 
 void rc_places_say(const rc_places *p, rc_tensor tensor, unsigned passed, unsigned failed,
-                   const rc_figures figures[RC_ALL_TENSORS], rc_words *words) {
-    rc_words rows = {0}, passes = {0}, kinds = {0};
+                   const rc_figures figures[RC_ALL_TENSORS], rc_message_text *message) {
+    rc_message_text rows = {0}, passes = {0}, kinds = {0};
     say_rows(p, tensor, &rows);
     say_passes(p, tensor, figures, &passes);
     say_kinds(p, tensor, passed, failed, &kinds);
-    const rc_words *const where[] = {&rows, &p->sources, &p->channels, &p->factors, &p->scores};
-    const rc_words *const known[] = {&passes, &kinds};
-    const size_t before = strlen(words->text);
-    say_lines(words, "where", where, RC_COUNT(where));
-    bool is_placed = strlen(words->text) > before;
-    say_lines(words, "known", known, RC_COUNT(known));
+    const rc_message_text *const where[] = {&rows, &p->sources, &p->channels, &p->factors,
+                                            &p->scores};
+    const rc_message_text *const known[] = {&passes, &kinds};
+    const size_t before = strlen(message->text);
+    say_lines(message, "where", where, RC_COUNT(where));
+    bool is_placed = strlen(message->text) > before;
+    say_lines(message, "known", known, RC_COUNT(known));
     if (p->even && !is_placed && !(failed & RC_ON(rc_probe_for(tensor)))) {
-        rc_say_line(words, "likely");
-        rc_say(words, "precision: small errors of one size in most rows, as from a narrower type");
+        rc_say_line(message, "likely");
+        rc_say(message,
+               "precision: small errors of one size in most rows, as from a narrower type");
     }
 }
 
-void rc_places_say_rows(const rc_places *p, rc_tensor tensor, rc_words *words) {
-    rc_words rows = {0};
+void rc_places_say_rows(const rc_places *p, rc_tensor tensor, rc_message_text *message) {
+    rc_message_text rows = {0};
     say_rows(p, tensor, &rows);
-    say_lines(words, "where", &(const rc_words *){&rows}, 1);
+    say_lines(message, "where", &(const rc_message_text *){&rows}, 1);
 }

@@ -15,7 +15,7 @@ typedef struct {
     int64_t rank_rows; /* the most that such a rank has */
     int64_t wrong_rows;
     rc_band rows; /* that cover the wrong ones of every rank */
-    rc_words sources, channels, factors, scores;
+    rc_message_text sources, channels, factors, scores;
     int64_t examined_rows; /* the wrong ones of the run that those texts are from */
     bool given, sampled;   /* the inputs are a user's; random ones checked only some rows */
     bool of_values;        /* a row is wrong that has one key, and so no weights to get wrong */
@@ -31,9 +31,9 @@ bool rc_sample_is_scaled(const rc_sample *sample, double *least, double *most);
 
 /* `passed` and `failed` are the kinds of run, for this tensor. The figures are of all runs. */
 void rc_places_say(const rc_places *places, rc_tensor tensor, unsigned passed, unsigned failed,
-                   const rc_figures figures[RC_ALL_TENSORS], rc_words *words);
+                   const rc_figures figures[RC_ALL_TENSORS], rc_message_text *message);
 
 /* Only which rows, if they are few. */
-void rc_places_say_rows(const rc_places *places, rc_tensor tensor, rc_words *words);
+void rc_places_say_rows(const rc_places *places, rc_tensor tensor, rc_message_text *message);
 
 #endif

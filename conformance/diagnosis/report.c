@@ -38,7 +38,7 @@ static rc_trace trace_range(const rc_inquiry *q, const rc_sample *s, const rc_fi
     for (const rc_sampled_row *row = s->rows; row < s->rows + s->count; row++)
         ruined += rc_place_is_wrong(&row->place) &&
                   !isnormal(rc_judge_distance(s->evidence, s->tensor, row->got, zeros));
-    if (s->evidence->c->dtype == RC_FP16 || (q->contest.passed & mild) != mild ||
+    if (s->evidence->c->dtype == RC_FP16 || (q->test.passed & mild) != mild ||
         2 * f->wrong_rows < f->rows || 10 * ruined < 9 * wrong)
         return trace;
     trace.certainty = RC_CAUSE;
@@ -56,12 +56,12 @@ static rc_trace trace_range(const rc_inquiry *q, const rc_sample *s, const rc_fi
 
 /* Returns whether this run told more than the earlier ones. */
 static bool follow_traces(rc_inquiry *q, const rc_sample *s, const rc_figures *f,
-                          rc_what_if_block *blocks, bool first) {
+                          rc_hypothesis_block *blocks, bool first) {
     rc_trace trace = {RC_NO_CAUSE};
     if (q->trace.certainty == RC_CAUSE)
         return false;
-    if (f->means.kept_bits > 0)
-        trace = trace_narrow_type(s, f->means.kept_bits);
+    if (f->aggregate.kept_bits > 0)
+        trace = trace_narrow_type(s, f->aggregate.kept_bits);
     if (trace.certainty == RC_NO_CAUSE)
         trace = s->evidence->truth->kind == RC_GRADED
                     ? trace_range(q, s, f)
@@ -77,14 +77,14 @@ static bool follow_traces(rc_inquiry *q, const rc_sample *s, const rc_figures *f
  * mislead. */
 static bool has_pairs_to_read(const rc_inquiry *q, rc_tensor tensor, rc_kind kind,
                               const rc_figures *f) {
-    const rc_candidate *winner = rc_contest_winner(&q->contest);
+    const rc_candidate *accepted = rc_hypothesis_accepted(&q->test);
     return kind == rc_probe_for(tensor) && tensor != RC_LSE && !f->passed &&
            f->wrong_rows * 4 + 8 >= q->most_wrong_rows && q->trace.certainty != RC_CAUSE &&
-           !(rc_contest_is_settled(&q->contest) && !winner->family.of_mask);
+           !(rc_hypothesis_is_settled(&q->test) && !accepted->family.of_mask);
 }
 
 static void examine_failure(rc_inquiry *q, const rc_sample *s,
-                            const rc_figures figures[RC_ALL_TENSORS], rc_what_if_block *blocks) {
+                            const rc_figures figures[RC_ALL_TENSORS], rc_hypothesis_block *blocks) {
     const rc_figures *f = &figures[s->tensor];
     rc_kind kind = s->evidence->truth->kind;
     bool first = q->places.runs == 0, reads_pairs = has_pairs_to_read(q, s->tensor, kind, f);
@@ -93,9 +93,9 @@ static void examine_failure(rc_inquiry *q, const rc_sample *s,
     bool tells_more = !*q->headline.text || (reads_pairs && *q->pairs.text);
     q->most_wrong_rows = rc_max(q->most_wrong_rows, f->wrong_rows);
     q->scope = first ? s->scope : q->scope;
-    if (!rc_contest_is_settled(&q->contest))
-        rc_contest_hold(&q->contest, s, blocks, s->tensor >= RC_DQ && figures[RC_DV].passed);
-    if (!rc_contest_is_settled(&q->contest) && !pairs.mostly_read) {
+    if (!rc_hypothesis_is_settled(&q->test))
+        rc_hypothesis_test_run(&q->test, s, blocks, s->tensor >= RC_DQ && figures[RC_DV].passed);
+    if (!rc_hypothesis_is_settled(&q->test) && !pairs.mostly_read) {
         rc_places_add(&q->places, s, f);
         if (kind != RC_EXTREME && (reads_pairs || !rc_kind_is_probe(kind)))
             tells_more |= follow_traces(q, s, f, blocks, first);
@@ -104,9 +104,9 @@ static void examine_failure(rc_inquiry *q, const rc_sample *s,
     if (q->trace.certainty == RC_CAUSE ||
         (pairs.doubled &&
          (q->trace.certainty == RC_VAGUE_CAUSE || q->places.scaled || !pairs.mostly_read)))
-        q->pairs = (rc_words){0};
+        q->pairs = (rc_message_text){0};
     if (tells_more) {
-        q->headline = (rc_words){0};
+        q->headline = (rc_message_text){0};
         rc_headline_say(&q->headline, s, f);
     }
 }
@@ -118,24 +118,24 @@ static bool could_tell_more(const rc_inquiry *q, rc_tensor tensor, rc_kind kind,
         return false;
     if (!*q->headline.text || has_pairs_to_read(q, tensor, kind, f))
         return true;
-    return !rc_contest_is_settled(&q->contest) && (!f->passed || q->contest.count > 0) &&
+    return !rc_hypothesis_is_settled(&q->test) && (!f->passed || q->test.count > 0) &&
            (!rc_kind_is_probe(kind) || kind == rc_probe_for(tensor));
 }
 
 static void examine(rc_inquiry *q, const rc_evidence *e, rc_tensor tensor,
                     const rc_figures figures[RC_ALL_TENSORS]) {
     const rc_figures *f = &figures[tensor];
-    rc_words plain = {0};
+    rc_message_text plain = {0};
     rc_pool pool = {0};
     q->examined |= RC_ON(e->truth->kind);
     if (f->passed || !rc_headline_plain(&plain, e, tensor, f)) {
         const rc_sample *sample = rc_sample_take(e, tensor, f, f->passed ? &q->scope : NULL, &pool);
-        rc_what_if_block *blocks = rc_pool_alloc(&pool, e->c->ranks, sizeof *blocks);
+        rc_hypothesis_block *blocks = rc_pool_alloc(&pool, e->c->ranks, sizeof *blocks);
         if (pool.exhausted)
             rc_say(&plain, "%s is wrong, and no memory is left to say where",
                    rc_tensor_names[tensor]);
         else if (f->passed)
-            rc_contest_hold(&q->contest, sample, blocks, false);
+            rc_hypothesis_test_run(&q->test, sample, blocks, false);
         else
             examine_failure(q, sample, figures, blocks);
     }
@@ -148,9 +148,9 @@ void rc_report_add(rc_report *report, const rc_evidence *e,
     rc_inquiry *q = &report->inquiry;
     rc_kind kind = e->truth->kind;
     for (rc_tensor t = RC_OUT; t < RC_ALL_TENSORS; t++) {
-        bool deaf = t < RC_TENSORS && e->truth->deaf[t];
+        bool pair_undetectable = t < RC_TENSORS && e->truth->pair_undetectable[t];
         report->failed_kinds[t] |= figures[t].judged && !figures[t].passed ? RC_ON(kind) : 0;
-        report->passed_kinds[t] |= figures[t].passed && !deaf ? RC_ON(kind) : 0;
+        report->passed_kinds[t] |= figures[t].passed && !pair_undetectable ? RC_ON(kind) : 0;
         report->passed_kinds[t] &= ~report->failed_kinds[t];
     }
     if (failed < (report->failed ? report->tensor : RC_ALL_TENSORS)) {
@@ -160,30 +160,30 @@ void rc_report_add(rc_report *report, const rc_evidence *e,
     }
     if (!report->failed || e->c->earlier_heads != q->earlier_heads)
         return;
-    q->contest.passed = report->passed_kinds[report->tensor];
+    q->test.passed = report->passed_kinds[report->tensor];
     if (could_tell_more(q, report->tensor, kind, &figures[report->tensor]))
         examine(q, e, report->tensor, figures);
 }
 
-static void say_others(const rc_report *report, const rc_result *result, rc_words *words) {
-    rc_words list = {0};
+static void say_others(const rc_report *report, const rc_result *result, rc_message_text *message) {
+    rc_message_text list = {0};
     for (rc_tensor t = RC_OUT; t < RC_ALL_TENSORS; t++)
         if (result->figures[t].judged && !result->figures[t].passed && t != report->tensor)
             rc_say_item(&list, ", ", "%s", rc_tensor_names[t]);
     if (*list.text) {
-        rc_say_line(words, "also");
-        rc_say(words, "%s", list.text);
+        rc_say_line(message, "also");
+        rc_say(message, "%s", list.text);
     }
 }
 
 void rc_report_write(const rc_report *report, const char *reason, rc_result *result) {
     const rc_inquiry *q = &report->inquiry;
-    const rc_candidate *winner = rc_contest_winner(&q->contest);
-    rc_words cause = {0}, tie = {0}, known = {0}, others = {0};
-    rc_contest_say_tie(&q->contest, &tie);
-    bool has_pairs = *q->pairs.text && (!winner || winner->family.of_mask);
-    if (winner)
-        rc_contest_say_winner(winner, &cause);
+    const rc_candidate *accepted = rc_hypothesis_accepted(&q->test);
+    rc_message_text cause = {0}, tie = {0}, known = {0}, others = {0};
+    rc_hypothesis_say_tie(&q->test, &tie);
+    bool has_pairs = *q->pairs.text && (!accepted || accepted->family.of_mask);
+    if (accepted)
+        rc_hypothesis_say_accepted(accepted, &cause);
     else if (!*tie.text && q->trace.certainty == RC_CAUSE)
         cause = q->trace.cause;
     if (!*cause.text && !has_pairs && q->trace.certainty == RC_VAGUE_CAUSE)
@@ -191,7 +191,7 @@ void rc_report_write(const rc_report *report, const char *reason, rc_result *res
     if (!*cause.text && !has_pairs && q->places.runs > 0)
         rc_places_say(&q->places, report->tensor, report->passed_kinds[report->tensor],
                       report->failed_kinds[report->tensor], result->figures, &known);
-    else if (winner && !has_pairs && !winner->family.placed)
+    else if (accepted && !has_pairs && !accepted->family.placed)
         rc_places_say_rows(&q->places, report->tensor, &known);
     if (report->failed)
         say_others(report, result, &others);

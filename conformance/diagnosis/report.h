@@ -13,9 +13,9 @@ typedef struct {
     unsigned examined;     /* the kinds of run: once each, however many repeats fail */
     int64_t most_wrong_rows;
 
-    rc_words headline, pairs; /* each from the run that tells most */
-    rc_findings findings;     /* these count only while `pairs` has words */
-    rc_contest contest;
+    rc_message_text headline, pairs; /* each from the run that tells most */
+    rc_findings findings;            /* these count only while `pairs` has words */
+    rc_hypothesis_test test;
     rc_trace trace;
     rc_places places;
 } rc_inquiry;

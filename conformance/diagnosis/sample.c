@@ -80,13 +80,13 @@ static void add_bystanders(rc_sample *s, int wanted) {
     s->count = own;
 }
 
-static void scope_means(rc_sample *s, const rc_means *means) {
+static void scope_means(rc_sample *s, const rc_aggregate *aggregate) {
     const rc_evidence *e = s->evidence;
     for (int64_t rank = 0; rank < e->layout->ranks; rank++)
-        s->scope.ranks[rank] = means->rank == RC_ALL || means->rank == rank;
+        s->scope.ranks[rank] = aggregate->rank == RC_ALL || aggregate->rank == rank;
     for (int64_t head = 0; head < rc_tensor_heads(e->c, s->tensor); head++)
-        s->scope.heads[head] = means->head == RC_ALL || means->head == head;
-    s->scope.rows = means->tile.hi > 0 ? means->tile : (rc_band){0, RC_MAX_ROWS};
+        s->scope.heads[head] = aggregate->head == RC_ALL || aggregate->head == head;
+    s->scope.rows = aggregate->tile.hi > 0 ? aggregate->tile : (rc_band){0, RC_MAX_ROWS};
 }
 
 rc_sample *rc_sample_take(const rc_evidence *e, rc_tensor tensor, const rc_figures *figures,
@@ -97,15 +97,15 @@ rc_sample *rc_sample_take(const rc_evidence *e, rc_tensor tensor, const rc_figur
     s->evidence = e;
     s->tensor = tensor;
     s->passed = scope;
-    s->by_means = rc_fails_by_means(figures);
+    s->by_aggregate = rc_fails_by_means(figures);
     s->tokens = (rc_band){figures->first_wrong_token, figures->last_wrong_token + 1};
     int64_t row_work =
         (1 + rc_max(e->truth->exact.rows, e->truth->exact.key_rows)) * e->c->head_dim;
     int half = (int)rc_clamp(affordable_work / row_work, 24, RC_MOST_SAMPLED) / 2;
     if (scope) {
         s->scope = *scope;
-    } else if (s->by_means) {
-        scope_means(s, &figures->means);
+    } else if (s->by_aggregate) {
+        scope_means(s, &figures->aggregate);
         if (rc_sample_covers(s, &figures->worst))
             add_row(s, figures->worst, false);
     } else {

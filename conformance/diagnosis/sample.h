@@ -23,7 +23,7 @@ typedef struct {
 typedef struct {
     const rc_evidence *evidence;
     rc_tensor tensor;
-    bool passed, by_means; /* of the tensor in this run */
+    bool passed, by_aggregate; /* of the tensor in this run */
     rc_sample_scope scope;
     rc_band tokens; /* that cover the wrong rows */
 
@@ -38,8 +38,8 @@ typedef struct {
 /* Whether a failure is better told by its means than by the few rows that just cross their bound.
  */
 static inline bool rc_fails_by_means(const rc_figures *f) {
-    return !f->means.passed && (f->wrong_rows == 0 || (f->worst.error < 2 * f->worst.bound &&
-                                                       f->wrong_rows * 20 < f->rows));
+    return !f->aggregate.passed && (f->wrong_rows == 0 || (f->worst.error < 2 * f->worst.bound &&
+                                                           f->wrong_rows * 20 < f->rows));
 }
 
 static inline bool rc_sample_covers(const rc_sample *s, const rc_place *place) {

@@ -61,7 +61,7 @@ static void match_rows(matcher *m) {
     const rc_evidence *e = s->evidence;
     for (const rc_sampled_row *row = s->rows; row < s->rows + s->count; row++) {
         m->error2 = rc_sampled_error(s, row, m->error);
-        if ((!s->by_means && !rc_place_is_wrong(&row->place)) || !isnormal(m->error2))
+        if ((!s->by_aggregate && !rc_place_is_wrong(&row->place)) || !isnormal(m->error2))
             continue;
         m->place = &row->place;
         m->centre = s->tensor == RC_OUT ? rc_tensor_at(e->c, &e->truth->exact, RC_OUT,
@@ -72,7 +72,7 @@ static void match_rows(matcher *m) {
     }
 }
 
-static bool say_token(const matcher *m, rc_words *words) {
+static bool say_token(const matcher *m, rc_message_text *message) {
     int64_t best = 0;
     double second = 0;
     for (int64_t token = 1; token < m->tokens; token++) {
@@ -83,10 +83,10 @@ static bool say_token(const matcher *m, rc_words *words) {
     if (m->rows * m->channels < 48 || m->terms < 16 * (int64_t)m->rows ||
         m->cosine2[best] < 0.75 * m->rows || second > m->cosine2[best] / 2)
         return false;
-    rc_say(words, "%s %" PRId64, m->of_keys ? "key" : "query", best);
+    rc_say(message, "%s %" PRId64, m->of_keys ? "key" : "query", best);
     if (m->sample->evidence->c->ranks > 1)
-        rc_say(words, " (rank %d, row %d)", m->owners[best].rank, m->owners[best].row);
-    rc_say(words,
+        rc_say(message, " (rank %d, row %d)", m->owners[best].rank, m->owners[best].row);
+    rc_say(message,
            " has the wrong weight in each wrong row examined, and that is most of the error");
     return true;
 }
@@ -153,23 +153,23 @@ static int64_t find_step(const matcher *m) {
     return prominence(m, m->of_step[step]) > 0 ? step : -1;
 }
 
-static void say_groups(const matcher *m, rc_words *words) {
+static void say_groups(const matcher *m, rc_message_text *message) {
     const tile best = find_tile(m);
     int64_t step = find_step(m);
     if (best.prominence > (step < 0 ? 0 : 0.9 * prominence(m, m->of_step[step]))) {
-        rc_say(words, "the errors come most from the %s in rows %" PRId64 "..%" PRId64 " of ",
+        rc_say(message, "the errors come most from the %s in rows %" PRId64 "..%" PRId64 " of ",
                m->of_keys ? "keys" : "queries", best.lo, best.hi - 1);
         if (best.rank == RC_ALL)
-            rc_say(words, "several ranks");
+            rc_say(message, "several ranks");
         else
-            rc_say(words, "rank %" PRId64, best.rank);
+            rc_say(message, "rank %" PRId64, best.rank);
     }
     if (step >= 0)
-        rc_say(words, "%s ring step %" PRId64, *words->text ? ", at" : "the errors come from",
+        rc_say(message, "%s ring step %" PRId64, *message->text ? ", at" : "the errors come from",
                step);
 }
 
-void rc_sources_say(const rc_sample *s, rc_words *words) {
+void rc_sources_say(const rc_sample *s, rc_message_text *message) {
     const rc_evidence *e = s->evidence;
     rc_pool pool = {0};
     rc_tensor other_side = rc_tensor_is_per_key(s->tensor) ? RC_Q : RC_K;
@@ -184,8 +184,8 @@ void rc_sources_say(const rc_sample *s, rc_words *words) {
                  .cosine2 = rc_pool_zeros(&pool, tokens, sizeof(double))};
     if (!pool.exhausted && s->tensor != RC_LSE && tokens > 1 && m.channels >= 16) {
         match_rows(&m);
-        if (!say_token(&m, words) && e->truth->kind == RC_NORMAL)
-            say_groups(&m, words);
+        if (!say_token(&m, message) && e->truth->kind == RC_NORMAL)
+            say_groups(&m, message);
     }
     rc_pool_free(&pool);
 }

@@ -6,6 +6,6 @@
 #include "conformance/diagnosis/sample.h"
 
 /* Says nothing unless some stand out. */
-void rc_sources_say(const rc_sample *sample, rc_words *words);
+void rc_sources_say(const rc_sample *sample, rc_message_text *message);
 
 #endif

@@ -16,13 +16,13 @@ rc_term rc_term_of(const rc_evidence *e, rc_tensor tensor, int64_t query, int64_
     const double *v = at(e, RC_V, key, kv_head), *dout = at(e, RC_DOUT, query, head);
     rc_term term = {rc_tensor_is_per_key(tensor) ? query : key, head,
                     .score = c->scale * rc_vector_dot(q, k, c->head_dim)};
-    double slope = 1;
+    double cap_derivative = 1;
     if (c->softcap > 0)
-        rc_vector_cap_f64(&term.score, &slope, c->softcap, 1);
+        rc_vector_cap_f64(&term.score, &cap_derivative, c->softcap, 1);
     term.factor = term.p = exp(term.score - *at(e, RC_LSE, query, head));
     term.vector = tensor == RC_OUT ? v : tensor == RC_DQ ? k : tensor == RC_DK ? q : dout;
     if (tensor == RC_DQ || tensor == RC_DK)
-        term.factor *= c->scale * slope *
+        term.factor *= c->scale * cap_derivative *
                        (rc_vector_dot(dout, v, v_dim) -
                         rc_vector_dot(dout, at(e, RC_OUT, query, head), v_dim));
     return term;
@@ -30,18 +30,19 @@ rc_term rc_term_of(const rc_evidence *e, rc_tensor tensor, int64_t query, int64_
 
 void rc_terms_visit(const rc_evidence *e, rc_tensor tensor, int64_t token, int64_t head,
                     rc_term_visitor *visit, void *context) {
-    const rc_seating *seating = &e->truth->seating;
+    const rc_mask_index *mask_index = &e->truth->mask_index;
     bool of_key = rc_tensor_is_per_key(tensor);
     int64_t heads = of_key ? e->c->heads / e->c->kv_heads : 1;
     for (int64_t h = head * heads; h < (head + 1) * heads; h++) {
-        const rc_seat seat = (of_key ? rc_seat_of_key : rc_seat_of_query)(seating, h, token);
-        const rc_band band = of_key ? rc_seat_queries(seat) : rc_seat_keys(seat);
+        const rc_mask_entry entry =
+            (of_key ? rc_mask_entry_of_key : rc_mask_entry_of_query)(mask_index, h, token);
+        const rc_band band = of_key ? rc_mask_entry_queries(entry) : rc_mask_entry_keys(entry);
         for (int64_t index = band.lo; index < band.hi; index++) {
-            int64_t query = of_key ? rc_segment_query(seat.segment, index) : token;
+            int64_t query = of_key ? rc_segment_query(entry.segment, index) : token;
             if (!rc_truth_is_exact(e->truth, RC_OUT, query))
                 continue;
             const rc_term term = rc_term_of(
-                e, tensor, query, of_key ? token : rc_segment_key(seat.segment, index), h);
+                e, tensor, query, of_key ? token : rc_segment_key(entry.segment, index), h);
             visit(context, &term);
         }
     }

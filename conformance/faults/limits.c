@@ -1,6 +1,6 @@
 #include "conformance/faults/limits.h"
 
-#include "conformance/faults/rig.h"
+#include "conformance/faults/interception.h"
 
 #include <inttypes.h>
 
@@ -9,8 +9,8 @@ enum { SHORT_AXIS = 65535 };
 
 /* The ring reads a view by copying its rows within the device. */
 static rc_status copy_by_int32(rc_device *device, const rc_row_copy *copy, rc_error *err) {
-    const rc_rigged_device *d = rc_rigged(device);
-    const int64_t size = (int64_t)rc_dtype_size(d->rig->plan->c.dtype);
+    const rc_intercepted_device *d = rc_intercepted(device);
+    const int64_t size = (int64_t)rc_dtype_size(d->interception->plan->c.dtype);
     const int64_t stride = (int64_t)copy->from_stride / size;
     for (int64_t row = 0; row < copy->rows; row++) {
         /* No stride passes 2^30, so the first offset to wrap is negative. */
@@ -22,26 +22,27 @@ static rc_status copy_by_int32(rc_device *device, const rc_row_copy *copy, rc_er
                            d->rank, row, stride, offset,
                            (copy->rows - 1) * stride + (int64_t)copy->row_bytes / size);
     }
-    return rc_unrigged(device)->copy_rows(rc_unrigged(device), copy, err);
+    return rc_inner_device(device)->copy_rows(rc_inner_device(device), copy, err);
 }
 
 rc_status rc_fault_int32_offsets(const rc_implementation *self, const rc_plan *plan,
                                  const rc_tensors *shards, rc_error *err) {
-    static const rc_rigging rigging = {.device.copy_rows = copy_by_int32};
-    return rc_rig_run(&rigging, self, plan, shards, err);
+    static const rc_overrides overrides = {.device.copy_rows = copy_by_int32};
+    return rc_interception_run(&overrides, self, plan, shards, err);
 }
 
 static rc_status launch_by_sequence(rc_device *device, const rc_block *block, rc_error *err) {
-    const rc_rigged_device *d = rc_rigged(device);
-    int64_t sequences = d->rig->plan->c.sequences;
+    const rc_intercepted_device *d = rc_intercepted(device);
+    int64_t sequences = d->interception->plan->c.sequences;
     if (sequences > SHORT_AXIS)
         return RC_FAIL(err, RC_FAILED,
                        "rank %d cannot launch %" PRId64 " sequences on an axis that ends at %d",
                        d->rank, sequences, SHORT_AXIS);
-    return rc_unrigged(device)->forward(rc_unrigged(device), block, err);
+    return rc_inner_device(device)->forward(rc_inner_device(device), block, err);
 }
 
 rc_status rc_fault_sequences_on_short_axis(const rc_implementation *self, const rc_plan *plan,
                                            const rc_tensors *shards, rc_error *err) {
-    return rc_rig_run(&(rc_rigging){.device.forward = launch_by_sequence}, self, plan, shards, err);
+    return rc_interception_run(&(rc_overrides){.device.forward = launch_by_sequence}, self, plan,
+                               shards, err);
 }

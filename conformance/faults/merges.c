@@ -1,6 +1,6 @@
 #include "conformance/faults/merges.h"
 
-#include "conformance/faults/rig.h"
+#include "conformance/faults/interception.h"
 #include "reference/base/integer.h"
 
 #include <math.h>
@@ -78,11 +78,11 @@ rc_status rc_fault_local_batch(const rc_plan *plan, int32_t rank, rc_pool *pool,
     return RC_OK;
 }
 
-static rc_status misread_as_padded(const rc_rigged_device *d, const rc_block *block, rc_pool *pool,
-                                   rc_error *err) {
+static rc_status misread_as_padded(const rc_intercepted_device *d, const rc_block *block,
+                                   rc_pool *pool, rc_error *err) {
     size_t element = rc_dtype_size(rc_dtype_wide(block->dtype));
     rc_batch batch;
-    RC_TRY(rc_fault_local_batch(d->rig->plan, d->rank, pool, &batch, err));
+    RC_TRY(rc_fault_local_batch(d->interception->plan, d->rank, pool, &batch, err));
     void *padded = rc_pool_zeros(pool, batch.samples * block->heads * batch.length, element);
     if (!padded)
         return RC_OUT_OF_MEMORY(err);
@@ -92,22 +92,22 @@ static rc_status misread_as_padded(const rc_rigged_device *d, const rc_block *bl
 }
 
 static rc_status forward_and_misread(rc_device *device, const rc_block *block, rc_error *err) {
-    RC_TRY(rc_unrigged(device)->forward(rc_unrigged(device), block, err));
+    RC_TRY(rc_inner_device(device)->forward(rc_inner_device(device), block, err));
     rc_pool pool = {0};
-    rc_status status = misread_as_padded(rc_rigged(device), block, &pool, err);
+    rc_status status = misread_as_padded(rc_intercepted(device), block, &pool, err);
     rc_pool_free(&pool);
     return status;
 }
 
 rc_status rc_fault_padded_lse(const rc_implementation *self, const rc_plan *plan,
                               const rc_tensors *shards, rc_error *err) {
-    static const rc_rigging rigging = {.device.forward = forward_and_misread};
-    return rc_rig_run(&rigging, self, plan, shards, err);
+    static const rc_overrides overrides = {.device.forward = forward_and_misread};
+    return rc_interception_run(&overrides, self, plan, shards, err);
 }
 
 static rc_status forward_in_fp32(rc_device *device, const rc_block *b, rc_error *err) {
     int64_t vectors = b->queries.rows * b->heads;
-    RC_TRY(rc_unrigged(device)->forward(rc_unrigged(device), b, err));
+    RC_TRY(rc_inner_device(device)->forward(rc_inner_device(device), b, err));
     rc_dtype_round(RC_FP32, b->out_sum, vectors * b->v_head_dim);
     rc_dtype_round(RC_FP32, b->out, vectors * b->v_head_dim);
     rc_dtype_round(RC_FP32, b->lse, vectors);
@@ -116,18 +116,18 @@ static rc_status forward_in_fp32(rc_device *device, const rc_block *b, rc_error 
 
 rc_status rc_fault_merge_in_fp32(const rc_implementation *self, const rc_plan *plan,
                                  const rc_tensors *shards, rc_error *err) {
-    static const rc_rigging rigging = {.device.forward = forward_in_fp32};
-    return rc_rig_run(&rigging, self, plan, shards, err);
+    static const rc_overrides overrides = {.device.forward = forward_in_fp32};
+    return rc_interception_run(&overrides, self, plan, shards, err);
 }
 
 static rc_status forward_narrowly(rc_device *device, const rc_block *b, rc_error *err) {
-    RC_TRY(rc_unrigged(device)->forward(rc_unrigged(device), b, err));
+    RC_TRY(rc_inner_device(device)->forward(rc_inner_device(device), b, err));
     rc_dtype_round_floats(b->dtype, b->out_sum, b->queries.rows * b->heads * b->v_head_dim);
     return RC_OK;
 }
 
 static rc_status backward_narrowly(rc_device *device, const rc_block *b, rc_error *err) {
-    RC_TRY(rc_unrigged(device)->backward(rc_unrigged(device), b, err));
+    RC_TRY(rc_inner_device(device)->backward(rc_inner_device(device), b, err));
     rc_dtype_round_floats(b->dtype, b->dq_sum, b->queries.rows * b->heads * b->head_dim);
     rc_dtype_round_floats(b->dtype, b->dk_sum, b->keys.rows * b->kv_heads * b->head_dim);
     rc_dtype_round_floats(b->dtype, b->dv_sum, b->keys.rows * b->kv_heads * b->v_head_dim);
@@ -136,17 +136,17 @@ static rc_status backward_narrowly(rc_device *device, const rc_block *b, rc_erro
 
 /* dk and dv grow by additions as they pass from rank to rank. */
 static rc_status add_narrowly(rc_device *device, const rc_addition *addition, rc_error *err) {
-    RC_TRY(rc_unrigged(device)->add(rc_unrigged(device), addition, err));
+    RC_TRY(rc_inner_device(device)->add(rc_inner_device(device), addition, err));
     if (addition->dtype == RC_FP32)
-        rc_dtype_round_floats(rc_rigged(device)->rig->plan->c.dtype, addition->result,
+        rc_dtype_round_floats(rc_intercepted(device)->interception->plan->c.dtype, addition->result,
                               addition->count);
     return RC_OK;
 }
 
 rc_status rc_fault_narrow_sums(const rc_implementation *self, const rc_plan *plan,
                                const rc_tensors *shards, rc_error *err) {
-    static const rc_rigging rigging = {.device = {.add = add_narrowly,
-                                                  .forward = forward_narrowly,
-                                                  .backward = backward_narrowly}};
-    return rc_rig_run(&rigging, self, plan, shards, err);
+    static const rc_overrides overrides = {.device = {.add = add_narrowly,
+                                                      .forward = forward_narrowly,
+                                                      .backward = backward_narrowly}};
+    return rc_interception_run(&overrides, self, plan, shards, err);
 }

@@ -10,7 +10,7 @@ enum { QUERIES = 64 };
 
 typedef struct {
     const rc_case *c;
-    const rc_seating *seating;
+    const rc_mask_index *mask_index;
     const rc_tensors *t; /* k carries the scale */
     float *p, *ds;       /* [QUERIES, tokens] */
 
@@ -41,7 +41,7 @@ static void differentiate(const work *w, int64_t head, int64_t query, float *p, 
     int64_t tokens = w->t->rows;
     float top = -INFINITY, total = 0, delta = 0;
     for (int64_t key = 0; key < tokens; key++) {
-        p[key] = rc_seating_sees(w->seating, head, query, key) ? p[key] : -INFINITY;
+        p[key] = rc_mask_index_sees(w->mask_index, head, query, key) ? p[key] : -INFINITY;
         top = p[key] > top ? p[key] : top;
     }
     for (int64_t key = 0; key < tokens; key++)
@@ -96,7 +96,7 @@ rc_status rc_plain_attention(const rc_case *c, const rc_truth *truth, rc_pool *p
                              rc_tensors *plain, rc_error *err) {
     int64_t tokens = truth->exact.rows;
     *plain = rc_tensors_alloc(c, rc_tensors_whole(c, RC_FP32), pool);
-    work w = {c, &truth->seating, plain, rc_pool_alloc(pool, QUERIES * tokens, sizeof(float)),
+    work w = {c, &truth->mask_index, plain, rc_pool_alloc(pool, QUERIES * tokens, sizeof(float)),
               rc_pool_alloc(pool, QUERIES * tokens, sizeof(float))};
     if (pool->exhausted)
         return RC_OUT_OF_MEMORY(err);

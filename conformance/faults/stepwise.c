@@ -1,13 +1,13 @@
 #include "conformance/faults/stepwise.h"
 
-#include "conformance/faults/rig.h"
+#include "conformance/faults/interception.h"
 #include "reference/base/integer.h"
 
 #include <math.h>
 #include <string.h>
 
-static const rc_stepwise *fault_of(const rc_rigged_device *d) {
-    return d->rig->context;
+static const rc_stepwise *fault_of(const rc_intercepted_device *d) {
+    return d->interception->context;
 }
 
 void rc_partial_mix(rc_partial *running, float kept, const rc_partial *own, float added,
@@ -22,15 +22,16 @@ void rc_partial_merge(rc_partial *running, const rc_partial *own, int64_t dim) {
     running->lse = lse;
 }
 
-static rc_step step_of(const rc_rigged_device *d, const rc_block *block, const rc_block *alone) {
-    const rc_plan *plan = d->rig->plan;
+static rc_step step_of(const rc_intercepted_device *d, const rc_block *block,
+                       const rc_block *alone) {
+    const rc_plan *plan = d->interception->plan;
     return (rc_step){block, alone, &plan->layout.shards[d->rank],
-                     &plan->layout.key_shards[rc_plan_source(plan, d->rank, d->rig->step)],
+                     &plan->layout.key_shards[rc_plan_source(plan, d->rank, d->interception->step)],
                      fault_of(d)->context};
 }
 
 /* The kernel finds a head's keys by division, so moving the tensors gives it another head's. */
-static rc_status call_kernel(const rc_rigged_device *d, const rc_block *block, bool backward,
+static rc_status call_kernel(const rc_intercepted_device *d, const rc_block *block, bool backward,
                              rc_error *err) {
     rc_device *inner = d->outer.inner;
     if (!fault_of(d)->kv_heads_by_modulo)
@@ -51,7 +52,7 @@ static rc_status call_kernel(const rc_rigged_device *d, const rc_block *block, b
 }
 
 /* The forward of this block by itself, left in out_sum and lse of `alone`. */
-static rc_status run_alone(const rc_rigged_device *d, const rc_block *block, rc_pool *pool,
+static rc_status run_alone(const rc_intercepted_device *d, const rc_block *block, rc_pool *pool,
                            rc_block *alone, rc_error *err) {
     int64_t vectors = block->queries.rows * block->heads;
     rc_tile *tiles = rc_pool_alloc(pool, block->queries.tile_count, sizeof *tiles);
@@ -75,8 +76,8 @@ static rc_partial partial_at(const rc_block *b, int64_t row, int64_t head) {
     return p;
 }
 
-static void merge_row(const rc_rigged_device *d, const rc_step *step, int32_t flags, int64_t row,
-                      int64_t head) {
+static void merge_row(const rc_intercepted_device *d, const rc_step *step, int32_t flags,
+                      int64_t row, int64_t head) {
     const rc_block *b = step->block;
     rc_partial own = partial_at(step->alone, row, head), running = partial_at(b, row, head);
     if (fault_of(d)->edit)
@@ -94,8 +95,8 @@ static void merge_row(const rc_rigged_device *d, const rc_step *step, int32_t fl
 }
 
 static rc_status forward(rc_device *device, const rc_block *block, rc_error *err) {
-    const rc_rigged_device *d = rc_rigged(device);
-    int64_t tile_rows = device->tiling(device, &d->rig->plan->c).queries;
+    const rc_intercepted_device *d = rc_intercepted(device);
+    int64_t tile_rows = device->tiling(device, &d->interception->plan->c).queries;
     rc_pool pool = {0};
     rc_block alone;
     const rc_step step = step_of(d, block, &alone);
@@ -111,7 +112,7 @@ static rc_status forward(rc_device *device, const rc_block *block, rc_error *err
     return status;
 }
 
-static rc_status take_delta_from_block(const rc_rigged_device *d, const rc_block *b,
+static rc_status take_delta_from_block(const rc_intercepted_device *d, const rc_block *b,
                                        rc_error *err) {
     rc_pool pool = {0};
     rc_block alone;
@@ -130,7 +131,7 @@ static rc_status take_delta_from_block(const rc_rigged_device *d, const rc_block
 }
 
 static rc_status backward(rc_device *device, const rc_block *block, rc_error *err) {
-    const rc_rigged_device *d = rc_rigged(device);
+    const rc_intercepted_device *d = rc_intercepted(device);
     const rc_step step = step_of(d, block, NULL);
     if (fault_of(d)->delta_per_block)
         RC_TRY(take_delta_from_block(d, block, err));
@@ -142,6 +143,6 @@ static rc_status backward(rc_device *device, const rc_block *block, rc_error *er
 
 rc_status rc_fault_stepwise(const rc_implementation *self, const rc_plan *plan,
                             const rc_tensors *shards, rc_error *err) {
-    static const rc_rigging rigging = {.device = {.forward = forward, .backward = backward}};
-    return rc_rig_run(&rigging, self, plan, shards, err);
+    static const rc_overrides overrides = {.device = {.forward = forward, .backward = backward}};
+    return rc_interception_run(&overrides, self, plan, shards, err);
 }

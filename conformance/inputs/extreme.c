@@ -43,7 +43,7 @@ static const role roles[ROLES] = {
 
 typedef struct {
     const rc_case *c;
-    const rc_seating *seating;
+    const rc_mask_index *mask_index;
     const rc_tensors *whole;
     rc_layout layout;
     rc_offset offset;
@@ -85,7 +85,7 @@ static void choose_pivots(design *d) {
 static bool in_one_run(const design *d, int64_t a, int64_t b) {
     if (b == RC_PADDING)
         return false;
-    const rc_seat i = d->seating->keys[0][a], j = d->seating->keys[0][b];
+    const rc_mask_entry i = d->mask_index->keys[0][a], j = d->mask_index->keys[0][b];
     int64_t last = i.segment->length - 1, most = rc_max(rc_segment_most_keys(i.segment), 1);
     return i.segment == j.segment && (last - i.index) / most == (last - j.index) / most;
 }
@@ -129,16 +129,16 @@ static void mark_runs(const design *d, const rc_shard *shard) {
 
 /* In either half of the heads, since every slice of a case must have the same marks. */
 static bool is_masked(const design *d, int64_t query, int64_t key) {
-    int64_t plain = d->seating->plain_heads;
+    int64_t plain = d->mask_index->plain_heads;
     return d->whole->rows == 0 ||
-           (!rc_seating_sees(d->seating, plain - 1, query, key) &&
-            !(d->c->s2_group > 0 && rc_seating_sees(d->seating, plain, query, key)));
+           (!rc_mask_index_sees(d->mask_index, plain - 1, query, key) &&
+            !(d->c->s2_group > 0 && rc_mask_index_sees(d->mask_index, plain, query, key)));
 }
 
 /* Likewise a block that a masked key spoils: the key beside that is a spike. */
 static void mark_edges(const design *d, int64_t pivot) {
-    const rc_seat query = d->seating->queries[0][pivot];
-    const rc_band keys = rc_seat_keys(query);
+    const rc_mask_entry query = d->mask_index->queries[0][pivot];
+    const rc_band keys = rc_mask_entry_keys(query);
     const int64_t ends[] = {rc_segment_key(query.segment, keys.lo),
                             rc_segment_key(query.segment, keys.hi - 1)};
     for (int side = 0; side < 2 && keys.hi - keys.lo > 4 * (int64_t)PIVOTS; side++)
@@ -164,8 +164,8 @@ static void mark_keys(const design *d) {
 }
 
 /* Of the keys that a query sees. Rolled S2 may have them in two places. */
-static int64_t count_marked(const design *d, rc_seat query, channel mark) {
-    const rc_band keys = rc_seat_keys(query);
+static int64_t count_marked(const design *d, rc_mask_entry query, channel mark) {
+    const rc_band keys = rc_mask_entry_keys(query);
     const int64_t ends[] = {keys.lo, rc_clamp(query.segment->wrap_at, keys.lo, keys.hi), keys.hi};
     int64_t count = 0;
     for (int part = 0; part < 2; part++)
@@ -184,7 +184,7 @@ static void store(const design *d, rc_tensor tensor, int64_t token, int64_t head
 
 /* v has a mean, so that delta is large; a part that goes with the side, so that dq is; and one for
  * each rank, so that a lost block shows. Under a cap, a masked key can weigh no more than another,
- * and must be loud by its v. */
+ * and must stand out by its v. */
 static void write_key(const design *d, const philox4x64_ctr_t *signs, int64_t token, int64_t head) {
     int marks = d->marks[token];
     double k[CHANNELS], side = marks >> SIDE & 1 ? 1 : -1;
@@ -201,8 +201,8 @@ static void write_key(const design *d, const philox4x64_ctr_t *signs, int64_t to
 
 /* Rounding may move a large score by more than 1. So a row only lowers keys where others stay, and
  * only raises those that it does not see. */
-static void add_jumps(const design *d, const role *r, rc_seat query, double q[CHANNELS]) {
-    const rc_band keys = rc_seat_keys(query);
+static void add_jumps(const design *d, const role *r, rc_mask_entry query, double q[CHANNELS]) {
+    const rc_band keys = rc_mask_entry_keys(query);
     double jump = rc_offset_q_for(d->c, d->offset.size, d->offset.k_unit);
     if (r->sinks_keys && d->c->softcap == 0 && count_marked(d, query, SUNK) < keys.hi - keys.lo)
         q[SUNK] = -jump;
@@ -248,7 +248,7 @@ static void write_queries(const design *d, const rc_shard *shard, int64_t head) 
         turn += rc_draw_turns(d->c, token);
         memcpy(q, of_role[own], sizeof q);
         if (roles[own].raises_masked)
-            add_jumps(d, &roles[own], rc_seat_of_query(d->seating, head, token), q);
+            add_jumps(d, &roles[own], rc_mask_entry_of_query(d->mask_index, head, token), q);
         store(d, RC_Q, token, head, q);
     }
 }
@@ -281,9 +281,10 @@ static void write_inputs(const design *d) {
         d->whole->sinks[head] = rc_dtype_rounded(c->dtype, -d->offset.size - 64);
 }
 
-rc_status rc_extreme_fill(const rc_case *c, const rc_layout *layout, const rc_seating *seating,
-                          const rc_tensors *whole, rc_pool *scratch, rc_error *err) {
-    design d = {c, seating, whole, *layout,
+rc_status rc_extreme_fill(const rc_case *c, const rc_layout *layout,
+                          const rc_mask_index *mask_index, const rc_tensors *whole,
+                          rc_pool *scratch, rc_error *err) {
+    design d = {c, mask_index, whole, *layout,
                 .offset = rc_offset_make(c, least_depth(c), c->head_dim > SECOND_OFFSET ? 2 : 1)};
     RC_TRY(rc_scores_likely_layout(c, scratch, &d.layout, err));
     d.marks = rc_pool_zeros(scratch, whole->key_rows, sizeof *d.marks);

@@ -1,4 +1,4 @@
-/* Inputs under which one pair's weight is as loud as a whole row.
+/* Inputs under which one pair's weight is as large as a whole row.
  *
  * Along a rank's rows, keys take turns in three classes, which a query weighs 1 : 2 : 3 in an order
  * of its own. Each v is the difference of two random states, its own and that of the last key of
@@ -10,7 +10,7 @@
 #include "reference/problem/tensors.h"
 
 /* Fills q, k, v and any sinks of `whole`, which are fp64 and all 0. */
-void rc_graded_fill(const rc_case *c, const rc_layout *layout, const rc_seating *seating,
+void rc_graded_fill(const rc_case *c, const rc_layout *layout, const rc_mask_index *mask_index,
                     const rc_tensors *whole);
 
 #endif

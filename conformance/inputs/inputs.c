@@ -88,26 +88,26 @@ static rc_status keep_sampled_dout(const rc_case *c, const rc_layout *layout, rc
 
 static rc_status fill_kind(const rc_case *c, rc_kind kind, const rc_layout *layout,
                            rc_pool *scratch, const rc_tensors *whole, rc_error *err) {
-    rc_seating seating;
+    rc_mask_index mask_index;
     if (kind != RC_NORMAL)
-        RC_TRY(rc_seating_make(c, scratch, &seating, err));
+        RC_TRY(rc_mask_index_make(c, scratch, &mask_index, err));
     if (rc_kind_is_probe(kind)) {
-        const rc_probe probe = rc_probe_make(c, &seating);
+        const rc_probe probe = rc_probe_make(c, &mask_index);
         rc_probe_fill(&probe, kind, layout, whole);
         return RC_OK;
     }
     if (rc_kind_has_classes(kind)) {
         fill_tensors(c, whole, RC_DOUT);
         if (kind == RC_GRADED)
-            rc_graded_fill(c, layout, &seating, whole);
+            rc_graded_fill(c, layout, &mask_index, whole);
         else
-            RC_TRY(rc_extreme_fill(c, layout, &seating, whole, scratch, err));
+            RC_TRY(rc_extreme_fill(c, layout, &mask_index, whole, scratch, err));
         rc_range_spread(c, kind, whole);
         return RC_OK;
     }
     rc_inputs_fill(c, whole);
     if (kind == RC_PEAKED)
-        RC_TRY(rc_scores_peak(c, layout, &seating, whole, scratch, err));
+        RC_TRY(rc_scores_peak(c, layout, &mask_index, whole, scratch, err));
     else
         rc_scores_calm(c, whole);
     return rc_sampling_applies(c) ? keep_sampled_dout(c, layout, scratch, whole, err) : RC_OK;

@@ -28,14 +28,15 @@ static int64_t channels_within(int64_t available, int64_t wanted) {
     return rc_min(available, rc_clamp(rc_min(wanted, available / 2), 1, MOST_CHANNELS));
 }
 
-rc_probe rc_probe_make(const rc_case *c, const rc_seating *seating) {
+rc_probe rc_probe_make(const rc_case *c, const rc_mask_index *mask_index) {
     int64_t group = c->heads / c->kv_heads, channels = rc_min(c->head_dim, rc_case_v_head_dim(c));
     /* dP, and dv over a group of heads, must fit fp16. A key may have more queries than that. */
-    int64_t most = rc_max(seating->most_keys + c->sinks, 1);
+    int64_t most = rc_max(mask_index->most_keys + c->sinks, 1);
     for (int64_t s = 0; c->kv_lengths && s < c->sequences; s++)
         most = rc_max(most, c->lengths[s]);
     double weight = fmin(1, fmin(256.0, 4096.0 / (double)group) / (double)most);
-    return (rc_probe){c, seating, ldexp(1, ilogb(weight)), most, rc_clamp(channels / 4, 1, group)};
+    return (rc_probe){c, mask_index, ldexp(1, ilogb(weight)), most,
+                      rc_clamp(channels / 4, 1, group)};
 }
 
 static int64_t wanted_by_queries(const rc_probe *p, rc_tensor result) {

@@ -1,4 +1,4 @@
-/* Probes: inputs under which one query-key pair is as loud as a whole row.
+/* Probes: inputs under which one query-key pair is as large as a whole row.
  *
  * Scores are 0, so a row is a plain sum over its pairs. Each pair adds the code of its other token:
  * +1 or -1 in a few channels. Along a rank's rows each channel's signs alternate, so any run of
@@ -13,7 +13,7 @@
 
 typedef struct {
     const rc_case *c;
-    const rc_seating *seating;
+    const rc_mask_index *mask_index;
     double weight; /* P times dout, in every row: a power of 2 */
 
     int64_t most_pairs; /* of one head in any row */
@@ -24,11 +24,11 @@ typedef struct {
 rc_kind rc_probe_for(rc_tensor result);
 
 /* Borrows both. */
-rc_probe rc_probe_make(const rc_case *c, const rc_seating *seating);
+rc_probe rc_probe_make(const rc_case *c, const rc_mask_index *mask_index);
 
 /* 1 / P: a query's keys, and its sink, which is 0 in a probe and so counts as one more. */
 static inline double rc_probe_divisor(const rc_probe *probe, int64_t token, int64_t head) {
-    return (double)(rc_seating_keys(probe->seating, head, token) + probe->c->sinks);
+    return (double)(rc_mask_index_keys(probe->mask_index, head, token) + probe->c->sinks);
 }
 
 /* The share of its channels that a query's code for dk or dv uses. */

@@ -54,7 +54,7 @@ typedef struct {
     unsigned omitted_kinds;
 } rc_rules;
 
-/* For `omitted_kinds`: one run, which shows a loud fault at a fraction of the cost. */
+/* For `omitted_kinds`: one run, which shows a gross fault at a fraction of the cost. */
 enum { RC_ALL_BUT_NORMAL = RC_ON(RC_KINDS) - 1 - RC_ON(RC_NORMAL) };
 
 bool rc_rules_have_kind(const rc_rules *rules, rc_kind kind);

@@ -75,8 +75,8 @@ static int64_t *mark_keys(const rc_case *c, const rc_layout *layout, const rc_te
 }
 
 /* Whether the query sees a key that its tilt does not lower. May say no for a band that wraps. */
-static bool keeps_a_key(rc_seat query, role kind, const int64_t *odd_before) {
-    rc_band keys = rc_seat_keys(query);
+static bool keeps_a_key(rc_mask_entry query, role kind, const int64_t *odd_before) {
+    rc_band keys = rc_mask_entry_keys(query);
     int64_t first = rc_segment_key(query.segment, keys.lo),
             last = rc_segment_key(query.segment, keys.hi - 1);
     if (keys.lo == keys.hi || last - first != keys.hi - 1 - keys.lo)
@@ -106,7 +106,7 @@ rc_status rc_scores_likely_layout(const rc_case *c, rc_pool *pool, rc_layout *la
     return c->layout == RC_OWN ? rc_layout_make(&in_order, pool, layout, err) : RC_OK;
 }
 
-rc_status rc_scores_peak(const rc_case *c, const rc_layout *layout, const rc_seating *seating,
+rc_status rc_scores_peak(const rc_case *c, const rc_layout *layout, const rc_mask_index *mask_index,
                          const rc_tensors *whole, rc_pool *scratch, rc_error *err) {
     rc_layout tilted = *layout;
     RC_TRY(rc_scores_likely_layout(c, scratch, &tilted, err));
@@ -121,7 +121,7 @@ rc_status rc_scores_peak(const rc_case *c, const rc_layout *layout, const rc_sea
         for (int64_t head = 0; head < c->heads; head++) {
             role kind = role_of(c, token, head);
             if (offsets && (kind == EVEN_LOWERED || kind == ODD_LOWERED) &&
-                !keeps_a_key(rc_seat_of_query(seating, head, token), kind, odd_before))
+                !keeps_a_key(rc_mask_entry_of_query(mask_index, head, token), kind, odd_before))
                 kind = PEAKED;
             multiply(c, rc_tensor_at(c, whole, RC_Q, token, head),
                      kind == PEAKED ? peaked : others);

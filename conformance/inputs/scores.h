@@ -12,7 +12,7 @@ void rc_scores_calm(const rc_case *c, const rc_tensors *whole);
 
 /* Gives half of the queries peaked scores, and the others scores that are hundreds apart between
  * ranks, or hundreds from 0. */
-rc_status rc_scores_peak(const rc_case *c, const rc_layout *layout, const rc_seating *seating,
+rc_status rc_scores_peak(const rc_case *c, const rc_layout *layout, const rc_mask_index *mask_index,
                          const rc_tensors *whole, rc_pool *scratch, rc_error *err);
 
 /* How many leading channels rc_scores_peak spends on those hundreds. Their share of a score is the

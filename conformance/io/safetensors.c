@@ -19,17 +19,19 @@ enum { MAX_HEADER_BYTES = 100000000, MAX_HEADER_VALUES = 1 << 22 };
 typedef struct {
     const char *name;
     int64_t bytes;
-    enum { FLOAT, SIGNED, UNSIGNED } kind;
+    enum { FLOAT, SIGNED, UNSIGNED } category;
     rc_dtype dtype; /* of a float */
 } element_type;
 
 /* The floats are in the order of rc_dtype. */
 static const element_type types[] = {
-    {"BF16", 2, FLOAT, RC_BF16},   {"F16", 2, FLOAT, RC_FP16},   {"F32", 4, FLOAT, RC_FP32},
-    {"F64", 8, FLOAT, RC_FP64},    {"I8", 1, .kind = SIGNED},    {"I16", 2, .kind = SIGNED},
-    {"I32", 4, .kind = SIGNED},    {"I64", 8, .kind = SIGNED},   {"U8", 1, .kind = UNSIGNED},
-    {"U16", 2, .kind = UNSIGNED},  {"U32", 4, .kind = UNSIGNED}, {"U64", 8, .kind = UNSIGNED},
-    {"BOOL", 1, .kind = UNSIGNED},
+    {"BF16", 2, FLOAT, RC_BF16},       {"F16", 2, FLOAT, RC_FP16},
+    {"F32", 4, FLOAT, RC_FP32},        {"F64", 8, FLOAT, RC_FP64},
+    {"I8", 1, .category = SIGNED},     {"I16", 2, .category = SIGNED},
+    {"I32", 4, .category = SIGNED},    {"I64", 8, .category = SIGNED},
+    {"U8", 1, .category = UNSIGNED},   {"U16", 2, .category = UNSIGNED},
+    {"U32", 4, .category = UNSIGNED},  {"U64", 8, .category = UNSIGNED},
+    {"BOOL", 1, .category = UNSIGNED},
 };
 
 /* NULL for a type that we cannot read, which a file's other tensors may have. */
@@ -41,11 +43,11 @@ static const element_type *type_of(const rc_stored_tensor *tensor) {
 }
 
 bool rc_stored_is_float(const rc_stored_tensor *tensor) {
-    return type_of(tensor) && type_of(tensor)->kind == FLOAT;
+    return type_of(tensor) && type_of(tensor)->category == FLOAT;
 }
 
 bool rc_stored_is_integer(const rc_stored_tensor *tensor) {
-    return type_of(tensor) && type_of(tensor)->kind != FLOAT;
+    return type_of(tensor) && type_of(tensor)->category != FLOAT;
 }
 
 rc_dtype rc_stored_dtype(const rc_stored_tensor *tensor) {
@@ -185,7 +187,7 @@ const char *rc_safetensors_next(const rc_safetensors *file, const char *name) {
 static double integer_at(const char *bytes, const element_type *type) {
     uint64_t bits = 0, sign = (uint64_t)1 << (8 * type->bytes - 1);
     memcpy(&bits, bytes, type->bytes);
-    return type->kind == SIGNED ? (double)(int64_t)((bits ^ sign) - sign) : (double)bits;
+    return type->category == SIGNED ? (double)(int64_t)((bits ^ sign) - sign) : (double)bits;
 }
 
 rc_status rc_safetensors_read(const rc_safetensors *file, const rc_stored_tensor *tensor,
@@ -207,10 +209,10 @@ rc_status rc_safetensors_read_as(const rc_safetensors *file, const rc_stored_ten
         if (!placed || fread(buffer, type->bytes, part, file->stream) != (size_t)part)
             return RC_FAIL(err, RC_INVALID, "%s could not be read to its end", tensor->name);
         /* From the end, since the doubles take the place of integers that may be narrower. */
-        for (int64_t i = part - 1; type->kind != FLOAT && i >= 0; i--)
+        for (int64_t i = part - 1; type->category != FLOAT && i >= 0; i--)
             buffer[i] = integer_at((const char *)buffer + i * type->bytes, type);
         rc_dtype_convert((char *)values + done * rc_dtype_size(dtype), dtype, buffer,
-                         type->kind == FLOAT ? type->dtype : RC_FP64, part);
+                         type->category == FLOAT ? type->dtype : RC_FP64, part);
     }
     return RC_OK;
 }

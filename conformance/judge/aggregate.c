@@ -79,14 +79,15 @@ static int kept_bits(rc_dtype dtype, rc_kind kind, const rc_sums *sums) {
     return 0;
 }
 
-rc_means rc_means_of(const rc_case *c, const rc_truth *truth, rc_tensor tensor, const rc_sums *s) {
+rc_aggregate rc_aggregate_of(const rc_case *c, const rc_truth *truth, rc_tensor tensor,
+                             const rc_sums *s) {
     double rows = (double)rc_max(s->rows, 1);
     bool weighs = s->signal2 > 0;
     double copies = rows_round_alike(c, &truth->rules) ? INFINITY : fmax(truth->copies, 1);
     /* The rounding of a query's scores is shared by all its keys. */
     copies = s->queries > 0 ? fmax(copies, rows / (double)s->queries) : copies;
     rc_dtype operands = rc_noise_has_tf32(c, &truth->rules) ? RC_FP16 : c->dtype;
-    rc_means m = {
+    rc_aggregate m = {
         .rank = RC_ALL,
         .head = RC_ALL,
         .rows = s->rows,
@@ -108,7 +109,7 @@ rc_means rc_means_of(const rc_case *c, const rc_truth *truth, rc_tensor tensor, 
     return m;
 }
 
-void rc_means_merge(rc_means *kept, const rc_means *other) {
+void rc_aggregate_merge(rc_aggregate *kept, const rc_aggregate *other) {
     if (!other->passed && (kept->passed || other->weight > kept->weight))
         *kept = *other;
     if (!kept->passed)

@@ -30,15 +30,15 @@ typedef struct {
     int kept_bits; /* 0, or the significant bits of a narrower type that every value fits */
     double weight; /* of the evidence: the error times the root of the rows */
     bool passed;
-} rc_means;
+} rc_aggregate;
 
 rc_sums rc_sums_of_row(const double *got, const double *expected, int64_t channels, double noise);
 void rc_sums_add(rc_sums *sums, const rc_sums *more);
 
-rc_means rc_means_of(const rc_case *c, const rc_truth *truth, rc_tensor tensor,
-                     const rc_sums *sums);
+rc_aggregate rc_aggregate_of(const rc_case *c, const rc_truth *truth, rc_tensor tensor,
+                             const rc_sums *sums);
 
 /* Keeps the weightier of two that fail, else the one that does, else the nearer to each limit. */
-void rc_means_merge(rc_means *kept, const rc_means *other);
+void rc_aggregate_merge(rc_aggregate *kept, const rc_aggregate *other);
 
 #endif

@@ -115,8 +115,8 @@ static void map_row(tally *t, const rc_place *place) {
 static int64_t queries_with_rounded_scores(const rc_evidence *e, const rc_place *key) {
     const rc_rules *rules = &e->truth->rules;
     int64_t group = e->c->heads / e->c->kv_heads;
-    const rc_band band =
-        rc_seat_queries(rc_seat_of_key(&e->truth->seating, key->head * group, key->token));
+    const rc_band band = rc_mask_entry_queries(
+        rc_mask_entry_of_key(&e->truth->mask_index, key->head * group, key->token));
     return rules->narrow_scaling || rules->scores != RC_SCORES_WIDE ? (band.hi - band.lo) * group
                                                                     : 0;
 }
@@ -150,11 +150,11 @@ static void judge_padding(tally *t, const rc_place *place, const double *got) {
 
 /* A fault in one tile, rank or head would be thinned out by the others. */
 static void judge_group(tally *t, const rc_sums *sums, int64_t rank, int64_t head, rc_band tile) {
-    rc_means means = rc_means_of(t->e->c, t->e->truth, t->tensor, sums);
-    means.rank = rank;
-    means.head = head;
-    means.tile = tile;
-    rc_means_merge(&t->figures.means, &means);
+    rc_aggregate aggregate = rc_aggregate_of(t->e->c, t->e->truth, t->tensor, sums);
+    aggregate.rank = rank;
+    aggregate.head = head;
+    aggregate.tile = tile;
+    rc_aggregate_merge(&t->figures.aggregate, &aggregate);
 }
 
 /* Adds to each head's sums. False if the rank has no such result. */
@@ -201,7 +201,7 @@ static rc_figures judge_tensor(const rc_evidence *e, rc_tensor tensor) {
     rc_sums all = {0};
     tally t = {e, tensor, rc_error_map_tokens(e->c, tensor),
                rc_error_map_heads(e->whole_case, tensor),
-               .figures.means = rc_means_of(e->c, e->truth, tensor, &all)};
+               .figures.aggregate = rc_aggregate_of(e->c, e->truth, tensor, &all)};
     rc_figures *f = &t.figures;
     int64_t heads = rc_tensor_heads(e->c, tensor);
     for (int64_t rank = 0; rank < e->layout->ranks; rank++)
@@ -214,14 +214,16 @@ static rc_figures judge_tensor(const rc_evidence *e, rc_tensor tensor) {
     int64_t wanted = tensor == RC_LSE ? f->rows : rc_tensor_rows(&e->truth->exact, tensor) * heads;
     f->judged = wanted > 0 || f->dirty_rows > 0;
     f->has_signal = all.has_signal;
-    f->leeway = all.signal > 0 ? RC_ROW_LIMIT * (double)all.rows / all.signal : 0;
-    f->passed = f->rows == wanted && f->wrong_rows == 0 && f->dirty_rows == 0 && f->means.passed;
+    f->relative_bound = all.signal > 0 ? RC_ROW_LIMIT * (double)all.rows / all.signal : 0;
+    f->passed =
+        f->rows == wanted && f->wrong_rows == 0 && f->dirty_rows == 0 && f->aggregate.passed;
     return *f;
 }
 
 /* One number per head, summed over the ranks. */
 static rc_figures judge_dsinks(const rc_evidence *e) {
-    rc_figures f = {.judged = true, .means = rc_means_of(e->c, e->truth, RC_DSINKS, &(rc_sums){0})};
+    rc_figures f = {.judged = true,
+                    .aggregate = rc_aggregate_of(e->c, e->truth, RC_DSINKS, &(rc_sums){0})};
     for (int64_t head = 0; head < e->c->heads; head++) {
         rc_place p = {e->truth->kind,
                       RC_ALL,
@@ -265,8 +267,8 @@ void rc_figures_merge(rc_figures *all, const rc_figures *run) {
     if (!before.judged)
         return;
     const rc_figures *dirty = run->dirty_rows > before.dirty_rows ? run : &before;
-    all->means = before.means;
-    rc_means_merge(&all->means, &run->means);
+    all->aggregate = before.aggregate;
+    rc_aggregate_merge(&all->aggregate, &run->aggregate);
     all->dirty_rows = dirty->dirty_rows;
     all->first_dirty = dirty->first_dirty;
     all->has_signal = before.has_signal || run->has_signal;
@@ -297,15 +299,15 @@ double rc_result_margin(const rc_result *result) {
     return margin;
 }
 
-double rc_result_loudness(const rc_result *result) {
-    double loudness = rc_result_margin(result);
+double rc_result_excess(const rc_result *result) {
+    double excess = rc_result_margin(result);
     for (const rc_figures *f = result->figures + RC_OUT; f < result->figures + RC_ALL_TENSORS;
          f++) {
-        const rc_means *m = &f->means;
+        const rc_aggregate *m = &f->aggregate;
         if (m->kept_bits > 0 && !m->passed)
             return INFINITY;
         if (f->judged)
-            loudness = fmax(loudness, fmax(m->rms / m->rms_bound, fabs(m->bias) / m->bias_bound));
+            excess = fmax(excess, fmax(m->rms / m->rms_bound, fabs(m->bias) / m->bias_bound));
     }
-    return result->verdict == RC_VERDICT_FAIL && loudness <= 1 ? INFINITY : loudness;
+    return result->verdict == RC_VERDICT_FAIL && excess <= 1 ? INFINITY : excess;
 }

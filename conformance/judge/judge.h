@@ -48,15 +48,15 @@ typedef struct {
     int64_t dirty_rows; /* padding whose gradient is not 0 */
     rc_place first_dirty;
     int64_t unfinite_padding_rows;
-    rc_means means;   /* of the worst group of rows; 0 unless the kind is dense */
-    double leeway;    /* the bound over the true row's length, typically; not set for dsinks */
-    rc_error_map map; /* by the whole case's heads; not set for dsinks */
+    rc_aggregate aggregate; /* of the worst group of rows; 0 unless the kind is dense */
+    double relative_bound; /* the bound over the true row's length, typically; not set for dsinks */
+    rc_error_map map;      /* by the whole case's heads; not set for dsinks */
 } rc_figures;
 
 /* How wrong one tensor is on one kind of input, at most. */
 typedef struct {
     bool judged, failed;
-    double worst, rms;  /* a row's error over its bound; that of rc_means */
+    double worst, rms;  /* a row's error over its bound; that of rc_aggregate */
     int64_t wrong_rows; /* padding too */
 } rc_severity;
 
@@ -105,6 +105,6 @@ double rc_result_margin(const rc_result *result);
 
 /* The largest of any row's error, any RMS and any bias, each over its limit. Infinite if a check
  * failed that has no limit. */
-double rc_result_loudness(const rc_result *result);
+double rc_result_excess(const rc_result *result);
 
 #endif

@@ -27,7 +27,7 @@ typedef struct {
     const char *folder;
     rc_task *tasks;
     int64_t count;
-    rc_doorbell bell;
+    rc_open_watch open_watch;
     rc_transcript output;
 } attempt;
 
@@ -35,7 +35,7 @@ typedef struct {
     int64_t finished_runs;
     rc_task *current; /* the first that is unfinished, or NULL */
     bool raised;      /* in that one or an earlier one */
-} standing;
+} progress_so_far;
 
 static void take_output(void *context, const char *bytes, size_t length) {
     attempt *a = context;
@@ -49,8 +49,8 @@ static void take_output(void *context, const char *bytes, size_t length) {
     fflush(log);
 }
 
-static standing look(const attempt *a, bool at_finished_too) {
-    standing now = {0};
+static progress_so_far look(const attempt *a, bool at_finished_too) {
+    progress_so_far now = {0};
     for (rc_task *task = a->tasks; task < a->tasks + a->count; task++) {
         if (at_finished_too || !rc_survey_is_finished(&task->survey))
             task->survey = rc_survey_take(a->manifest, a->folder, task->entry);
@@ -72,7 +72,7 @@ static void word_exit(int status, rc_ending *ending) {
                  WEXITSTATUS(status));
 }
 
-static void word_stop(const standing *now, double patience, rc_ending *ending) {
+static void word_stop(const progress_so_far *now, double patience, rc_ending *ending) {
     *ending = (rc_ending){.timed_out = !now->raised};
     if (now->raised)
         snprintf(ending->text, sizeof ending->text, "the runner was stopped after an error");
@@ -85,17 +85,18 @@ static double exit_patience(const rc_runner *runner) {
     return runner->exit_timeout > 0 ? runner->exit_timeout : fmin(exit_seconds, runner->timeout);
 }
 
-static rc_status watch(attempt *a, const rc_sink *sink, const rc_observer *observer,
+static rc_status watch(attempt *a, const rc_output_callback *callback, const rc_observer *observer,
                        rc_ending *ending, rc_error *err) {
     const rc_runner *runner = a->runner;
-    standing now = {.current = a->tasks};
+    progress_so_far now = {.current = a->tasks};
     double patience = runner->timeout + runner->startup_timeout, pause = least_pause;
     for (double since = omp_get_wtime(), looked = since; looked < since + patience;) {
         if (now.current)
             observer->progress(observer->context, "running", now.current->entry);
         int wait_status;
-        rc_status status = rc_keeper_wait(runner->keeper, fmin(pause, since + patience - looked),
-                                          sink, &wait_status, err);
+        rc_status status =
+            rc_supervisor_wait(runner->supervisor, fmin(pause, since + patience - looked), callback,
+                               &wait_status, err);
         double woke = omp_get_wtime();
         if (now.current)
             now.current->seconds += woke - looked;
@@ -104,8 +105,8 @@ static rc_status watch(attempt *a, const rc_sink *sink, const rc_observer *obser
         if (status != RC_TIMEOUT)
             return status;
 
-        const standing before = now;
-        rc_doorbell_has_rung(&a->bell);
+        const progress_so_far before = now;
+        rc_open_watch_fired(&a->open_watch);
         now = look(a, false);
         looked = woke;
         pause = fmax(least_pause, pause_per_look * (omp_get_wtime() - woke));
@@ -122,19 +123,19 @@ static rc_status watch(attempt *a, const rc_sink *sink, const rc_observer *obser
 
 static rc_status run(attempt *a, const rc_observer *observer, rc_ending *ending, rc_error *err) {
     const rc_runner *runner = a->runner;
-    const rc_sink sink = {take_output, a};
+    const rc_output_callback callback = {take_output, a};
     look(a, true);
-    a->bell = rc_doorbell_create(a->folder);
+    a->open_watch = rc_open_watch_create(a->folder);
     if (runner->log)
         fprintf(runner->log, "== ringcheck: starting the runner on %s\n", a->folder);
     malloc_trim(0); /* the runner may need what making its inputs took */
-    RC_TRY(rc_keeper_start(runner->keeper, a->folder, a->tasks->entry->c.ranks, err));
-    RC_TRY(watch(a, &sink, observer, ending, err));
-    ending->opened_folder = rc_doorbell_has_rung(&a->bell);
+    RC_TRY(rc_supervisor_start(runner->supervisor, a->folder, a->tasks->entry->c.ranks, err));
+    RC_TRY(watch(a, &callback, observer, ending, err));
+    ending->opened_folder = rc_open_watch_fired(&a->open_watch);
     look(a, true);
     ending->output = a->output;
     rc_transcript_end(&ending->output);
-    RC_TRY(rc_keeper_stop(runner->keeper, &sink, err));
+    RC_TRY(rc_supervisor_stop(runner->supervisor, &callback, err));
     if (runner->log)
         fprintf(runner->log, "\n== ringcheck: %s\n", ending->text);
     return RC_OK;
@@ -145,6 +146,6 @@ rc_status rc_attempt(const rc_runner *runner, const rc_manifest *manifest, const
                      rc_error *err) {
     attempt a = {runner, manifest, folder, tasks, count, .output = {.lines = 0}};
     rc_status status = run(&a, observer, ending, err);
-    rc_doorbell_free(&a.bell);
+    rc_open_watch_free(&a.open_watch);
     return status;
 }

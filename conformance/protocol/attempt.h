@@ -10,7 +10,7 @@
 #include <stdio.h>
 
 typedef struct {
-    rc_keeper *keeper;
+    rc_supervisor *supervisor;
     double timeout;         /* the longest wait for the next finished run */
     double startup_timeout; /* added for the first */
     double

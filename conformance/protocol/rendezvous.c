@@ -17,7 +17,7 @@ enum { DEADLINE_SECONDS = 180, PAUSE_MICROSECONDS = 5000 };
 typedef struct {
     uint64_t number; /* never 0 */
     rc_ring_id id;
-} letter;
+} id_file;
 
 static rc_path question_of(const char *folder, int32_t rank) {
     return rc_path_of("%s/ring-question.%d", folder, rank);
@@ -28,17 +28,17 @@ static rc_path answer_to(const char *folder, int32_t rank) {
 }
 
 static void write_letter(FILE *stream, const void *content) {
-    fwrite(content, sizeof(letter), 1, stream);
+    fwrite(content, sizeof(id_file), 1, stream);
 }
 
 /* Its number is 0 if there is none. */
-static letter read_letter(const char *path) {
-    letter l;
+static id_file read_letter(const char *path) {
+    id_file l;
     FILE *stream = rc_input_open(path);
     bool whole = stream && fread(&l, sizeof l, 1, stream) == 1;
     if (stream)
         fclose(stream);
-    return whole ? l : (letter){0};
+    return whole ? l : (id_file){0};
 }
 
 static rc_status pause_until(double deadline, int32_t awaited, const char *folder, rc_error *err) {
@@ -53,7 +53,7 @@ static rc_status pause_until(double deadline, int32_t awaited, const char *folde
 static rc_status ask(const char *folder, int32_t rank, double deadline, rc_ring_id *id,
                      rc_error *err) {
     const rc_path question = question_of(folder, rank), answer = answer_to(folder, rank);
-    letter asked = {0}, answered;
+    id_file asked = {0}, answered;
     if (getentropy(&asked.number, sizeof asked.number) != 0)
         return rc_path_failure("draw a number for", question.text, err);
     asked.number |= 1;
@@ -72,7 +72,7 @@ static rc_status answer_all(const char *folder, int32_t ranks, double deadline,
     for (;;) {
         int32_t awaited = 0;
         for (int32_t rank = 1; rank < ranks; rank++) {
-            const letter reply = {read_letter(question_of(folder, rank).text).number, *id};
+            const id_file reply = {read_letter(question_of(folder, rank).text).number, *id};
             if (reply.number != 0 && reply.number != answered[rank]) {
                 RC_TRY(rc_output_write(answer_to(folder, rank).text, write_letter, &reply, err));
                 answered[rank] = reply.number;

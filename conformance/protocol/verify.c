@@ -151,7 +151,7 @@ static rc_status verify_ranks(job *j, int64_t ranks, rc_error *err) {
 
 static rc_status prepare_root(job *j, const char *keep, rc_error *err) {
     const rc_manifest *manifest = j->manifest;
-    const char *root = keep ? keep : j->runner.keeper->scratch.text;
+    const char *root = keep ? keep : j->runner.supervisor->scratch.text;
     if (keep) {
         RC_TRY(rc_root_prepare(keep, rc_emit_bytes(manifest, 0), err));
         RC_TRY(rc_manifest_write(manifest, keep, err));

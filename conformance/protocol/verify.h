@@ -8,7 +8,7 @@
 #define RC_GAVE_UP "the runner died three times running before any result"
 
 /* Gives every case one result. With `keep`, all files and the runner's log stay in that folder, in
- * the form that check reads; with NULL they are in the keeper's scratch folder while needed. */
+ * the form that check reads; with NULL they are in the supervisor's scratch folder while needed. */
 rc_status rc_verify(const rc_manifest *manifest, rc_runner runner, const char *keep,
                     const rc_observer *observer, bool *gave_up, rc_error *err);
 

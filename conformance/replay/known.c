@@ -17,22 +17,22 @@ static void show_shards(rc_replay *replay, const char *label) {
     rc_replay_say(replay, "%s: the ranks hold tokens", label);
     for (int64_t rank = 0; rank < plan->c.ranks; rank++) {
         const rc_shard *shard = &plan->layout.shards[rank];
-        fputs(" [", replay->story);
+        fputs(" [", replay->account);
         for (int64_t row = 0; row < shard->rows; row++) {
-            fputs(row > 0 ? " " : "", replay->story);
+            fputs(row > 0 ? " " : "", replay->account);
             if (shard->token[row] == RC_PADDING)
-                fputs("pad", replay->story);
+                fputs("pad", replay->account);
             else
-                fprintf(replay->story, "%" PRId64, shard->token[row]);
+                fprintf(replay->account, "%" PRId64, shard->token[row]);
         }
-        fputs("]", replay->story);
+        fputs("]", replay->account);
     }
 }
 
 static void show_form(rc_replay *replay, const rc_known_fault *fault) {
     rc_result result;
     rc_replay_say(replay, "%s:", fault->what);
-    fflush(replay->story);
+    fflush(replay->account);
     rc_known_fault_judge(fault, &replay->plan.c, false, &result);
     if (fault->only_if_wide_sums) {
         rc_replay_verdict(replay, &result, RC_VERDICT_PASS);

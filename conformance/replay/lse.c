@@ -58,9 +58,9 @@ static rc_status show_misread_lse(rc_replay *replay, rc_error *err) {
     RC_TRY(rc_fault_local_batch(&replay->plan, 0, replay->pool, &batch, err));
     rc_replay_say(replay, "A padded batch of lengths ");
     rc_replay_numbers(replay, ", ", c->lengths, c->sequences);
-    fputs(" is unpadded; rank 0 holds ", replay->story);
+    fputs(" is unpadded; rank 0 holds ", replay->account);
     rc_replay_numbers(replay, ", ", batch.lengths, batch.samples);
-    fputs(" rows of them.", replay->story);
+    fputs(" rows of them.", replay->account);
     rc_replay_say(replay,
                   "Its lse is [heads, total] = [%" PRId64 ", %" PRId64
                   "]. The merge wants [batch, heads, "

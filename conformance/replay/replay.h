@@ -7,11 +7,11 @@
 #include <stdio.h>
 
 typedef struct {
-    FILE *story;
+    FILE *account;
     rc_pool *pool;
     rc_trials trials;
     rc_plan plan; /* the right one, for the case that the fault is planted in */
-    int surprises;
+    int mismatches;
 } rc_replay;
 
 /* Starts a line of the account; further text may follow on the story. */
@@ -25,7 +25,7 @@ void rc_replay_numbers(rc_replay *replay, const char *separator, const int64_t *
 /* Continues the line with each rank's number of rows. */
 void rc_replay_rows(rc_replay *replay, const rc_layout *layout);
 
-/* Notes a surprise unless the claim just made holds. */
+/* Notes a mismatch unless the claim just made holds. */
 void rc_replay_expect(rc_replay *replay, bool holds);
 
 /* Shows a verdict, and expects `wanted`. */

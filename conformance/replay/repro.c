@@ -97,42 +97,42 @@ static rc_status show_right_path(rc_replay *replay, const rc_reported_case *repo
     RC_TRY(rc_layout_make(c, replay->pool, &layout, err));
     rc_replay_say(replay, "%s: %" PRId64 " tokens", reported->label, rc_case_tokens(c));
     if (c->uneven != RC_PAD)
-        fprintf(replay->story, " by %s", c->uneven == RC_SPLIT ? "split" : "chunk");
+        fprintf(replay->account, " by %s", c->uneven == RC_SPLIT ? "split" : "chunk");
     else if (rc_case_rows(c) > rc_case_tokens(c))
-        fprintf(replay->story, " padded to %" PRId64, rc_case_rows(c));
-    fputs(", in shards of ", replay->story);
+        fprintf(replay->account, " padded to %" PRId64, rc_case_rows(c));
+    fputs(", in shards of ", replay->account);
     rc_replay_rows(replay, &layout);
     rc_replay_judge(replay, c, NULL, NULL, RC_VERDICT_PASS);
     return RC_OK;
 }
 
 static rc_status tell(rc_replay *replay, const rc_field_report *report, rc_error *err) {
-    fprintf(replay->story, "%s: %s\n", report->name, report->title);
+    fprintf(replay->account, "%s: %s\n", report->name, report->title);
     for (int64_t i = 0; i < report->source_count; i++)
-        fprintf(replay->story, "%s\n", report->sources[i]);
+        fprintf(replay->account, "%s\n", report->sources[i]);
     if (report->source_count == 0)
-        fputs("No public report to cite.\n", replay->story);
-    fputs("\nSymptom", replay->story);
+        fputs("No public report to cite.\n", replay->account);
+    fputs("\nSymptom", replay->account);
     for (int64_t i = 0; i < report->cases.count; i++)
         RC_TRY(show_symptoms(replay, report->kind, &report->cases.each[i], err));
     fputs(report->inferred ? "\n\nCause (inferred from the reported symptom)" : "\n\nCause",
-          replay->story);
+          replay->account);
     say_paragraph(replay, report->cause);
-    fputs(*report->caveat ? "\n\nCaveat" : "", replay->story);
+    fputs(*report->caveat ? "\n\nCaveat" : "", replay->account);
     say_paragraph(replay, report->caveat);
-    fputs("\n\nRight", replay->story);
+    fputs("\n\nRight", replay->account);
     for (int64_t i = 0; i < report->right.count; i++)
         RC_TRY(show_right_path(replay, &report->right.each[i], err));
-    fputs("\n", replay->story);
+    fputs("\n", replay->account);
     return RC_OK;
 }
 
-rc_status rc_repro_run(const rc_field_report *report, FILE *story, bool *reproduced,
+rc_status rc_repro_run(const rc_field_report *report, FILE *account, bool *reproduced,
                        rc_error *err) {
     rc_pool pool = {0};
-    rc_replay replay = {.story = story, .pool = &pool};
+    rc_replay replay = {.account = account, .pool = &pool};
     rc_status status = tell(&replay, report, err);
-    *reproduced = replay.surprises == 0;
+    *reproduced = replay.mismatches == 0;
     rc_trials_free(&replay.trials);
     rc_pool_free(&pool);
     return status;

@@ -9,8 +9,9 @@
 /* RC_INVALID unless the report's kind is known, and can be planted in each of its cases. */
 rc_status rc_repro_check(const rc_field_report *report, rc_error *err);
 
-/* Writes the account of a report that passes that check to `story`, as it goes. It is reproduced if
- * every symptom showed, and every right path passed. */
-rc_status rc_repro_run(const rc_field_report *report, FILE *story, bool *reproduced, rc_error *err);
+/* Writes the account of a report that passes that check to `account`, as it goes. It is reproduced
+ * if every symptom showed, and every right path passed. */
+rc_status rc_repro_run(const rc_field_report *report, FILE *account, bool *reproduced,
+                       rc_error *err);
 
 #endif

@@ -83,7 +83,7 @@ rc_status rc_replay_s2(rc_replay *replay, rc_error *err) {
     const rc_case *c = &replay->plan.c;
     rc_replay_say(replay, "Lengths ");
     rc_replay_numbers(replay, " and ", c->lengths, c->sequences);
-    fprintf(replay->story,
+    fprintf(replay->account,
             ", in groups of %" PRId64 ". The ring runs under each cu_seqlens in turn.",
             c->s2_group);
     for (const variant *v = variants; v < variants + RC_COUNT(variants); v++) {

@@ -15,9 +15,9 @@ rc_status rc_replay_zigzag(rc_replay *replay, rc_error *err) {
     rc_replay_say(replay, "%" PRId64 " tokens chunked over %" PRId64 " ranks give ",
                   rc_case_tokens(&plan->c), plan->c.ranks);
     rc_replay_rows(replay, &chunks);
-    fputs(" rows; in zigzag order, ", replay->story);
+    fputs(" rows; in zigzag order, ", replay->account);
     rc_replay_rows(replay, &plan->layout);
-    fputs(".", replay->story);
+    fputs(".", replay->account);
 
     int mismatches = 0;
     for (int32_t rank = 0; rank < plan->c.ranks; rank++) {

@@ -80,10 +80,11 @@ static const json_t *counterpart(const json_t *candidates, const json_t *result)
         const json_t *candidate = json_array_get(candidates, i);
         if (!agree_on(candidate, result, "name"))
             continue;
-        int likeness = 2 * is_same_case(candidate, result) + agree_on(candidate, result, "backend");
-        if (likeness > best_likeness) {
+        int repetition =
+            2 * is_same_case(candidate, result) + agree_on(candidate, result, "backend");
+        if (repetition > best_likeness) {
             best = candidate;
-            best_likeness = likeness;
+            best_likeness = repetition;
         }
     }
     return best;

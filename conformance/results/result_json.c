@@ -18,9 +18,10 @@ static json_t *figures_to_json(const rc_figures *f) {
                      number(worst->bound), "kind", rc_kind_names[worst->kind], "rank",
                      (json_int_t)worst->rank, "token", (json_int_t)worst->token, "head",
                      (json_int_t)worst->head, "wrong_rows", (json_int_t)f->wrong_rows,
-                     "wrong_padding_rows", (json_int_t)f->dirty_rows, "rms", number(f->means.rms),
-                     "rms_bound", number(f->means.rms_bound), "bias", number(f->means.bias),
-                     "bias_bound", number(f->means.bias_bound), "slope", number(f->means.slope));
+                     "wrong_padding_rows", (json_int_t)f->dirty_rows, "rms",
+                     number(f->aggregate.rms), "rms_bound", number(f->aggregate.rms_bound), "bias",
+                     number(f->aggregate.bias), "bias_bound", number(f->aggregate.bias_bound),
+                     "slope", number(f->aggregate.slope));
 }
 
 static json_t *severities_to_json(const rc_severity severities[RC_KINDS]) {

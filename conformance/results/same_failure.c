@@ -50,20 +50,20 @@ static extent extent_of(const json_t *kind) {
     return (extent){figure(kind, "worst"), figure(kind, "rms"), figure(kind, "wrong_rows")};
 }
 
-/* A file without `kinds` ran those up to the probe for dk, and has the loudest one's figures. */
-static extent extent_from_loudest(const json_t *tensor, rc_kind kind) {
+/* A file without `kinds` ran those up to the probe for dk, and has the worst one's figures. */
+static extent extent_from_worst(const json_t *tensor, rc_kind kind) {
     if (kind > RC_PROBE_DK)
         return extent_of(NULL);
-    bool is_loudest = strcmp(rc_result_text(tensor, "kind"), rc_kind_names[kind]) == 0;
+    bool is_worst = strcmp(rc_result_text(tensor, "kind"), rc_kind_names[kind]) == 0;
     return (extent){ratio(tensor, "error", "bound"), figure(tensor, "rms"),
-                    is_loudest ? figure(tensor, "wrong_rows") + figure(tensor, "wrong_padding_rows")
-                               : INFINITY};
+                    is_worst ? figure(tensor, "wrong_rows") + figure(tensor, "wrong_padding_rows")
+                             : INFINITY};
 }
 
 /* A race strikes another run each time, so what has left one kind may turn up in another. */
 static extent earlier_extent(const json_t *before, const json_t *now, rc_kind kind) {
     if (!json_object_get(before, "kinds"))
-        return extent_from_loudest(before, kind);
+        return extent_from_worst(before, kind);
     extent most = extent_of(kind_of(before, kind));
     for (rc_kind other = 0; other < RC_KINDS && !is_wrong(kind_of(before, kind)); other++)
         if (is_wrong(kind_of(before, other)) && kind_of(now, other) &&
@@ -90,15 +90,15 @@ static bool has_grown(const json_t *before, const json_t *now, rc_kind kind, boo
     return false;
 }
 
-static double loudness(const json_t *tensor) {
+static double excess(const json_t *tensor) {
     return fmax(ratio(tensor, "error", "bound"),
                 fmax(ratio(tensor, "rms", "rms_bound"), ratio(tensor, "bias", "bias_bound")));
 }
 
 /* One that is wrong within these limits has failed a check of another sort. */
 static bool is_at_limit(const json_t *before, const json_t *now) {
-    return loudness(before) <= 1 && loudness(now) > 1 &&
-           loudness(now) <= growth_at_limit * loudness(before);
+    return excess(before) <= 1 && excess(now) > 1 &&
+           excess(now) <= growth_at_limit * excess(before);
 }
 
 static bool is_same_in(rc_tensor t, const json_t *earlier, const json_t *result,

@@ -70,7 +70,7 @@ static void suggest_narrower_type(const rc_comparison *given, rc_result *result)
         narrower++;
     if (rc_dtype_size(narrower) == rc_dtype_size(given->c->dtype))
         return;
-    rc_words words = {0};
+    rc_message_text words = {0};
     rc_say_line(&words, "note");
     rc_say(&words, "every input fits %s; if the step ran in that type, give --dtype %s",
            rc_dtype_names[narrower], rc_dtype_names[narrower]);

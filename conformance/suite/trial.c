@@ -26,7 +26,7 @@ typedef struct {
     rc_pool *pool;
     rc_truth *truth; /* until `solved`, only the inputs in `exact` */
     bool *solved;
-} question;
+} slice_truth;
 
 /* The rounding model keeps some 250 bytes per token and head. A case of one slice keeps one more
  * truth. */
@@ -73,7 +73,7 @@ static void turn_to(rc_trials *trials, const rc_case *c) {
     trials->seed = c->seed;
 }
 
-static rc_status ask(const trial *t, const question *q, rc_kind kind, rc_error *err) {
+static rc_status make_inputs(const trial *t, const slice_truth *q, rc_kind kind, rc_error *err) {
     return *q->solved ? RC_OK
                       : rc_inputs_make(&q->slice, kind, &t->layout, q->pool, &q->truth->exact, err);
 }
@@ -82,11 +82,11 @@ static void add_severity(rc_severity *s, const rc_figures *f) {
     if (f->judged)
         *s = (rc_severity){true, s->failed || !f->passed,
                            fmax(s->worst, f->worst.error / f->worst.bound),
-                           fmax(s->rms, isnan(f->means.rms) ? INFINITY : f->means.rms),
+                           fmax(s->rms, isnan(f->aggregate.rms) ? INFINITY : f->aggregate.rms),
                            rc_max(s->wrong_rows, f->wrong_rows + f->dirty_rows)};
 }
 
-static rc_status judge(trial *t, const question *q, rc_kind kind, const rc_answer *answer,
+static rc_status judge(trial *t, const slice_truth *q, rc_kind kind, const rc_answer *answer,
                        rc_error *err) {
     const rc_tensors inputs = q->truth->exact;
     if (!*q->solved)
@@ -114,8 +114,8 @@ static rc_status judge_later_slices(trial *t, int64_t first, rc_kind kind, const
     rc_status status = RC_OK;
     while (status == RC_OK && first < t->c->kv_heads) {
         rc_pool pool = {0};
-        const question q = {rc_inputs_slice(t->c, first), &pool, &(rc_truth){0}, &(bool){false}};
-        status = ask(t, &q, kind, err);
+        const slice_truth q = {rc_inputs_slice(t->c, first), &pool, &(rc_truth){0}, &(bool){false}};
+        status = make_inputs(t, &q, kind, err);
         if (status == RC_OK)
             status = judge(t, &q, kind, answer, err);
         rc_pool_free(&pool);
@@ -130,7 +130,7 @@ static rc_verdict judged_unless(trial *t, rc_status status) {
     return status == RC_OK ? RC_VERDICT_PASS : RC_VERDICT_SKIPPED;
 }
 
-static rc_status judge_slices(trial *t, const question *first, rc_kind kind,
+static rc_status judge_slices(trial *t, const slice_truth *first, rc_kind kind,
                               const rc_answer *answer, rc_error *err) {
     RC_TRY(judge(t, first, kind, answer, err));
     if (first->slice.later_heads == 0)
@@ -141,8 +141,8 @@ static rc_status judge_slices(trial *t, const question *first, rc_kind kind,
 }
 
 /* A pass here means only that the run was judged. */
-static rc_verdict take_run(trial *t, const rc_run *run, const question *first, rc_error *why) {
-    rc_status status = ask(t, first, run->kind, why);
+static rc_verdict take_run(trial *t, const rc_run *run, const slice_truth *first, rc_error *why) {
+    rc_status status = make_inputs(t, first, run->kind, why);
     if (status != RC_OK)
         return judged_unless(t, status);
     rc_answer answer = {.layout = &t->layout};
@@ -162,9 +162,9 @@ static bool is_worse(rc_verdict a, rc_verdict b) {
 static void take_kind(trial *t, rc_kind kind) {
     rc_trials *trials = t->trials;
     rc_pool own = {0};
-    question first = {rc_inputs_slice(t->c, 0), &own, &(rc_truth){0}, &(bool){false}};
+    slice_truth first = {rc_inputs_slice(t->c, 0), &own, &(rc_truth){0}, &(bool){false}};
     if (kind == RC_NORMAL && !rc_sampling_applies(t->c))
-        first = (question){first.slice, &trials->pool, &trials->truth, &trials->has_truth};
+        first = (slice_truth){first.slice, &trials->pool, &trials->truth, &trials->has_truth};
     for (int repeat = 0; repeat < t->c->repeat; repeat++) {
         rc_pool pool = {0};
         rc_error why;

@@ -7,15 +7,15 @@
 
 typedef struct {
     int events;
-    bool rang;
-} rc_doorbell;
+    bool fired;
+} rc_open_watch;
 
-/* It never rings for a process on another machine, or if the system has no watch to spare. */
-rc_doorbell rc_doorbell_create(const char *folder);
+/* It never fires for a process on another machine, or if the system has no watch to spare. */
+rc_open_watch rc_open_watch_create(const char *folder);
 
 /* Call it often, since the system keeps only some thousands of events. */
-bool rc_doorbell_has_rung(rc_doorbell *bell);
+bool rc_open_watch_fired(rc_open_watch *watch);
 
-void rc_doorbell_free(rc_doorbell *bell);
+void rc_open_watch_free(rc_open_watch *watch);
 
 #endif

@@ -1,4 +1,5 @@
-/* The keeper's own side: its two processes, and the messages that it trades with its creator. */
+/* The supervisor's own side: its two processes, and the messages that it trades with its creator.
+ */
 #ifndef RC_SUPERVISION_SUPERVISOR_PROCESS_H
 #define RC_SUPERVISION_SUPERVISOR_PROCESS_H
 
@@ -6,11 +7,16 @@
 
 #include <sys/types.h>
 
-/* The keeper answers a START or a STOP with the same, and sends the others unasked. After KILLED,
- * no runner is left and it answers nothing. */
-typedef enum { RC_KEEPER_START, RC_KEEPER_STOP, RC_KEEPER_EXITED, RC_KEEPER_KILLED } rc_topic;
+/* The supervisor answers a START or a STOP with the same, and sends the others unasked. After
+ * KILLED, no runner is left and it answers nothing. */
+typedef enum {
+    RC_SUPERVISOR_START,
+    RC_SUPERVISOR_STOP,
+    RC_SUPERVISOR_EXITED,
+    RC_SUPERVISOR_KILLED
+} rc_topic;
 
-#define RC_KEEPER_WAS_KILLED "the process that watches the runner was killed"
+#define RC_SUPERVISOR_WAS_KILLED "the process that watches the runner was killed"
 
 typedef struct {
     rc_topic about;
@@ -20,18 +26,18 @@ typedef struct {
     int wait_status;
     rc_status status;
     rc_error err;
-} rc_message;
+} rc_supervisor_message;
 
-void rc_message_send(int channel, const rc_message *message);
+void rc_supervisor_send(int channel, const rc_supervisor_message *message);
 
 /* False once the other side has gone. */
-bool rc_message_receive(int channel, rc_message *message);
+bool rc_supervisor_receive(int channel, rc_supervisor_message *message);
 
 /* Drops all messages until then. Safe in a signal handler. */
-void rc_message_await_end(int channel);
+void rc_supervisor_await_end(int channel);
 
 /* The life of a process that was just forked, with all signals blocked. It lasts until its creator
  * shuts the channel or dies, and then removes `scratch`, unless that is "". */
-_Noreturn void rc_keep(char *const *command, int channel, int output, const char *scratch);
+_Noreturn void rc_supervise(char *const *command, int channel, int output, const char *scratch);
 
 #endif

@@ -134,12 +134,12 @@ TEST(rings_that_round_anywhere_pass_on_any_texture) {
         if (result.verdict == RC_VERDICT_PASS)
             require_zeros_fail(&c, textures, style, &result);
         alarms += result.verdict == RC_VERDICT_FAIL;
-        nearest = fmax(nearest, rc_result_loudness(&result));
+        nearest = fmax(nearest, rc_result_excess(&result));
         if (result.verdict == RC_VERDICT_FAIL)
             print_message("seed %d, %s, textures %d %d %d %d, scaling %d, sums %d, %.2f: %s\n",
                           (int)seed, rc_dtype_names[c.dtype], textures[0], textures[1], textures[2],
                           textures[3], style.style.scaling, style.style.sums,
-                          rc_result_loudness(&result), result.message);
+                          rc_result_excess(&result), result.message);
     }
     print_message("%d passes, %d inconclusive; nearest to a limit: %.2f\n", passes, inconclusive,
                   nearest);

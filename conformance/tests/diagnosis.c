@@ -5,7 +5,7 @@
 
 #include <math.h>
 
-static rc_result judged(rc_planted fault, rc_layout_kind layout) {
+static rc_result judged(rc_planted fault, rc_layout_type layout) {
     rc_pool pool = {0};
     rc_error err;
     rc_case c;
@@ -50,7 +50,7 @@ TEST(a_ring_that_runs_another_case_is_told_which) {
         {SHORT "}", "{\"scale\": 0.12403}", "the scale is about 0.124"},
     };
     for (int i = 0; i < RC_COUNT(mistakes); i++)
-        for (rc_layout_kind layout = 0; layout < RC_LAYOUTS; layout++) {
+        for (rc_layout_type layout = 0; layout < RC_LAYOUTS; layout++) {
             rc_planted fault = {
                 .keys = mistakes[i].keys, .run = rc_fault_other_case, .context = mistakes[i].runs};
             require_text(judged(fault, layout).message, mistakes[i].cause);
@@ -87,7 +87,7 @@ static void spoil_step_2(const rc_step *step, int64_t row, int64_t head, rc_part
     own->out[(row + head) % 64] += is_step_2(step) ? 0.37F : 0;
 }
 
-static rc_result judged_stepwise(rc_stepwise fault, rc_layout_kind layout) {
+static rc_result judged_stepwise(rc_stepwise fault, rc_layout_type layout) {
     return judged((rc_planted){.keys = SHORT "}", .run = rc_fault_stepwise, .context = &fault},
                   layout);
 }
@@ -141,7 +141,7 @@ TEST(a_wrong_share_of_dsinks_fails) {
 }
 
 TEST(a_lost_step_is_named_by_its_keys) {
-    for (rc_layout_kind layout = 0; layout < RC_LAYOUTS; layout++) {
+    for (rc_layout_type layout = 0; layout < RC_LAYOUTS; layout++) {
         rc_result result = judged_stepwise((rc_stepwise){.edit = skip_step_2}, layout);
         require_text(result.message, "tokens miss keys, all at ring step 2");
         assert_null(strstr(result.message, "cause"));
@@ -149,7 +149,7 @@ TEST(a_lost_step_is_named_by_its_keys) {
 }
 
 TEST(a_fault_that_no_hypothesis_covers_is_given_no_false_cause) {
-    for (rc_layout_kind layout = 0; layout < RC_LAYOUTS; layout++) {
+    for (rc_layout_type layout = 0; layout < RC_LAYOUTS; layout++) {
         rc_result result = judged_stepwise((rc_stepwise){.edit = weigh_step_2_more}, layout);
         require_text(result.message, "merged with the wrong weights");
         assert_null(strstr(result.message, "rounded"));

@@ -67,8 +67,8 @@ static void try_case(record *r, const rc_case *c, rc_rules rules, const rc_simul
     }
     r->row = fmax(r->row, rc_result_margin(&result));
     for (const rc_figures *f = result.figures + RC_OUT; f < result.figures + RC_ALL_TENSORS; f++) {
-        r->rms = fmax(r->rms, f->means.rms / f->means.rms_bound);
-        r->bias = fmax(r->bias, fabs(f->means.bias) / f->means.bias_bound);
+        r->rms = fmax(r->rms, f->aggregate.rms / f->aggregate.rms_bound);
+        r->bias = fmax(r->bias, fabs(f->aggregate.bias) / f->aggregate.bias_bound);
     }
 }
 

@@ -92,7 +92,7 @@ static void pose_as_own_host(int32_t rank) {
 
 static rc_status prepare(board *b, int32_t rank, rc_error *err) {
     int32_t gpus;
-    RC_TRY(b->backend->probe(err));
+    RC_TRY(b->backend->check_available(err));
     RC_TRY(b->rendezvous->count_gpus(&gpus, err));
     if (gpus < b->ranks)
         pose_as_own_host(rank);

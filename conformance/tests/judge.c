@@ -105,7 +105,7 @@ TEST(a_tensor_one_percent_high_fails_by_its_slope) {
     for (rc_tensor t = RC_OUT; t < RC_TENSORS; t++) {
         rc_result result = require_caught(RC_BF16, (damage){t, .factor = 1.01, .through = RC_FP64},
                                           "times the truth");
-        assert_true(fabs(result.figures[t].means.slope - 1.01) < 1e-3);
+        assert_true(fabs(result.figures[t].aggregate.slope - 1.01) < 1e-3);
     }
 }
 

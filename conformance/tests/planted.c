@@ -109,7 +109,7 @@ static bool starts_with(const char *text, const char *start) {
 }
 
 /* These few are as small as a fault can be and still differ from right rounding. */
-static double least_loudness(const char *name) {
+static double least_excess(const char *name) {
     static const char *const faint[] = {"saved-lse-in-fp16", "small-rescalings-dropped",
                                         "tile-scale-2-percent-high", "tile-dq-2-percent-high"};
     for (int i = 0; i < RC_COUNT(faint); i++)
@@ -135,7 +135,7 @@ TEST(each_fault_is_caught_and_explained) {
         rc_planted_judge(fault, &c, &result);
         assert_string_equal(fault->name, expected[i].name);
         require(result.verdict == RC_VERDICT_FAIL &&
-                    rc_result_loudness(&result) > least_loudness(fault->name),
+                    rc_result_excess(&result) > least_excess(fault->name),
                 "%s: %s", fault->name, result.message);
         bool as_expected = expected[i].cause ? starts_with(result.cause, expected[i].cause) &&
                                                    strstr(result.message, result.cause)
@@ -160,7 +160,7 @@ static rc_peer_catches peers_on(const rc_planted *fault) {
 }
 
 /* Or the table of what they catch would be of our mistakes, and not of their rules. */
-TEST(the_peers_rules_pass_a_right_ring_and_fail_a_loud_fault) {
+TEST(the_peers_rules_pass_a_right_ring_and_fail_a_large_fault) {
     static const char *const cases[] = {"{\"lengths\": [599]}",
                                         "{\"lengths\": [600], \"dtype\": \"fp16\"}",
                                         "{\"lengths\": [600], \"heads\": 4, \"kv_heads\": 2}"};
@@ -168,18 +168,18 @@ TEST(the_peers_rules_pass_a_right_ring_and_fail_a_loud_fault) {
         rc_peer_catches right = peers_on(&(rc_planted){.keys = cases[i]});
         assert_false(right.transformer_engine || right.flash_attention);
     }
-    const rc_planted *loud = rc_planted_faults;
-    while (strcmp(loud->name, "other-layout") != 0)
-        loud++;
+    const rc_planted *large = rc_planted_faults;
+    while (strcmp(large->name, "other-layout") != 0)
+        large++;
     rc_peer_catches wrong =
-        peers_on(&(rc_planted){.keys = cases[0], .run = loud->run, .context = loud->context});
+        peers_on(&(rc_planted){.keys = cases[0], .run = large->run, .context = large->context});
     assert_true(wrong.transformer_engine && wrong.flash_attention);
 }
 
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(each_fault_is_caught_and_explained),
-        cmocka_unit_test(the_peers_rules_pass_a_right_ring_and_fail_a_loud_fault),
+        cmocka_unit_test(the_peers_rules_pass_a_right_ring_and_fail_a_large_fault),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

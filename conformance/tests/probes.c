@@ -61,14 +61,14 @@ static int64_t owner_of(const rc_shard *shards, int64_t token) {
 
 /* False for a query with so few keys that dS is far from +-1 in a probe. */
 static bool pick_pair(test_random *random, const rc_case *c, rc_pool *pool, rc_pair *pair) {
-    rc_seating seating;
+    rc_mask_index mask_index;
     rc_error err;
-    require_ok(rc_seating_make(c, pool, &seating, &err));
+    require_ok(rc_mask_index_make(c, pool, &mask_index, &err));
     pair->head = random_between(random, 0, c->heads - 1);
     pair->query = random_between(random, 0, rc_case_tokens(c) - 1);
-    rc_seat seat = rc_seat_of_query(&seating, pair->head, pair->query);
-    rc_band keys = rc_seat_keys(seat);
-    pair->key = rc_segment_key(seat.segment, random_between(random, keys.lo, keys.hi - 1));
+    rc_mask_entry entry = rc_mask_entry_of_query(&mask_index, pair->head, pair->query);
+    rc_band keys = rc_mask_entry_keys(entry);
+    pair->key = rc_segment_key(entry.segment, random_between(random, keys.lo, keys.hi - 1));
     return keys.hi - keys.lo > 4 * c->ranks;
 }
 

@@ -64,7 +64,7 @@ static json_t *wrong_by(double normal, double peaked) {
                      kind_at(peaked));
 }
 
-TEST(a_loud_kind_hides_nothing_in_another) {
+TEST(a_large_kind_hides_nothing_in_another) {
     assert_false(is_same(wrong_by(0.3, 1e9), wrong_by(50, 1e9)));
     assert_false(is_same(wrong_by(5, 1e9), wrong_by(50, 0.3)));
 }
@@ -127,7 +127,7 @@ int main(void) {
         cmocka_unit_test(another_seed_is_the_same_failure),
         cmocka_unit_test(runs_with_no_results_must_lack_them_for_the_same_reason),
         cmocka_unit_test(a_wrong_lse_is_not_fixed_by_leaving_it_out),
-        cmocka_unit_test(a_loud_kind_hides_nothing_in_another),
+        cmocka_unit_test(a_large_kind_hides_nothing_in_another),
         cmocka_unit_test(a_race_may_strike_another_run),
         cmocka_unit_test(only_a_tensor_at_its_limit_may_cross_it)};
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -5,7 +5,7 @@ using namespace rc_cuda;
 
 template <rc_family FAMILY>
 static constexpr rc_backend backend(const char *name) noexcept {
-    return {name, [](rc_error *err) { return cluster_probe(FAMILY, err); },
+    return {name, [](rc_error *err) { return cluster_check_available(FAMILY, err); },
             [](const rc_case *c, rc_error *err) { return cluster_takes(FAMILY, c, err); },
             [](const rc_case *c, rc_cluster **cluster, rc_error *err) {
                 return cluster_open(FAMILY, c, cluster, err);

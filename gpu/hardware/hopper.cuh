@@ -135,7 +135,7 @@ RC_DEVICE void wait_boxes_read() {
 }
 
 /* The inverse of load_matrices<true>: each lane names its own row. */
-RC_DEVICE void store_matrices_transposed(Shared row, Chunk m) {
+RC_DEVICE void store_matrices_transposed(Shared row, Vector16 m) {
     asm volatile(
         "stmatrix.sync.aligned.m8n8.x4.trans.shared.b16 [%0], {%1, %2, %3, %4};" ::"r"(row),
         "r"(m.word[0]), "r"(m.word[1]), "r"(m.word[2]), "r"(m.word[3])
@@ -158,7 +158,7 @@ RC_DEVICE void pin(Pair (&sums)[2][ACROSS]) {
 template <int STEPS>
 RC_DEVICE void pin(Held<STEPS> &a) {
 #pragma unroll
-    for (Chunk &c : a.step)
+    for (Vector16 &c : a.step)
         asm volatile(""
                      : "+r"(c.word[0]), "+r"(c.word[1]), "+r"(c.word[2]),
                        "+r"(c.word[3])::"memory");

@@ -114,8 +114,8 @@ RC_DEVICE void wait_copies() {
 
 /* Four 8 x 8 matrices of halves. Lane 8r + j names row j of matrix r. */
 template <bool TRANSPOSE>
-RC_DEVICE Chunk load_matrices(Shared row) {
-    Chunk m;
+RC_DEVICE Vector16 load_matrices(Shared row) {
+    Vector16 m;
     if constexpr (TRANSPOSE)
         asm volatile("ldmatrix.sync.aligned.m8n8.x4.trans.shared.b16 {%0, %1, %2, %3}, [%4];"
                      : "=r"(m.word[0]), "=r"(m.word[1]), "=r"(m.word[2]), "=r"(m.word[3])
@@ -131,7 +131,7 @@ RC_DEVICE Chunk load_matrices(Shared row) {
 
 /* Adds a (16 x 16) times b (16 x 8) to the sums, of which `upper` is in rows 0 to 7. */
 template <rc_dtype T>
-RC_DEVICE void mma(Pair &upper, Pair &lower, Chunk a, uint32_t b0, uint32_t b1) {
+RC_DEVICE void mma(Pair &upper, Pair &lower, Vector16 a, uint32_t b0, uint32_t b1) {
     if constexpr (T == RC_BF16)
         asm volatile("mma.sync.aligned.m16n8k16.row.col.f32.bf16.bf16.f32 "
                      "{%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"

@@ -41,7 +41,7 @@
                  "l"(a), "l"(b), "n"((int)ADDS), "n"((int)A), "n"((int)B));                        \
     }                                                                                              \
     template <rc_dtype T, bool ADDS, Summed, Summed B>                                             \
-    RC_DEVICE void wgmma(Pair (&d)[2][N / 8], Chunk a, uint64_t b) {                               \
+    RC_DEVICE void wgmma(Pair (&d)[2][N / 8], Vector16 a, uint64_t b) {                               \
         RC_WGMMA(N, "{" I0 ", " I1 ", " I2 ", " I3 "}, " I4 ", " I5 ", 1, 1, " I6,                 \
                  "r"(a.word[0]), "r"(a.word[1]), "r"(a.word[2]), "r"(a.word[3]), "l"(b),           \
                  "n"((int)ADDS), "n"((int)B));                                                     \

@@ -124,7 +124,7 @@ rc_status count_gpus(int32_t *gpus, rc_error *err) {
     return RC_OK;
 }
 
-rc_status cluster_probe(rc_family family, rc_error *err) {
+rc_status cluster_check_available(rc_family family, rc_error *err) {
     Watch watch;
     RC_TRY(watch_make(&watch, err));
     int32_t gpus;
@@ -133,17 +133,18 @@ rc_status cluster_probe(rc_family family, rc_error *err) {
 }
 
 rc_status cluster_takes(rc_family family, const rc_case *c, rc_error *err) {
-    const Form form = form_of(c);
+    const KernelKey kernel_key = kernel_key_of(c);
     char sizes[64];
     snprintf(sizes, sizeof sizes,
-             form.v_head_dim == form.head_dim ? "head_dim %d" : "head_dim %d and v_head_dim %d",
-             form.head_dim, form.v_head_dim);
-    if (!mma_takes(form))
+             kernel_key.v_head_dim == kernel_key.head_dim ? "head_dim %d"
+                                                          : "head_dim %d and v_head_dim %d",
+             kernel_key.head_dim, kernel_key.v_head_dim);
+    if (!mma_takes(kernel_key))
         return RC_FAIL(err, RC_UNAVAILABLE,
                        "the GPU kernels take bf16 or fp16 with head sizes that are multiples of 8, "
                        "not %s with %s",
                        rc_dtype_names[c->dtype], sizes);
-    if (family != FASTEST && family != RC_MMA && !hopper_takes(form))
+    if (family != FASTEST && family != RC_MMA && !hopper_takes(kernel_key))
         return RC_FAIL(err, RC_UNAVAILABLE,
                        "this family's GPU kernels take one head size, 64 or 128; %s needs mma",
                        sizes);
@@ -156,7 +157,7 @@ rc_status cluster_open(rc_family family, const rc_case *c, rc_cluster **cluster,
     *cluster = nullptr;
     RC_TRY(cluster_takes(family, c, err));
     RC_TRY(count_gpus(&gpus, err));
-    bool spreads = ranks > 1 && ranks <= gpus && nccl_probe(err) == RC_OK;
+    bool spreads = ranks > 1 && ranks <= gpus && nccl_check_available(err) == RC_OK;
     if (spreads)
         RC_TRY(nccl_make_id(&id, err));
     return create(family, spreads ? &id : nullptr, {ranks, 0, ranks}, gpus, cluster, err);

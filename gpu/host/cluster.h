@@ -7,7 +7,7 @@
 namespace RC_PLATFORM {
 
 rc_status count_gpus(int32_t *gpus, rc_error *err);
-rc_status cluster_probe(rc_family family, rc_error *err);
+rc_status cluster_check_available(rc_family family, rc_error *err);
 rc_status cluster_takes(rc_family family, const rc_case *c, rc_error *err);
 rc_status cluster_open(rc_family family, const rc_case *c, rc_cluster **cluster, rc_error *err);
 rc_status cluster_join(const rc_ring_id *id, int32_t ranks, int32_t rank, rc_cluster **cluster,

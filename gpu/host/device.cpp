@@ -16,8 +16,8 @@ Device *own(rc_device *device) {
 }
 
 /* A device may open before its case is known, so it leaves to `mma` what its own family lacks. */
-rc_family family_for(const Device *d, Form form) {
-    return hopper_takes(form) ? d->family : RC_MMA;
+rc_family family_for(const Device *d, KernelKey kernel_key) {
+    return hopper_takes(kernel_key) ? d->family : RC_MMA;
 }
 
 BlockKernel forward_of(rc_family family) {
@@ -32,9 +32,9 @@ BlockKernel backward_of(rc_family family) {
 
 rc_tiling tiling(rc_device *device, const rc_case *c) {
     const Device *d = own(device);
-    const rc_family family = family_for(d, form_of(c));
-    return {forward_of(family).tile_rows(form_of(c), d->chip),
-            backward_of(family).tile_rows(form_of(c), d->chip), true};
+    const rc_family family = family_for(d, kernel_key_of(c));
+    return {forward_of(family).tile_rows(kernel_key_of(c), d->chip),
+            backward_of(family).tile_rows(kernel_key_of(c), d->chip), true};
 }
 
 /* As cudaMalloc's. */
@@ -98,7 +98,7 @@ rc_status add(rc_device *device, const rc_addition *addition, rc_error *err) {
 rc_status forward(rc_device *device, const rc_block *block, rc_error *err) {
     const Device *d = own(device);
     RC_TRY(device_select(d, err));
-    const BlockKernel kernel = forward_of(family_for(d, form_of(*block)));
+    const BlockKernel kernel = forward_of(family_for(d, kernel_key_of(*block)));
     return cuda_status(kernel.launch(*block, d->chip, d->stream), "the forward kernel", err);
 }
 
@@ -110,7 +110,7 @@ rc_status begin_backward(rc_device *device, const rc_block *block, rc_error *err
 rc_status backward(rc_device *device, const rc_block *block, rc_error *err) {
     const Device *d = own(device);
     RC_TRY(device_select(d, err));
-    const BlockKernel kernel = backward_of(family_for(d, form_of(*block)));
+    const BlockKernel kernel = backward_of(family_for(d, kernel_key_of(*block)));
     return cuda_status(kernel.launch(*block, d->chip, d->stream), "the backward kernel", err);
 }
 

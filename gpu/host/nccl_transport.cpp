@@ -225,7 +225,7 @@ rc_status allocate(const NcclApi &api, Membership membership, Device *devices,
 
 } // namespace
 
-rc_status nccl_probe(rc_error *err) {
+rc_status nccl_check_available(rc_error *err) {
     NcclApi api;
     return nccl_load(&api, err);
 }

@@ -13,7 +13,7 @@ struct Membership {
 };
 
 /* RC_UNAVAILABLE, with the reason, if this build or machine has no NCCL. */
-rc_status nccl_probe(rc_error *err);
+rc_status nccl_check_available(rc_error *err);
 
 rc_status nccl_make_id(rc_ring_id *id, rc_error *err);
 

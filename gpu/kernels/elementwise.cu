@@ -20,21 +20,21 @@ RC_DEVICE int64_t grid_index() {
     return (int64_t)block_index() * THREADS + thread_index();
 }
 
-/* delta = dout . out, and dq_sum = 0. A thread takes one chunk, and neighbouring lanes share a row
+/* delta = dout . out, and dq_sum = 0. A thread takes one vector, and neighbouring lanes share a row
  * of one head. */
 template <rc_dtype T, typename Width>
 RC_KERNEL void delta(const rc_block b) {
-    constexpr int LANES = Width::MOST / CHUNK_HALVES;
+    constexpr int LANES = Width::MOST / VECTOR_HALVES;
     const Width width(b.head_dim), v_width(b.v_head_dim);
-    const int64_t vector = grid_index() / LANES, row = vector / b.heads;
+    const int64_t head_row = grid_index() / LANES, row = head_row / b.heads;
     const int lane = thread_index() % LANES;
     float dot = 0;
     if (row < b.queries.rows) {
-        const int64_t chunk = vector * (v_width.cols() / CHUNK_HALVES) + lane;
-        const bool present = v_width.has(lane * CHUNK_HALVES);
-        Chunk out = present ? load_global((const Chunk *)b.out + chunk) : Chunk{};
-        Chunk dout = present ? load_global((const Chunk *)b.dout + chunk) : Chunk{};
-        FourFloats *sums = (FourFloats *)b.dq_sum + vector * (width.cols() / 4);
+        const int64_t vector = head_row * (v_width.cols() / VECTOR_HALVES) + lane;
+        const bool present = v_width.has(lane * VECTOR_HALVES);
+        Vector16 out = present ? load_global((const Vector16 *)b.out + vector) : Vector16{};
+        Vector16 dout = present ? load_global((const Vector16 *)b.dout + vector) : Vector16{};
+        FourFloats *sums = (FourFloats *)b.dq_sum + head_row * (width.cols() / 4);
 #pragma unroll
         for (int i = 0, own = lane; i < 2; i++, own += LANES)
             if (width.has(4 * own))
@@ -48,7 +48,7 @@ RC_KERNEL void delta(const rc_block b) {
     for (int distance = LANES / 2; distance > 0; distance /= 2)
         dot += shuffle_xor(dot, distance);
     if (row < b.queries.rows && lane == 0)
-        store_global((float *)b.delta + vector % b.heads * b.queries.rows + row, dot);
+        store_global((float *)b.delta + head_row % b.heads * b.queries.rows + row, dot);
 }
 
 template <rc_dtype T>
@@ -86,16 +86,16 @@ struct Delta : Variant<rc_block> {
 template <typename Width>
 Delta shaped_delta(rc_dtype dtype) {
     return {{dtype == RC_BF16 ? delta<RC_BF16, Width> : delta<RC_FP16, Width>, THREADS, 0},
-            Width::MOST / CHUNK_HALVES};
+            Width::MOST / VECTOR_HALVES};
 }
 
-Delta choose_delta(Form form) {
-    const int64_t widest = rc_max(form.head_dim, form.v_head_dim);
-    const bool alike = form.head_dim == form.v_head_dim;
-    return alike && widest == 64    ? shaped_delta<Exactly<64>>(form.dtype)
-           : alike && widest == 128 ? shaped_delta<Exactly<128>>(form.dtype)
-           : widest <= 128          ? shaped_delta<UpTo<128>>(form.dtype)
-                                    : shaped_delta<UpTo<256>>(form.dtype);
+Delta choose_delta(KernelKey kernel_key) {
+    const int64_t widest = rc_max(kernel_key.head_dim, kernel_key.v_head_dim);
+    const bool alike = kernel_key.head_dim == kernel_key.v_head_dim;
+    return alike && widest == 64    ? shaped_delta<Exactly<64>>(kernel_key.dtype)
+           : alike && widest == 128 ? shaped_delta<Exactly<128>>(kernel_key.dtype)
+           : widest <= 128          ? shaped_delta<UpTo<128>>(kernel_key.dtype)
+                                    : shaped_delta<UpTo<256>>(kernel_key.dtype);
 }
 
 Variant<rc_addition> choose_add(rc_dtype dtype) {
@@ -109,14 +109,14 @@ Variant<rc_addition> choose_add(rc_dtype dtype) {
 
 cudaError_t prepare_elementwise() {
     RC_PASS_ON(prepare_variants(choose_delta));
-    RC_PASS_ON(prepare_variants([](Form form) { return choose_add(form.dtype); }));
+    RC_PASS_ON(prepare_variants([](KernelKey kernel_key) { return choose_add(kernel_key.dtype); }));
     RC_PASS_ON(prepare_kernel(add<RC_FP32>, 0));
-    RC_PASS_ON(prepare_kernel(copy_rows<Chunk>, 0));
+    RC_PASS_ON(prepare_kernel(copy_rows<Vector16>, 0));
     return prepare_kernel(copy_rows<Half>, 0);
 }
 
 cudaError_t launch_delta(const rc_block &block, cudaStream_t stream) {
-    const Delta chosen = choose_delta(form_of(block));
+    const Delta chosen = choose_delta(kernel_key_of(block));
     const int64_t threads = block.queries.rows * block.heads * chosen.lanes;
     return chosen.launch(rc_ceil_div(threads, THREADS), stream, block);
 }
@@ -124,9 +124,9 @@ cudaError_t launch_delta(const rc_block &block, cudaStream_t stream) {
 cudaError_t launch_row_copy(const rc_row_copy &copy, cudaStream_t stream) {
     const uintptr_t bits = (uintptr_t)copy.to | (uintptr_t)copy.from | copy.to_stride |
                            copy.from_stride | copy.row_bytes;
-    const bool in_chunks = bits % sizeof(Chunk) == 0;
-    const auto per_row = (int64_t)(copy.row_bytes / (in_chunks ? sizeof(Chunk) : sizeof(Half)));
-    return launch_kernel(in_chunks ? copy_rows<Chunk> : copy_rows<Half>,
+    const bool in_vectors = bits % sizeof(Vector16) == 0;
+    const auto per_row = (int64_t)(copy.row_bytes / (in_vectors ? sizeof(Vector16) : sizeof(Half)));
+    return launch_kernel(in_vectors ? copy_rows<Vector16> : copy_rows<Half>,
                          rc_ceil_div(copy.rows * per_row, THREADS), THREADS, 0, stream, copy);
 }
 

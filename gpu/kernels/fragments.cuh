@@ -43,7 +43,7 @@ template <int COLS, Summed SUMMED>
 struct Factor {
     Place<COLS> place;
 
-    RC_DEVICE Chunk square(int outer, int inner) const {
+    RC_DEVICE Vector16 square(int outer, int inner) const {
         return SUMMED == ALONG_ROWS ? load_matrices<false>(place.plus(outer, inner))
                                     : load_matrices<true>(place.plus(inner, outer));
     }
@@ -73,7 +73,7 @@ template <int COLS, int WIDTH>
 struct Columns {
     Factor<COLS, DOWN_COLUMNS> factors[WIDTH / 16];
 
-    RC_DEVICE Chunk square(int outer, int inner) const {
+    RC_DEVICE Vector16 square(int outer, int inner) const {
         return factors[outer / 16].square(0, inner);
     }
 };
@@ -98,7 +98,7 @@ template <int ROWS, int COLS>
 struct Rounded {
     Held<COLS / 16> strips[ROWS / 16];
 
-    RC_DEVICE Chunk square(int outer, int inner) const {
+    RC_DEVICE Vector16 square(int outer, int inner) const {
         return strips[outer / 16].step[inner / 16];
     }
 
@@ -125,13 +125,13 @@ template <rc_dtype T, int DEPTH, int ROWS, int COLS, typename Left, typename Rig
 RC_DEVICE void accumulate(Sums<ROWS, COLS> &sums, Left a, Right b) {
 #pragma unroll
     for (int inner = 0; inner < DEPTH; inner += 16) {
-        Chunk a_squares[ROWS / 16];
+        Vector16 a_squares[ROWS / 16];
 #pragma unroll
         for (int row = 0; row < ROWS; row += 16)
             a_squares[row / 16] = a.square(row, inner);
 #pragma unroll
         for (int c = 0; c < sums.ACROSS; c += 2) {
-            Chunk b_square = b.square(8 * c, inner);
+            Vector16 b_square = b.square(8 * c, inner);
 #pragma unroll
             for (int r = 0; r < sums.DOWN; r += 2) {
                 Pair *upper = sums.pair[r], *lower = sums.pair[r + 1];
@@ -156,24 +156,24 @@ RC_DEVICE void deposit(Tile<TILE_ROWS, TILE_COLS> tile, Corner corner,
             store_shared(place.plus(8 * r, 8 * c), pack<T>(sums.pair[r][c]));
 }
 
-/* Lane t of a quad gets word t of each lane's chunk. */
-RC_DEVICE Chunk quad_transposed(Chunk chunk) {
+/* Lane t of a quad gets word t of each lane's vector. */
+RC_DEVICE Vector16 quad_transposed(Vector16 vector) {
 #pragma unroll
     for (int bit = 1; bit <= 2; bit *= 2)
 #pragma unroll
         for (int w = 0; w < 4; w++) {
             if (w & bit)
                 continue;
-            uint32_t &low = chunk.word[w], &high = chunk.word[w + bit];
+            uint32_t &low = vector.word[w], &high = vector.word[w + bit];
             bool upper = lane_index() & bit;
             uint32_t traded = shuffle_xor(upper ? low : high, bit);
             low = upper ? traded : low;
             high = upper ? high : traded;
         }
-    return chunk;
+    return vector;
 }
 
-/* Rounds scale times the warp's sums into its part of the rows, in whole chunks. */
+/* Rounds scale times the warp's sums into its part of the rows, in whole vectors. */
 template <rc_dtype T, typename Width, int ROWS, int COLS>
 RC_DEVICE void store_rounded(Rows<Half, Width> to, Corner corner, const Sums<ROWS, COLS> &sums,
                              float scale) {
@@ -181,18 +181,18 @@ RC_DEVICE void store_rounded(Rows<Half, Width> to, Corner corner, const Sums<ROW
 #pragma unroll
     for (int r = 0; r < sums.DOWN; r++) {
         int row = lane_corner(corner).row + 8 * r;
-        Chunk *chunks = to.template at<Chunk>(row, corner.col) + in_quad;
+        Vector16 *vectors = to.template at<Vector16>(row, corner.col) + in_quad;
 #pragma unroll
         for (int c = 0; c < sums.ACROSS; c += 4) {
-            Chunk chunk = {};
+            Vector16 vector = {};
 #pragma unroll
             for (int w = 0; w < 4; w++)
                 if (c + w < sums.ACROSS)
-                    chunk.word[w] = pack<T>(times(sums.pair[r][c + w], scale));
-            chunk = quad_transposed(chunk);
+                    vector.word[w] = pack<T>(times(sums.pair[r][c + w], scale));
+            vector = quad_transposed(vector);
             const bool in_part = c + 4 <= sums.ACROSS || c + in_quad < sums.ACROSS;
             if (row < to.count && in_part && to.width.has(corner.col + 8 * (c + in_quad)))
-                store_global(chunks + c, chunk);
+                store_global(vectors + c, vector);
         }
     }
 }

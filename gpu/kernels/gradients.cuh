@@ -7,7 +7,7 @@
 namespace RC_PLATFORM {
 
 /* dS = P (dP - delta). */
-RC_DEVICE Pair slope_of(Pair weight, Pair dp, Pair delta) {
+RC_DEVICE Pair ds_of(Pair weight, Pair dp, Pair delta) {
     return {weight.x * (dp.x - delta.x), weight.y * (dp.y - delta.y)};
 }
 
@@ -15,7 +15,7 @@ RC_DEVICE Pair slope_of(Pair weight, Pair dp, Pair delta) {
 template <bool CAPPED>
 RC_DEVICE void differentiate_pair(Pair &s, Pair &dp, float scale_log2, Pair lse_log2, Pair delta) {
     const Pair weight = weight_of(s, scale_log2, lse_log2);
-    dp = slope_of(weight, dp, delta);
+    dp = ds_of(weight, dp, delta);
     if constexpr (CAPPED)
         dp = {dp.x * fmaf(-s.x, s.x, 1), dp.y * fmaf(-s.y, s.y, 1)};
     s = weight;

@@ -1,5 +1,5 @@
-/* The kernels, as the host sees them. Every launch is for the current GPU, and takes only a form
- * that its family accepts. */
+/* The kernels, as the host sees them. Every launch is for the current GPU, and takes only a kernel
+ * key that its family accepts. */
 #ifndef RC_GPU_KERNELS_KERNELS_H
 #define RC_GPU_KERNELS_KERNELS_H
 
@@ -15,34 +15,34 @@ struct Chip {
 };
 
 /* What picks one of a family's kernels. */
-struct Form {
+struct KernelKey {
     rc_dtype dtype;
     int head_dim, v_head_dim;
     bool capped;
 };
 
-inline Form form_of(const rc_block &block) {
+inline KernelKey kernel_key_of(const rc_block &block) {
     return {block.dtype, block.head_dim, block.v_head_dim, block.softcap > 0};
 }
 
-inline Form form_of(const rc_case *c) {
+inline KernelKey kernel_key_of(const rc_case *c) {
     return {c->dtype, (int)c->head_dim, (int)rc_case_v_head_dim(c), c->softcap > 0};
 }
 
-inline bool mma_takes(Form form) {
-    return (form.dtype == RC_BF16 || form.dtype == RC_FP16) && form.head_dim % 8 == 0 &&
-           form.v_head_dim % 8 == 0;
+inline bool mma_takes(KernelKey kernel_key) {
+    return (kernel_key.dtype == RC_BF16 || kernel_key.dtype == RC_FP16) &&
+           kernel_key.head_dim % 8 == 0 && kernel_key.v_head_dim % 8 == 0;
 }
 
-inline bool hopper_takes(Form form) {
-    return mma_takes(form) && (form.head_dim == 64 || form.head_dim == 128) &&
-           form.v_head_dim == form.head_dim;
+inline bool hopper_takes(KernelKey kernel_key) {
+    return mma_takes(kernel_key) && (kernel_key.head_dim == 64 || kernel_key.head_dim == 128) &&
+           kernel_key.v_head_dim == kernel_key.head_dim;
 }
 
-/* A forward or a backward, for every form that its family takes. */
+/* A forward or a backward, for every kernel key that its family takes. */
 struct BlockKernel {
     /* Of the forward's queries, or of the backward's keys. */
-    int (*tile_rows)(Form form, const Chip &chip);
+    int (*tile_rows)(KernelKey kernel_key, const Chip &chip);
 
     /* Once per GPU, before any launch. Loading a kernel at its first launch could wait for a
      * transfer, with no deadline. */

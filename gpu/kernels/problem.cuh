@@ -77,11 +77,11 @@ RC_DEVICE bool covers(rc_span span, int first, int count) {
 
 /* What each of a lane's rows pairs with, on the other side of the block. */
 template <int ROWS>
-struct Sight {
+struct RowSpans {
     rc_span of[ROWS / 8];
 
     /* For the warp whose rows start at `first`. Rows past the end pair with nothing. */
-    RC_DEVICE Sight(const rc_side &side, int first) {
+    RC_DEVICE RowSpans(const rc_side &side, int first) {
         int row = lane_corner({first, 0}).row;
 #pragma unroll
         for (int r = 0; r < ROWS / 8; r++)
@@ -98,16 +98,16 @@ RC_DEVICE uint32_t elements_before(int across) {
     return (uint32_t)(((uint64_t)1 << count) - 1);
 }
 
-/* Overwrites each element that is out of its row's sight, whatever it held: padding can make
+/* Overwrites each element that is out of its row's span, whatever it held: padding can make
  * infinities. The sums start at `col` on the other side. */
 template <int ROWS, int COLS>
-RC_DEVICE void mask(Sums<ROWS, COLS> &sums, const Sight<ROWS> &sight, int col, float hidden) {
+RC_DEVICE void mask(Sums<ROWS, COLS> &sums, const RowSpans<ROWS> &spans, int col, float hidden) {
     static_assert(COLS <= 128);
     const int own = lane_corner({0, col}).col;
 #pragma unroll
     for (int r = 0; r < sums.DOWN; r++) {
         const uint32_t seen =
-            elements_before(sight.of[r].hi - own) & ~elements_before(sight.of[r].lo - own);
+            elements_before(spans.of[r].hi - own) & ~elements_before(spans.of[r].lo - own);
 #pragma unroll
         for (int c = 0; c < sums.ACROSS; c++) {
             Pair &pair = sums.pair[r][c];

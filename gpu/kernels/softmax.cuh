@@ -19,7 +19,7 @@ RC_DEVICE float finite_or_zero(float top) {
 
 /* The softmax wants a positive scale, so that the top score stays on top and -inf stays -inf. For
  * any other, this moves its sign into q, exactly. */
-RC_DEVICE Chunk with_sign_of(float scale, Chunk q) {
+RC_DEVICE Vector16 with_sign_of(float scale, Vector16 q) {
 #pragma unroll
     for (uint32_t &word : q.word)
         word = scale == 0 ? 0 : word ^ 0x80008000;

@@ -6,7 +6,7 @@
 
 namespace RC_PLATFORM {
 
-constexpr int CHUNK_HALVES = sizeof(Chunk) / sizeof(Half);
+constexpr int VECTOR_HALVES = sizeof(Vector16) / sizeof(Half);
 
 RC_DEVICE int lane_index() {
     return thread_index() & (WARP - 1);
@@ -37,7 +37,8 @@ struct Exactly {
     }
 };
 
-/* Any head size in whole chunks up to COLS. The other columns load as zeros, and are not stored. */
+/* Any head size in whole vectors up to COLS. The other columns load as zeros, and are not stored.
+ */
 template <int COLS>
 struct UpTo {
     static constexpr int MOST = COLS;
@@ -91,8 +92,8 @@ struct Place {
     }
 };
 
-/* Row-major, but a row's chunks are permuted by the row's low three bits, so that a column of
- * eight chunks touches every bank once. */
+/* Row-major, but a row's vectors are permuted by the row's low three bits, so that a column of
+ * eight vectors touches every bank once. */
 template <int ROWS, int COLS>
 struct Tile {
     static_assert(COLS % 64 == 0);
@@ -112,12 +113,12 @@ struct Tile {
 template <int ROWS, int COLS>
 using TileFor = Tile<ROWS, (COLS + 63) / 64 * 64>;
 
-/* A thread's share of a tile: one chunk in every STEP rows and BAND columns. Neighbouring threads
- * take neighbouring chunks. */
+/* A thread's share of a tile: one vector in every STEP rows and BAND columns. Neighbouring threads
+ * take neighbouring vectors. */
 template <int THREADS, int ROWS, int COLS>
 struct Share {
     static constexpr int BAND = COLS > 64 && COLS <= 128 ? 128 : 64;
-    static constexpr int PER_ROW = BAND / CHUNK_HALVES, STEP = THREADS / PER_ROW;
+    static constexpr int PER_ROW = BAND / VECTOR_HALVES, STEP = THREADS / PER_ROW;
     static_assert(STEP % 8 == 0 && ROWS % STEP == 0);
 
     static RC_DEVICE int row() {
@@ -125,11 +126,11 @@ struct Share {
     }
 
     static RC_DEVICE int col() {
-        return thread_index() % PER_ROW * CHUNK_HALVES;
+        return thread_index() % PER_ROW * VECTOR_HALVES;
     }
 
     /* `down` is a multiple of STEP, and `across` of BAND. */
-    static RC_DEVICE Shared chunk(TileFor<ROWS, COLS> tile, int down, int across) {
+    static RC_DEVICE Shared vector(TileFor<ROWS, COLS> tile, int down, int across) {
         return tile.at(row(), col()).plus(down, across);
     }
 };
@@ -138,7 +139,7 @@ struct Share {
 template <int THREADS, int ROWS, typename Width>
 class Feed {
     using Own = Share<THREADS, ROWS, Width::MOST>;
-    int64_t offset; /* of this thread's first chunk */
+    int64_t offset; /* of this thread's first vector */
     int stride, rows_left;
     Width width;
 
@@ -156,7 +157,7 @@ class Feed {
         for (int down = 0; down < ROWS; down += Own::STEP, source += (int64_t)Own::STEP * stride)
 #pragma unroll
             for (int across = 0; across < Width::MOST; across += Own::BAND)
-                copy_async(Own::chunk(tile, down, across), (const Chunk *)(source + across),
+                copy_async(Own::vector(tile, down, across), (const Vector16 *)(source + across),
                            down < rows_left && width.has(Own::col() + across));
     }
 

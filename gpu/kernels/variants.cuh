@@ -1,4 +1,4 @@
-/* From a form at run time to the kernel that was compiled for it. */
+/* From a kernel key at run time to the kernel that was compiled for it. */
 #ifndef RC_GPU_KERNELS_VARIANTS_CUH
 #define RC_GPU_KERNELS_VARIANTS_CUH
 
@@ -26,41 +26,41 @@ struct Variant {
     }
 };
 
-/* Calls prepare(form) for forms that between them reach every kernel, but for those that `takes`
- * refuses. */
+/* Calls prepare(kernel key) for kernel keys that between them reach every kernel, but for those
+ * that `takes` refuses. */
 template <typename Prepare>
-cudaError_t prepare_each(bool (*takes)(Form), Prepare prepare) {
+cudaError_t prepare_each(bool (*takes)(KernelKey), Prepare prepare) {
     constexpr int SIZES[][2] = {{64, 64}, {96, 96}, {128, 128}, {192, 128}, {256, 256}};
     for (rc_dtype dtype : {RC_BF16, RC_FP16})
         for (const auto &sizes : SIZES)
             for (bool capped : {false, true})
-                if (Form form = {dtype, sizes[0], sizes[1], capped}; takes(form))
-                    RC_PASS_ON(prepare(form));
+                if (KernelKey kernel_key = {dtype, sizes[0], sizes[1], capped}; takes(kernel_key))
+                    RC_PASS_ON(prepare(kernel_key));
     return cudaSuccess;
 }
 
 template <typename Choose>
 cudaError_t prepare_variants(Choose choose) {
-    return prepare_each(mma_takes, [=](Form form) {
-        auto variant = choose(form);
+    return prepare_each(mma_takes, [=](KernelKey kernel_key) {
+        auto variant = choose(kernel_key);
         return prepare_kernel(variant.kernel, variant.shared_bytes);
     });
 }
 
 template <typename Choose>
 cudaError_t prepare_hopper_variants(Choose choose) {
-    return prepare_each(hopper_takes, [=](Form form) {
-        auto variant = choose(form);
+    return prepare_each(hopper_takes, [=](KernelKey kernel_key) {
+        auto variant = choose(kernel_key);
         return prepare_hopper_kernel(variant.kernel, variant.threads, variant.shared_bytes);
     });
 }
 
-/* Calls visit(Shape<head size, capped>()) for a form that the Hopper kernels take. */
+/* Calls visit(Shape<head size, capped>()) for a kernel key that the Hopper kernels take. */
 template <template <int, bool> class Shape, typename Visit>
-auto with_hopper_shape(Form form, Visit visit) {
-    if (form.head_dim == 64)
-        return form.capped ? visit(Shape<64, true>()) : visit(Shape<64, false>());
-    return form.capped ? visit(Shape<128, true>()) : visit(Shape<128, false>());
+auto with_hopper_shape(KernelKey kernel_key, Visit visit) {
+    if (kernel_key.head_dim == 64)
+        return kernel_key.capped ? visit(Shape<64, true>()) : visit(Shape<64, false>());
+    return kernel_key.capped ? visit(Shape<128, true>()) : visit(Shape<128, false>());
 }
 
 } // namespace RC_PLATFORM

@@ -33,8 +33,8 @@ rc_status takes(const rc_case *c, rc_error *err) {
 }
 
 /* Whichever GPU the last case left, `open` can pick one that has the family. */
-rc_status probe(rc_error *err) {
-    return cluster_probe(FASTEST, err);
+rc_status check_available(rc_error *err) {
+    return cluster_check_available(FASTEST, err);
 }
 
 template <rc_family FAMILY>
@@ -49,11 +49,12 @@ rc_status open(const rc_case *c, rc_cluster **cluster, rc_error *err) {
 
 using namespace rc_model;
 
-const rc_backend rc_backend_cuda_model = {"cuda-model", probe, takes<FASTEST>, open<FASTEST>,
-                                          false};
+const rc_backend rc_backend_cuda_model = {"cuda-model", check_available, takes<FASTEST>,
+                                          open<FASTEST>, false};
 const rc_backend rc_families_cuda_model[] = {
-    {"cuda-model/mma", probe, takes<RC_MMA>, open<RC_MMA>, false},
-    {"cuda-model/hopper", probe, takes<RC_HOPPER>, open<RC_HOPPER>, false},
-    {"cuda-model/deterministic", probe, takes<RC_DETERMINISTIC>, open<RC_DETERMINISTIC>, true}};
+    {"cuda-model/mma", check_available, takes<RC_MMA>, open<RC_MMA>, false},
+    {"cuda-model/hopper", check_available, takes<RC_HOPPER>, open<RC_HOPPER>, false},
+    {"cuda-model/deterministic", check_available, takes<RC_DETERMINISTIC>, open<RC_DETERMINISTIC>,
+     true}};
 const rc_rendezvous rc_rendezvous_cuda_model = {count_gpus, nccl_make_id, cluster_join,
                                                 cluster_borrow, cluster_measure};

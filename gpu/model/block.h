@@ -46,11 +46,11 @@ struct Thread;
 
 /* A warp's part of a wgmma product that was not yet waited for. */
 struct Flight {
-    Pair *sums[WARP];        /* each lane's registers */
-    const Chunk *held[WARP]; /* likewise, of a left factor; else NULL */
+    Pair *sums[WARP];           /* each lane's registers */
+    const Vector16 *held[WARP]; /* likewise, of a left factor; else NULL */
     int across;
-    std::vector<Pair> results; /* [lane][2][across] */
-    std::vector<Chunk> factor; /* [lane][step], as it was held at the start */
+    std::vector<Pair> results;    /* [lane][2][across] */
+    std::vector<Vector16> factor; /* [lane][step], as it was held at the start */
     TouchId reads;
 };
 
@@ -65,7 +65,7 @@ struct Warp {
     /* Lanes leave operands here, and the last to arrive computes all results. */
     Product product;
     Shared addresses[WARP];
-    Chunk rows[WARP];
+    Vector16 rows[WARP];
     uint32_t offered[WARP], shuffled[WARP];
     Flight starting;
 

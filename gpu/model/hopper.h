@@ -18,7 +18,7 @@ namespace untyped {
 /* One lane's view of a factor: descriptors or registers, one for each step. */
 struct Factor {
     const uint64_t *described;
-    const Chunk *held;
+    const Vector16 *held;
     Summed summed;
 };
 
@@ -64,7 +64,7 @@ void wait_phase(Shared barrier, uint32_t parity, Site site = here());
 void load_box(Shared to, const TensorMap &map, BoxCorner from, Shared barrier, Site site = here());
 void add_box(const TensorMap &map, BoxCorner to, Shared from, Site site = here());
 void wait_boxes_read(Site site = here());
-void store_matrices_transposed(Shared row, Chunk m, Site site = here());
+void store_matrices_transposed(Shared row, Vector16 m, Site site = here());
 
 template <int COUNT>
 void shrink_registers(Site site = here()) {

@@ -15,7 +15,7 @@ void check_banks(const Shared (&rows)[WARP], Site site) {
     for (int first = 0; first < WARP; first += 8) {
         unsigned banks = 0;
         for (int lane = first; lane < first + 8; lane++)
-            banks |= 1U << (rows[lane] / sizeof(Chunk) % 8);
+            banks |= 1U << (rows[lane] / sizeof(Vector16) % 8);
         if (banks != 0xff)
             refuse(site, "a bank conflict among the rows of lanes ", first, " to ", first + 7);
     }
@@ -88,7 +88,7 @@ void untyped::store_shared(Shared to, const void *from, uint32_t bytes, Site sit
 }
 
 void untyped::copy_async(Shared to, const void *from, uint32_t bytes, bool present, Site site) {
-    static const char zeros[sizeof(Chunk)] = {};
+    static const char zeros[sizeof(Vector16)] = {};
     const char *source = present ? reach_global(from, bytes, bytes, Effect::READ, site) : zeros;
     Visit(thread_touch(), site).begin_copy(to, source, bytes);
     running->copies.push_back({to, bytes, running->groups});
@@ -102,7 +102,7 @@ void untyped::wait_copies(int pending) {
     copies.erase(copies.begin(), copy);
 }
 
-Chunk untyped::load_matrices(Shared row, bool transpose, Site site) {
+Vector16 untyped::load_matrices(Shared row, bool transpose, Site site) {
     Thread &self = *running;
     Warp &warp = *self.warp;
     const unsigned lane = self.index & (WARP - 1), g = lane / 4, t = lane % 4;
@@ -110,18 +110,19 @@ Chunk untyped::load_matrices(Shared row, bool transpose, Site site) {
     if (converge(self, site)) {
         Visit visit(warp_touch(), site);
         for (int r = 0; r < WARP; r++)
-            memcpy(&warp.rows[r], visit.read(warp.addresses[r], sizeof(Chunk)), sizeof(Chunk));
+            memcpy(&warp.rows[r], visit.read(warp.addresses[r], sizeof(Vector16)),
+                   sizeof(Vector16));
         check_banks(warp.addresses, site);
     }
     auto column_g = [&](unsigned r) { return warp.rows[r].word[g / 2] >> g % 2 * 16 & 0xffff; };
-    Chunk result;
+    Vector16 result;
     for (unsigned r = 0; r < 4; r++)
         result.word[r] = transpose ? column_g(8 * r + 2 * t) | column_g(8 * r + 2 * t + 1) << 16
                                    : warp.rows[8 * r + g].word[t];
     return result;
 }
 
-void store_matrices_transposed(Shared row, Chunk m, Site site) {
+void store_matrices_transposed(Shared row, Vector16 m, Site site) {
     Thread &self = *running;
     Warp &warp = *self.warp;
     warp.addresses[self.index % WARP] = row;
@@ -138,7 +139,7 @@ void store_matrices_transposed(Shared row, Chunk m, Site site) {
     check_banks(warp.addresses, site);
 }
 
-void untyped::mma(rc_dtype dtype, Pair &upper, Pair &lower, const Chunk &a, uint32_t b0,
+void untyped::mma(rc_dtype dtype, Pair &upper, Pair &lower, const Vector16 &a, uint32_t b0,
                   uint32_t b1, Site site) {
     Thread &self = *running;
     Product &p = self.warp->product;

@@ -24,8 +24,8 @@ void store_shared(Shared to, const void *from, uint32_t bytes, Site site);
 void copy_async(Shared to, const void *from, uint32_t bytes, bool present, Site site);
 void wait_copies(int pending);
 uint32_t shuffle_xor(uint32_t value, int lane_mask, Site site);
-Chunk load_matrices(Shared row, bool transpose, Site site);
-void mma(rc_dtype dtype, Pair &upper, Pair &lower, const Chunk &a, uint32_t b0, uint32_t b1,
+Vector16 load_matrices(Shared row, bool transpose, Site site);
+void mma(rc_dtype dtype, Pair &upper, Pair &lower, const Vector16 &a, uint32_t b0, uint32_t b1,
          Site site);
 } // namespace untyped
 
@@ -83,12 +83,13 @@ void wait_copies() {
 }
 
 template <bool TRANSPOSE>
-Chunk load_matrices(Shared row, Site site = here()) {
+Vector16 load_matrices(Shared row, Site site = here()) {
     return untyped::load_matrices(row, TRANSPOSE, site);
 }
 
 template <rc_dtype T>
-void mma(Pair &upper, Pair &lower, const Chunk &a, uint32_t b0, uint32_t b1, Site site = here()) {
+void mma(Pair &upper, Pair &lower, const Vector16 &a, uint32_t b0, uint32_t b1,
+         Site site = here()) {
     untyped::mma(T, upper, lower, a, b0, b1, site);
 }
 

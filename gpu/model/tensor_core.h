@@ -14,9 +14,9 @@ struct alignas(64) Product {
     float c[8][16], d[8][16]; /* [n][m] */
 
     /* From one lane's registers. */
-    void set_left(int lane, const rc_gpu::Chunk &chunk) {
+    void set_left(int lane, const rc_gpu::Vector16 &vector) {
         for (int r = 0; r < 4; r++)
-            a[lane % 4 + r / 2 * 4][lane / 4 + r % 2 * 8] = chunk.word[r];
+            a[lane % 4 + r / 2 * 4][lane / 4 + r % 2 * 8] = vector.word[r];
     }
 };
 

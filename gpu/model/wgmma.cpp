@@ -99,7 +99,7 @@ void land(const Flight &flight, Site site) {
     const size_t pairs = 2 * (size_t)flight.across, steps = flight.factor.size() / WARP;
     for (size_t lane = 0; lane < WARP; lane++) {
         bool intact = steps == 0 || memcmp(flight.held[lane], &flight.factor[lane * steps],
-                                           steps * sizeof(Chunk)) == 0;
+                                           steps * sizeof(Vector16)) == 0;
         for (size_t i = 0; i < pairs; i++) {
             Pair &pair = flight.sums[lane][i];
             intact = intact && bits_of(pair.x) == AWAY && bits_of(pair.y) == AWAY;

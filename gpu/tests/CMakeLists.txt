@@ -1,10 +1,10 @@
 # gpu-primitives is built even without the tests, for machines with a GPU and no cmocka. A source
 # has one language per folder, so its half for the model is in the next one.
 if(has_cuda)
-  ringcheck_kernels(rc_gpu_probes primitives/probes.cu)
-  ringcheck_hopper_kernels(rc_gpu_hopper_probes primitives/hopper_probes.cu)
+  ringcheck_kernels(rc_gpu_primitives primitives/kernels.cu)
+  ringcheck_hopper_kernels(rc_gpu_hopper_primitives primitives/hopper_kernels.cu)
   add_library(rc_gpu_answers STATIC primitives/answers.cpp primitives/hopper_answers.cpp)
-  target_link_libraries(rc_gpu_answers PRIVATE rc_gpu_probes rc_gpu_hopper_probes rc_gpu)
+  target_link_libraries(rc_gpu_answers PRIVATE rc_gpu_primitives rc_gpu_hopper_primitives rc_gpu)
 endif()
 add_subdirectory(primitives)
 

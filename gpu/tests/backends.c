@@ -85,7 +85,7 @@ TEST(cuda_says_why_it_sees_no_gpu) {
     rc_cluster *cluster;
     rc_case c = case_of(&(int64_t){100}, 2, 64);
     setenv("CUDA_VISIBLE_DEVICES", "", 1);
-    assert_int_equal(rc_backend_cuda.probe(&err), RC_UNAVAILABLE);
+    assert_int_equal(rc_backend_cuda.check_available(&err), RC_UNAVAILABLE);
     require(strstr(err.message, "no NVIDIA driver") || strstr(err.message, "no usable GPU") ||
                 strstr(err.message, "built without CUDA"),
             "%s", err.message);

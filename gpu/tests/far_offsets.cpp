@@ -56,21 +56,21 @@ struct Scene {
 };
 
 /* All that two forward blocks and two backward ones write, with their rows from `first` on. */
-std::vector<char> results_at(int first, rc_family family, Form form, uint64_t chip) {
+std::vector<char> results_at(int first, rc_family family, KernelKey kernel_key, uint64_t chip) {
     rc_error err;
     Watch watch;
     Scene s;
     power_on(chip);
     require_ok(watch_make(&watch, &err));
     require_ok(device_open(&s.device, 0, family, &watch, &err));
-    const int64_t k_before = (int64_t)first * HEADS * form.head_dim;
-    const int64_t v_before = (int64_t)first * HEADS * form.v_head_dim;
+    const int64_t k_before = (int64_t)first * HEADS * kernel_key.head_dim;
+    const int64_t v_before = (int64_t)first * HEADS * kernel_key.v_head_dim;
     const int64_t lse_before = HEAD * ((int64_t)first + ROWS) + first;
     rc_block b = {};
-    b.dtype = form.dtype;
+    b.dtype = kernel_key.dtype;
     b.heads = b.kv_heads = HEADS;
-    b.head_dim = form.head_dim;
-    b.v_head_dim = form.v_head_dim;
+    b.head_dim = kernel_key.head_dim;
+    b.v_head_dim = kernel_key.v_head_dim;
     b.active_heads = {HEAD, HEADS};
     b.scale = 0.125;
     b.keys = s.side(first, false, 0);
@@ -101,9 +101,9 @@ std::vector<char> results_at(int first, rc_family family, Form form, uint64_t ch
     return all;
 }
 
-void require_the_same_far_as_near(rc_family family, Form form, uint64_t chip) {
-    require(results_at(FAR, family, form, chip) == results_at(0, family, form, chip),
-            "family %d differs at head size %d", family, form.head_dim);
+void require_the_same_far_as_near(rc_family family, KernelKey kernel_key, uint64_t chip) {
+    require(results_at(FAR, family, kernel_key, chip) == results_at(0, family, kernel_key, chip),
+            "family %d differs at head size %d", family, kernel_key.head_dim);
 }
 
 TEST(every_family_reaches_the_last_rows) {

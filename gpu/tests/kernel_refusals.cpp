@@ -5,33 +5,33 @@ using namespace rc_model;
 
 namespace {
 
-constexpr int THREADS = 64, BYTES = THREADS * sizeof(Chunk);
+constexpr int THREADS = 64, BYTES = THREADS * sizeof(Vector16);
 
 struct Arguments {
     bool sound;
-    Chunk *global; /* one chunk for each thread of a block */
+    Vector16 *global; /* one vector for each thread of a block */
 };
 using Kernel = void (*)(Arguments);
 
 void require_refused(const char *words, Kernel kernel, int blocks = 1) {
     auto scenario = [&](bool sound, cudaStream_t stream) {
         prepare_kernel(kernel, BYTES);
-        launch_kernel(kernel, blocks, THREADS, BYTES, stream, {sound, (Chunk *)allocate(BYTES)});
+        launch_kernel(kernel, blocks, THREADS, BYTES, stream, {sound, (Vector16 *)allocate(BYTES)});
     };
     require_refusal(scenario, words);
 }
 
 Shared own() {
-    return shared_base() + thread_index() * (int)sizeof(Chunk);
+    return shared_base() + thread_index() * (int)sizeof(Vector16);
 }
 
 /* That of a thread in the other warp. */
 Shared other() {
-    return shared_base() + (thread_index() ^ WARP) * (int)sizeof(Chunk);
+    return shared_base() + (thread_index() ^ WARP) * (int)sizeof(Vector16);
 }
 
 void fill() {
-    store_shared(own(), Chunk{});
+    store_shared(own(), Vector16{});
     sync_block();
 }
 
@@ -80,7 +80,7 @@ TEST(a_missing_wait_or_commit_is_refused) {
         commit_copies();
         a.sound ? wait_copies<0>() : wait_copies<1>();
         sync_block();
-        load_shared<Chunk>(own());
+        load_shared<Vector16>(own());
     });
     require_refused("target of a copy that was not waited for", [](Arguments a) {
         start_copy(a);
@@ -125,7 +125,7 @@ TEST(bad_global_addresses_are_refused) {
     require_refused("out of range",
                     [](Arguments a) { load_global(a.global + thread_index() + !a.sound); });
     require_refused("outside GPU memory", [](Arguments a) {
-        Chunk on_host = {};
+        Vector16 on_host = {};
         load_global(a.sound ? a.global : &on_host);
     });
     require_refused("misaligned", [](Arguments a) {
@@ -147,7 +147,7 @@ TEST(races_in_global_memory_are_refused) {
     require_refused("a race", [](Arguments a) {
         load_global(a.global);
         if (thread_index() == 5)
-            store_global(a.global + a.sound, Chunk{});
+            store_global(a.global + a.sound, Vector16{});
     });
 }
 
@@ -190,7 +190,7 @@ TEST(each_chip_has_its_own_limits) {
     Kernel add_pair = [](Arguments a) { atomic_add((Pair *)a.global, {}); };
     auto scenario = [&](bool, cudaStream_t stream) {
         prepare_kernel(add_pair, 100 << 10);
-        launch_kernel(add_pair, 1, THREADS, 0, stream, {true, (Chunk *)allocate(BYTES)});
+        launch_kernel(add_pair, 1, THREADS, 0, stream, {true, (Vector16 *)allocate(BYTES)});
     };
     std::string sm_90 = refusal_of(scenario, true, 0), sm_80 = refusal_of(scenario, true, 1),
                 sm_86 = refusal_of(scenario, true, 2);

@@ -88,13 +88,13 @@ struct TwoRanks {
     }
 };
 
-void read_chunk(const Chunk *chunk) {
-    load_global(chunk);
+void read_vector(const Vector16 *vector) {
+    load_global(vector);
 }
 
 void read_in_kernel(const char *memory, cudaStream_t stream) {
-    prepare_kernel(read_chunk, 0);
-    launch_kernel(read_chunk, 1, WARP, 0, stream, (const Chunk *)memory);
+    prepare_kernel(read_vector, 0);
+    launch_kernel(read_vector, 1, WARP, 0, stream, (const Vector16 *)memory);
 }
 
 TEST(a_missing_event_is_refused) {

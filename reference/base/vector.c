@@ -41,30 +41,30 @@ void rc_vector_exp_f32(float *y, const float *x, int64_t count) {
     exp_f32(y, x, count, -72);
 }
 
-RC_VECTORISED static void cap_f64(double *x, double *slope, double cap, int64_t count) {
+RC_VECTORISED static void cap_f64(double *x, double *cap_derivative, double cap, int64_t count) {
 #pragma omp simd
     for (int64_t i = 0; i < count; i++) {
         double t = tanh(x[i] / cap);
         x[i] = cap * t;
-        slope[i] = (1 - t) * (1 + t);
+        cap_derivative[i] = (1 - t) * (1 + t);
     }
 }
 
-void rc_vector_cap_f64(double *x, double *slope, double cap, int64_t count) {
-    cap_f64(x, slope, cap, count);
+void rc_vector_cap_f64(double *x, double *cap_derivative, double cap, int64_t count) {
+    cap_f64(x, cap_derivative, cap, count);
 }
 
-RC_VECTORISED static void cap_f32(float *x, float *slope, float cap, int64_t count) {
+RC_VECTORISED static void cap_f32(float *x, float *cap_derivative, float cap, int64_t count) {
 #pragma omp simd
     for (int64_t i = 0; i < count; i++) {
         float t = tanhf(x[i] / cap);
         x[i] = cap * t;
-        slope[i] = (1 - t) * (1 + t);
+        cap_derivative[i] = (1 - t) * (1 + t);
     }
 }
 
-void rc_vector_cap_f32(float *x, float *slope, float cap, int64_t count) {
-    cap_f32(x, slope, cap, count);
+void rc_vector_cap_f32(float *x, float *cap_derivative, float cap, int64_t count) {
+    cap_f32(x, cap_derivative, cap, count);
 }
 
 RC_VECTORISED static double dot(const double *a, const double *b, int64_t count) {

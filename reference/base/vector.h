@@ -22,8 +22,8 @@ void rc_vector_blend(double *sum, double kept, double weight, const double *x, i
 void rc_vector_exp_f64(double *y, const double *x, int64_t count);
 void rc_vector_exp_f32(float *y, const float *x, int64_t count);
 
-/* x = cap tanh(x / cap), and `slope` its derivative. */
-void rc_vector_cap_f64(double *x, double *slope, double cap, int64_t count);
-void rc_vector_cap_f32(float *x, float *slope, float cap, int64_t count);
+/* x = cap tanh(x / cap), and `cap_derivative` its derivative. */
+void rc_vector_cap_f64(double *x, double *cap_derivative, double cap, int64_t count);
+void rc_vector_cap_f32(float *x, float *cap_derivative, float cap, int64_t count);
 
 #endif

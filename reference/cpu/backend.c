@@ -109,7 +109,7 @@ static void close_cluster(rc_cluster *cluster) {
     free(cluster);
 }
 
-static rc_status probe(rc_error *err) {
+static rc_status check_available(rc_error *err) {
     (void)err;
     return RC_OK;
 }
@@ -139,4 +139,4 @@ static rc_status open_cluster(const rc_case *c, rc_cluster **cluster, rc_error *
     return RC_OK;
 }
 
-const rc_backend rc_backend_cpu = {"cpu", probe, takes, open_cluster, false};
+const rc_backend rc_backend_cpu = {"cpu", check_available, takes, open_cluster, false};

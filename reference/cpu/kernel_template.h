@@ -144,11 +144,11 @@ static void pair_products(const operands *o, tile_pair t, matrix rows, columns k
                               .c = result, .c_stride = t.keys});
 }
 
-/* Under a softcap, also sets its slope. */
-static void masked_scores(const operands *o, tile_pair t, real *scores, real *slope) {
+/* Under a softcap, also sets its derivative. */
+static void masked_scores(const operands *o, tile_pair t, real *scores, real *cap_derivative) {
     pair_products(o, t, o->q, o->k_transposed, scores);
     if (o->block->softcap > 0)
-        REAL_CAP(scores, slope, (real)o->block->softcap, t.queries * t.keys);
+        REAL_CAP(scores, cap_derivative, (real)o->block->softcap, t.queries * t.keys);
     for (int64_t i = 0; i < t.queries; i++) {
         rc_span span = o->block->queries.spans[t.first_query + i];
         for (int64_t j = 0; j < rc_min(span.lo - t.first_key, t.keys); j++)
@@ -230,12 +230,12 @@ static void store_softmax(const rc_block *b, const rc_tile *tile, tile_pair t, s
 static void forward_tile(const operands *o, const rc_tile *tile, int64_t head, real *memory) {
     const rc_block *b = o->block;
     tile_pair t = {head, tile->first, rc_min(QUERIES, b->queries.rows - tile->first), 0, 0};
-    real *weights = memory, *slope = weights + PAIRS;
-    softmax s = {.out = slope + PAIRS};
+    real *weights = memory, *cap_derivative = weights + PAIRS;
+    softmax s = {.out = cap_derivative + PAIRS};
     resume_softmax(b, tile, t, &s);
     for (t.first_key = tile->any.lo; t.first_key < tile->any.hi; t.first_key += t.keys) {
         t.keys = rc_min(KEYS - t.first_key % KEYS, tile->any.hi - t.first_key);
-        masked_scores(o, t, weights, slope);
+        masked_scores(o, t, weights, cap_derivative);
         update_softmax(&s, weights, t, o->v.dim);
         REAL_PRODUCT((rc_product){t.queries, o->v.dim, t.keys, .a = {weights, t.keys, false},
                                   .b = rows_from(o->v, head / o->group, t.first_key), .c = s.out,
@@ -281,12 +281,12 @@ static void backward_pair(const operands *o, tile_pair t, real *memory) {
     const rc_block *b = o->block;
     int64_t dim = o->k.dim, v_dim = o->v.dim, kv_head = t.head / o->group;
     int64_t key_vector = t.first_key * b->kv_heads + kv_head;
-    real *p = memory, *ds = p + PAIRS, *slope = ds + PAIRS;
-    masked_scores(o, t, p, slope);
+    real *p = memory, *ds = p + PAIRS, *cap_derivative = ds + PAIRS;
+    masked_scores(o, t, p, cap_derivative);
     pair_products(o, t, o->dout, o->v_transposed, ds);
     score_gradients(b, t, p, ds);
     for (int64_t i = 0; b->softcap > 0 && i < t.queries * t.keys; i++)
-        ds[i] *= slope[i];
+        ds[i] *= cap_derivative[i];
     REAL_PRODUCT((rc_product){t.keys, v_dim, t.queries, .a = {p, t.keys, true},
                               .b = rows_from(o->dout, t.head, t.first_query),
                               .c = (real *)b->dv_sum + key_vector * v_dim,

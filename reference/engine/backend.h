@@ -26,7 +26,7 @@ typedef struct {
     const char *name;
 
     /* RC_UNAVAILABLE, with the reason, if this machine or build cannot run the backend at all. */
-    rc_status (*probe)(rc_error *err);
+    rc_status (*check_available)(rc_error *err);
 
     /* RC_UNAVAILABLE, with the reason, if the backend lacks this case. */
     rc_status (*takes)(const rc_case *c, rc_error *err);

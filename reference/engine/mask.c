@@ -2,29 +2,29 @@
 
 #include "reference/base/integer.h"
 
-typedef enum { PLAIN, SHIFTED, WRAP_TO_END, WRAP_TO_START } table_kind;
+typedef enum { PLAIN, SHIFTED, WRAP_TO_END, WRAP_TO_START } table_type;
 
 typedef struct {
     int64_t lo, hi;
 } interval;
 
 /* The case's tables, in order. Returns how many. */
-static int list_tables(const rc_case *c, table_kind kinds[RC_MAX_TABLES]) {
+static int list_tables(const rc_case *c, table_type types[RC_MAX_TABLES]) {
     int count = 0;
     if (c->s2_group == 0 || c->heads > 1)
-        kinds[count++] = PLAIN;
+        types[count++] = PLAIN;
     if (c->s2_group > 0)
-        kinds[count++] = SHIFTED;
+        types[count++] = SHIFTED;
     if (c->s2_wrap)
-        kinds[count++] = WRAP_TO_END;
+        types[count++] = WRAP_TO_END;
     if (c->s2_wrap && !c->causal)
-        kinds[count++] = WRAP_TO_START;
+        types[count++] = WRAP_TO_START;
     return count;
 }
 
-static rc_span heads_of(const rc_case *c, table_kind kind) {
+static rc_span heads_of(const rc_case *c, table_type type) {
     int32_t plain = (int32_t)rc_case_plain_heads(c);
-    return kind == PLAIN ? (rc_span){0, plain} : (rc_span){plain, (int32_t)c->heads};
+    return type == PLAIN ? (rc_span){0, plain} : (rc_span){plain, (int32_t)c->heads};
 }
 
 /* The part of `group` that causality and the window leave to a query at `pos`. */
@@ -39,7 +39,7 @@ static interval within_reach(const rc_case *c, int64_t pos, int64_t prefix, inte
 /* The keys that a sequence's nth query sees. Its position is that of the key that it is aligned
  * with. Rolling puts the first half-group right after the last, as if its positions were `length`
  * higher. */
-static interval seen_by(const rc_case *c, table_kind kind, int64_t sequence, int64_t query) {
+static interval seen_by(const rc_case *c, table_type type, int64_t sequence, int64_t query) {
     int64_t size = c->s2_group, half = size / 2, length = rc_case_kv_length(c, sequence);
     int64_t pos = query + length - c->lengths[sequence];
     int64_t prefix = c->prefix_lengths ? c->prefix_lengths[sequence] : 0;
@@ -47,13 +47,13 @@ static interval seen_by(const rc_case *c, table_kind kind, int64_t sequence, int
         return within_reach(c, pos, prefix, (interval){0, length});
     if (pos < 0)
         return (interval){0, 0};
-    if (kind == WRAP_TO_END)
+    if (type == WRAP_TO_END)
         return pos < half ? within_reach(c, pos + length, 0, (interval){length - half, length})
                           : (interval){length, length};
-    if (kind == WRAP_TO_START)
+    if (type == WRAP_TO_START)
         return pos >= length - half ? within_reach(c, pos - length, 0, (interval){0, half})
                                     : (interval){0, 0};
-    int64_t first_cut = kind == SHIFTED ? half : size;
+    int64_t first_cut = type == SHIFTED ? half : size;
     int64_t next_cut = first_cut + (pos - first_cut + size) / size * size;
     return within_reach(c, pos, prefix,
                         (interval){rc_max(next_cut - size, 0), rc_min(next_cut, length)});
@@ -81,17 +81,17 @@ static void localise(const rc_mask_table *table, const rc_shard *queries, const 
 }
 
 rc_status rc_mask_make(const rc_case *c, rc_pool *pool, rc_mask *mask, rc_error *err) {
-    table_kind kinds[RC_MAX_TABLES];
-    int count = list_tables(c, kinds);
+    table_type types[RC_MAX_TABLES];
+    int count = list_tables(c, types);
     *mask = (rc_mask){.count = count, .localise = localise};
     for (int t = 0; t < count; t++) {
         rc_span *spans = rc_pool_alloc(pool, rc_case_tokens(c), sizeof *spans);
         if (!spans)
             return RC_OUT_OF_MEMORY(err);
-        mask->tables[t] = (rc_mask_table){heads_of(c, kinds[t]), spans};
+        mask->tables[t] = (rc_mask_table){heads_of(c, types[t]), spans};
         for (int64_t s = 0, start = 0; s < c->sequences; start += rc_case_kv_length(c, s++))
             for (int64_t pos = 0; pos < c->lengths[s]; pos++) {
-                interval seen = seen_by(c, kinds[t], s, pos);
+                interval seen = seen_by(c, types[t], s, pos);
                 *spans++ = (rc_span){(int32_t)(start + seen.lo), (int32_t)(start + seen.hi)};
             }
     }
@@ -110,17 +110,17 @@ void rc_mask_transpose(const rc_span *of_query, int64_t queries, rc_span *of_key
 }
 
 double rc_mask_pairs(const rc_case *c) {
-    table_kind kinds[RC_MAX_TABLES];
-    int count = list_tables(c, kinds);
+    table_type types[RC_MAX_TABLES];
+    int count = list_tables(c, types);
     double total = 0;
     for (int t = 0; t < count; t++) {
         int64_t pairs = 0;
         for (int64_t s = 0; s < c->sequences; s++)
             for (int64_t pos = 0; pos < c->lengths[s]; pos++) {
-                interval seen = seen_by(c, kinds[t], s, pos);
+                interval seen = seen_by(c, types[t], s, pos);
                 pairs += seen.hi - seen.lo;
             }
-        rc_span heads = heads_of(c, kinds[t]);
+        rc_span heads = heads_of(c, types[t]);
         total += (double)pairs * (heads.hi - heads.lo);
     }
     return total;

@@ -112,10 +112,10 @@ static rc_status flag_last_tiles(draft *d, rc_error *err) {
 typedef struct {
     char *host, *device;
     size_t bytes;
-} parcel;
+} packed_tables;
 
 /* Appends a table, and returns its place on the device. A parcel with no memory only measures. */
-static const void *pack(parcel *p, const void *table, size_t bytes) {
+static const void *pack(packed_tables *p, const void *table, size_t bytes) {
     size_t offset = p->bytes;
     p->bytes += rc_round_up((int64_t)bytes, 16);
     if (!p->host)
@@ -124,7 +124,7 @@ static const void *pack(parcel *p, const void *table, size_t bytes) {
     return p->device + offset;
 }
 
-static void pack_tables(parcel *p, const rc_schedule *schedule) {
+static void pack_tables(packed_tables *p, const rc_schedule *schedule) {
     for (int64_t b = 0; b < schedule->count; b++) {
         rc_side *sides[] = {&schedule->blocks[b].queries, &schedule->blocks[b].keys};
         for (int i = 0; i < RC_COUNT(sides); i++) {
@@ -135,11 +135,11 @@ static void pack_tables(parcel *p, const rc_schedule *schedule) {
 }
 
 static rc_status upload_tables(draft *d, rc_device *device, rc_error *err) {
-    parcel measured = {0};
+    packed_tables measured = {0};
     pack_tables(&measured, &d->schedule);
     void *memory;
     RC_TRY(device->alloc(device, measured.bytes, &memory, err));
-    parcel p = {.host = rc_pool_zeros(&d->scratch, 1, measured.bytes), .device = memory};
+    packed_tables p = {.host = rc_pool_zeros(&d->scratch, 1, measured.bytes), .device = memory};
     if (!p.host)
         return RC_OUT_OF_MEMORY(err);
     pack_tables(&p, &d->schedule);

@@ -11,7 +11,7 @@
 enum {
     /* Multiply-adds below which waking or joining other threads costs more than it saves. */
     PARALLEL_WORK = 1 << 19,
-    /* Elements of k above which threads share one strand, and so one copy of its keys. */
+    /* Elements of k above which threads share one task, and so one copy of its keys. */
     MOST_SOLO_ELEMENTS = 1 << 20,
 };
 
@@ -22,23 +22,23 @@ typedef struct {
     const int64_t *query_indices;
 } task;
 
-/* The plain heads, or the shifted heads of S2. A strand runs on one thread or on all of them,
+/* The plain heads, or the shifted heads of S2. A head task runs on one thread or on all of them,
  * with the same arithmetic either way. */
 typedef struct {
-    rc_strand common; /* the fields that all strands share */
+    rc_head_task common; /* the fields that all tasks share */
     int64_t first_head, end_head;
     int64_t first_kv_head, kv_heads;
     task *segments; /* longest first */
     int64_t segment_count;
-    int64_t shared_strands; /* the first few, which all threads run together */
-    int64_t solo_run;       /* how many of the others a thread takes at a time */
-    rc_strand_keys shared_keys, *solo_keys;
+    int64_t shared_tasks; /* the first few, which all threads run together */
+    int64_t solo_run;     /* how many of the others a thread takes at a time */
+    rc_head_task_keys shared_keys, *solo_keys;
     double **memory; /* per thread */
     atomic_int_fast64_t next_panel;
 } half;
 
-static rc_strand strand_at(const half *h, int64_t index, rc_strand_keys keys) {
-    rc_strand s = h->common;
+static rc_head_task task_at(const half *h, int64_t index, rc_head_task_keys keys) {
+    rc_head_task s = h->common;
     int64_t group = s.c->heads / s.c->kv_heads;
     const task *t = &h->segments[index / h->kv_heads];
     s.segment = t->segment;
@@ -53,42 +53,42 @@ static rc_strand strand_at(const half *h, int64_t index, rc_strand_keys keys) {
     return s;
 }
 
-static void run_shared(half *h, const rc_strand *s, double *memory) {
+static void run_shared(half *h, const rc_head_task *s, double *memory) {
     /* Several bundles a thread, so that all threads end together. */
     int64_t bundle = rc_clamp(s->panels / (4 * (int64_t)omp_get_num_threads()), 1, RC_MAX_BUNDLE);
 #pragma omp single nowait
     h->next_panel = 0;
 #pragma omp for
     for (int64_t tile = 0; tile < s->key_tiles; tile++)
-        rc_strand_load(s, tile);
+        rc_head_task_load(s, tile);
     for (int64_t first; (first = atomic_fetch_add(&h->next_panel, bundle)) < s->panels;)
         rc_panels_run(s, first, rc_min(bundle, s->panels - first), memory);
 #pragma omp barrier
 #pragma omp for
     for (int64_t tile = 0; tile < s->key_tiles; tile++)
-        rc_strand_store(s, tile);
+        rc_head_task_store(s, tile);
 }
 
-static void run_solo(const rc_strand *s, double *memory) {
+static void run_solo(const rc_head_task *s, double *memory) {
     for (int64_t tile = 0; tile < s->key_tiles; tile++)
-        rc_strand_load(s, tile);
+        rc_head_task_load(s, tile);
     for (int64_t first = 0; first < s->panels; first += RC_MAX_BUNDLE)
         rc_panels_run(s, first, rc_min(RC_MAX_BUNDLE, s->panels - first), memory);
     for (int64_t tile = 0; tile < s->key_tiles; tile++)
-        rc_strand_store(s, tile);
+        rc_head_task_store(s, tile);
 }
 
 static void run_team(void *context) {
     half *h = context;
     int thread = omp_get_thread_num();
-    int64_t shared = h->shared_strands;
+    int64_t shared = h->shared_tasks;
     for (int64_t index = 0; index < shared; index++) {
-        rc_strand s = strand_at(h, index, h->shared_keys);
+        rc_head_task s = task_at(h, index, h->shared_keys);
         run_shared(h, &s, h->memory[thread]);
     }
 #pragma omp for schedule(dynamic, h->solo_run)
     for (int64_t index = shared; index < h->segment_count * h->kv_heads; index++) {
-        rc_strand s = strand_at(h, index, h->solo_keys[thread]);
+        rc_head_task s = task_at(h, index, h->solo_keys[thread]);
         run_solo(&s, h->memory[thread]);
     }
 }
@@ -108,7 +108,7 @@ static bool fits_solo(const half *h, const task *t) {
     return t->segment.length * h->common.c->head_dim <= MOST_SOLO_ELEMENTS;
 }
 
-/* Sharing moves dk and dv between cores, which costs up to a fifth. So a strand is shared only if
+/* Sharing moves dk and dv between cores, which costs up to a fifth. So a task is shared only if
  * it is long, or if alone on one thread it would keep the others waiting. */
 static int64_t count_shared(const half *h, double total_work, int threads) {
     int64_t count = 0;
@@ -118,31 +118,31 @@ static int64_t count_shared(const half *h, double total_work, int threads) {
         if (!unbalances && fits_solo(h, &h->segments[count]))
             break;
     }
-    /* One segment's strands are equal, so whole rounds of them keep nobody waiting. */
+    /* One segment's tasks are equal, so whole rounds of them keep nobody waiting. */
     bool has_rounds = count > 0 && fits_solo(h, &h->segments[count - 1]);
     return count * h->kv_heads - (has_rounds ? h->kv_heads / threads * threads : 0);
 }
 
-static rc_status run_strands(half *h, rc_pool *pool, rc_error *err) {
+static rc_status run_tasks(half *h, rc_pool *pool, rc_error *err) {
     const rc_case *c = h->common.c;
     double work = 0;
     for (int64_t i = 0; i < h->segment_count; i++)
         work += work_of(h, &h->segments[i]);
     int threads = work < PARALLEL_WORK ? 1 : rc_blas_threads();
-    h->shared_strands = count_shared(h, work, threads);
-    int64_t first_solo = h->shared_strands / h->kv_heads;
+    h->shared_tasks = count_shared(h, work, threads);
+    int64_t first_solo = h->shared_tasks / h->kv_heads;
     task longest_solo = first_solo < h->segment_count ? h->segments[first_solo] : (task){0};
     /* Neighbouring heads are neighbours in memory, but no run may be much of a thread's share. */
     double runs = work / (16.0 * threads) / (work_of(h, &longest_solo) / (double)h->kv_heads + 1);
     h->solo_run = rc_clamp((int64_t)runs, 1, 16);
 
     h->shared_keys =
-        rc_strand_keys_alloc(c, h->shared_strands > 0 ? h->segments[0].segment.length : 0, pool);
-    rc_strand largest = strand_at(h, 0, h->shared_keys);
+        rc_head_task_keys_alloc(c, h->shared_tasks > 0 ? h->segments[0].segment.length : 0, pool);
+    rc_head_task largest = task_at(h, 0, h->shared_keys);
     h->solo_keys = rc_pool_alloc(pool, threads, sizeof *h->solo_keys);
     h->memory = rc_pool_alloc(pool, threads, sizeof *h->memory);
     for (int thread = 0; thread < threads && h->solo_keys && h->memory; thread++) {
-        h->solo_keys[thread] = rc_strand_keys_alloc(c, longest_solo.segment.length, pool);
+        h->solo_keys[thread] = rc_head_task_keys_alloc(c, longest_solo.segment.length, pool);
         h->memory[thread] =
             rc_pool_alloc(pool, rc_panels_memory(&largest, RC_MAX_BUNDLE), sizeof(double));
     }
@@ -182,7 +182,7 @@ static rc_status run_half(half *h, bool shifted, const bool *chosen, rc_pool *po
     int64_t group = c->heads / c->kv_heads;
     h->first_kv_head = h->first_head / group;
     h->kv_heads = rc_ceil_div(h->end_head, group) - h->first_kv_head;
-    return run_strands(h, pool, err);
+    return run_tasks(h, pool, err);
 }
 
 double rc_exact_bytes(const rc_case *c, rc_tensors shape) {

@@ -1,9 +1,9 @@
 /* With P = w[a][b] r for a query of class a and a key of class b, and sums over a class's rows in
  * the band:
  *
- *   out = r sum_b w sum(v)             dq = scale r sum_b w slope (dout . sum(v) - delta count) k_b
- *   dv  = sum_a w sum(r dout)          dk = scale sum_a w slope (v . sum(r dout) - sum(r delta))
- * q_a
+ *   out = r sum_b w sum(v)             dq = scale r sum_b w derivative (dout . sum(v) - delta
+ * count) k_b dv  = sum_a w sum(r dout)          dk = scale sum_a w derivative (v . sum(r dout) -
+ * sum(r delta)) q_a
  */
 #include "reference/exact/classes.h"
 
@@ -30,9 +30,9 @@ typedef struct {
     rc_class_table table;
     double *deltas; /* [tokens] */
     class_sums sums[RC_MOST_CLASSES];
-} head_task;
+} class_task;
 
-static void find_classes(const head_task *h, rc_tensor tensor, int64_t head, rc_classes *classes) {
+static void find_classes(const class_task *h, rc_tensor tensor, int64_t head, rc_classes *classes) {
     size_t bytes = h->c->head_dim * sizeof(double);
     classes->count = 0;
     for (int64_t token = 0; token < rc_tensor_rows(h->t, tensor); token++) {
@@ -53,21 +53,22 @@ static void score_classes(const rc_case *c, rc_class_table *table) {
         for (int b = 0; b < table->keys.count; b++) {
             table->scores[a][b] =
                 c->scale * rc_vector_dot(table->queries.rows[a], table->keys.rows[b], c->head_dim);
-            table->slopes[a][b] = 1;
+            table->cap_derivatives[a][b] = 1;
             table->weights[a][b] = 0;
         }
         if (c->softcap > 0)
-            rc_vector_cap_f64(table->scores[a], table->slopes[a], c->softcap, table->keys.count);
+            rc_vector_cap_f64(table->scores[a], table->cap_derivatives[a], c->softcap,
+                              table->keys.count);
     }
 }
 
 static void clear(void *context) {
-    head_task *h = context;
+    class_task *h = context;
     for (int i = 0; i < RC_MOST_CLASSES; i++)
         h->sums[i].count = 0;
 }
 
-static void add_row(const head_task *h, class_sums *sums, double sign, double factor,
+static void add_row(const class_task *h, class_sums *sums, double sign, double factor,
                     const double *row, double delta) {
     if (sums->count == 0) {
         rc_sliding_sum_clear(&sums->vector, h->v_dim);
@@ -81,21 +82,21 @@ static void add_row(const head_task *h, class_sums *sums, double sign, double fa
 }
 
 static void add_key(void *context, int64_t index, double sign) {
-    head_task *h = context;
+    class_task *h = context;
     int64_t token = rc_segment_key(h->segment, index);
     add_row(h, &h->sums[h->table.keys.of_token[token]], sign, 1,
             rc_tensor_at(h->c, h->t, RC_V, token, h->table.kv_head), 0);
 }
 
 static void add_query(void *context, int64_t index, double sign) {
-    head_task *h = context;
+    class_task *h = context;
     int64_t token = rc_segment_query(h->segment, index);
     add_row(h, &h->sums[h->table.queries.of_token[token]], sign, h->table.per_weight[token],
             rc_tensor_at(h->c, h->t, RC_DOUT, token, h->table.head), h->deltas[token]);
 }
 
 /* Weights are relative to the largest that the class's first query sees. */
-static void weigh_class(head_task *h, int a) {
+static void weigh_class(class_task *h, int a) {
     rc_class_table *table = &h->table;
     const double *scores = table->scores[a];
     for (int b = 0; b < table->keys.count; b++)
@@ -105,12 +106,12 @@ static void weigh_class(head_task *h, int a) {
         table->weights[a][b] = exp(scores[b] - scores[table->top[a]]);
 }
 
-static double *zeroed(const head_task *h, rc_tensor tensor, int64_t token, int64_t head) {
+static double *zeroed(const class_task *h, rc_tensor tensor, int64_t token, int64_t head) {
     return memset(rc_tensor_at(h->c, h->t, tensor, token, head), 0,
                   rc_tensor_channels(h->c, tensor) * sizeof(double));
 }
 
-static void normalise(head_task *h, int64_t token, int a) {
+static void normalise(class_task *h, int64_t token, int a) {
     rc_class_table *table = &h->table;
     double total = 0, sink = h->t->sinks ? h->t->sinks[table->head] : -INFINITY;
     for (int b = 0; b < table->keys.count; b++)
@@ -122,7 +123,7 @@ static void normalise(head_task *h, int64_t token, int a) {
         total > 0 ? top + log(total) : sink;
 }
 
-static void solve_query(head_task *h, int64_t token) {
+static void solve_query(class_task *h, int64_t token) {
     const rc_class_table *table = &h->table;
     int a = table->queries.of_token[token];
     if (table->top[a] < 0)
@@ -143,12 +144,12 @@ static void solve_query(head_task *h, int64_t token) {
         if (sums->count == 0)
             continue;
         double dp = rc_vector_dot(dout, sums->total, h->v_dim) - delta * (double)sums->count;
-        rc_vector_blend(dq, 1, h->c->scale * r * weights[b] * table->slopes[a][b] * dp,
+        rc_vector_blend(dq, 1, h->c->scale * r * weights[b] * table->cap_derivatives[a][b] * dp,
                         table->keys.rows[b], h->c->head_dim);
     }
 }
 
-static void solve_key(head_task *h, int64_t token) {
+static void solve_key(class_task *h, int64_t token) {
     const rc_class_table *table = &h->table;
     const rc_case *c = h->c;
     bool first = table->head % (c->heads / c->kv_heads) == 0;
@@ -163,12 +164,12 @@ static void solve_key(head_task *h, int64_t token) {
             continue;
         double dp = rc_vector_dot(v, sums->total, h->v_dim) - rc_sliding_sum_at(&sums->delta, 0);
         rc_vector_blend(dv, 1, table->weights[a][b], sums->total, h->v_dim);
-        rc_vector_blend(dk, 1, c->scale * table->weights[a][b] * table->slopes[a][b] * dp,
+        rc_vector_blend(dk, 1, c->scale * table->weights[a][b] * table->cap_derivatives[a][b] * dp,
                         table->queries.rows[a], c->head_dim);
     }
 }
 
-static void solve_segment(head_task *h) {
+static void solve_segment(class_task *h) {
     const rc_segment *s = h->segment;
     rc_slider keys = {clear, add_key, .context = h}, queries = {clear, add_query, .context = h};
     for (int64_t i = s->queries.lo; i < s->queries.hi; i++) {
@@ -181,7 +182,7 @@ static void solve_segment(head_task *h) {
     }
 }
 
-static void solve_kv_head(head_task *h, const rc_seating *seating, int64_t kv_head,
+static void solve_kv_head(class_task *h, const rc_mask_index *mask_index, int64_t kv_head,
                           const rc_class_observer *observer) {
     rc_class_table *table = &h->table;
     int64_t group = h->c->heads / h->c->kv_heads;
@@ -190,17 +191,17 @@ static void solve_kv_head(head_task *h, const rc_seating *seating, int64_t kv_he
     for (table->head = kv_head * group; table->head < (kv_head + 1) * group; table->head++) {
         find_classes(h, RC_Q, table->head, &table->queries);
         score_classes(h->c, table);
-        bool shifted = table->head >= seating->plain_heads;
-        for (int64_t i = 0; i < seating->segment_count[shifted]; i++) {
-            h->segment = &seating->segments[shifted][i];
+        bool shifted = table->head >= mask_index->plain_heads;
+        for (int64_t i = 0; i < mask_index->segment_count[shifted]; i++) {
+            h->segment = &mask_index->segments[shifted][i];
             solve_segment(h);
         }
         observer->head_done(observer->context, table);
     }
 }
 
-static head_task *task_in(rc_pool *pool, const rc_case *c, const rc_tensors *t) {
-    head_task *h = rc_pool_alloc(pool, 1, sizeof *h);
+static class_task *task_in(rc_pool *pool, const rc_case *c, const rc_tensors *t) {
+    class_task *h = rc_pool_alloc(pool, 1, sizeof *h);
     if (!h)
         return NULL;
     h->c = c;
@@ -213,15 +214,16 @@ static head_task *task_in(rc_pool *pool, const rc_case *c, const rc_tensors *t) 
     return pool->exhausted ? NULL : h;
 }
 
-rc_status rc_exact_by_classes(const rc_case *c, const rc_seating *seating, const rc_tensors *t,
-                              const rc_class_observer *observer, rc_error *err) {
+rc_status rc_exact_by_classes(const rc_case *c, const rc_mask_index *mask_index,
+                              const rc_tensors *t, const rc_class_observer *observer,
+                              rc_error *err) {
     bool exhausted = false;
 #pragma omp parallel for reduction(| : exhausted) if (t->rows * c->heads * c->head_dim > 1 << 15)
     for (int64_t kv_head = 0; kv_head < c->kv_heads; kv_head++) {
         rc_pool pool = {0};
-        head_task *h = task_in(&pool, c, t);
+        class_task *h = task_in(&pool, c, t);
         if (h)
-            solve_kv_head(h, seating, kv_head, observer);
+            solve_kv_head(h, mask_index, kv_head, observer);
         exhausted |= !h;
         rc_pool_free(&pool);
     }

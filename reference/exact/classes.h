@@ -18,8 +18,8 @@ typedef struct {
 typedef struct {
     int64_t head, kv_head;
     rc_classes queries, keys;
-    double scores[RC_MOST_CLASSES][RC_MOST_CLASSES]; /* after any softcap */
-    double slopes[RC_MOST_CLASSES][RC_MOST_CLASSES]; /* of that cap */
+    double scores[RC_MOST_CLASSES][RC_MOST_CLASSES];          /* after any softcap */
+    double cap_derivatives[RC_MOST_CLASSES][RC_MOST_CLASSES]; /* of that cap */
 
     /* The key class that the class's first query with keys weighs most, or -1. */
     int top[RC_MOST_CLASSES];
@@ -38,7 +38,8 @@ typedef struct {
 
 /* As rc_exact_attention. The largest scores of the queries of one class must lie within a few
  * hundred of each other. */
-rc_status rc_exact_by_classes(const rc_case *c, const rc_seating *seating, const rc_tensors *t,
-                              const rc_class_observer *observer, rc_error *err);
+rc_status rc_exact_by_classes(const rc_case *c, const rc_mask_index *mask_index,
+                              const rc_tensors *t, const rc_class_observer *observer,
+                              rc_error *err);
 
 #endif

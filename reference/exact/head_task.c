@@ -9,11 +9,12 @@
 
 enum { LINE = 8 }; /* doubles in a cache line */
 
-/* Short strands wait on memory more than they compute. So reads prefetch the next head's row, which
- * the thread's next strand will want, and writes of whole lines go round the cache, which spares
+/* Short tasks wait on memory more than they compute. So reads prefetch the next head's row, which
+ * the thread's next task will want, and writes of whole lines go round the cache, which spares
  * fetching them first. */
 
-const double *rc_strand_read(const rc_strand *s, rc_tensor tensor, int64_t token, int64_t head) {
+const double *rc_head_task_read(const rc_head_task *s, rc_tensor tensor, int64_t token,
+                                int64_t head) {
     const double *row = rc_tensor_at(s->c, s->t, tensor, token, head);
     int64_t dim = rc_tensor_channels(s->c, tensor);
     if (head + 1 < rc_tensor_heads(s->c, tensor))
@@ -22,8 +23,8 @@ const double *rc_strand_read(const rc_strand *s, rc_tensor tensor, int64_t token
     return row;
 }
 
-void rc_strand_write(const rc_strand *s, rc_tensor tensor, int64_t token, int64_t head,
-                     const double *row) {
+void rc_head_task_write(const rc_head_task *s, rc_tensor tensor, int64_t token, int64_t head,
+                        const double *row) {
     double *to = rc_tensor_at(s->c, s->t, tensor, token, head);
     int64_t count = rc_tensor_channels(s->c, tensor);
 #ifdef __SSE2__
@@ -36,23 +37,23 @@ void rc_strand_write(const rc_strand *s, rc_tensor tensor, int64_t token, int64_
     memcpy(to, row, count * sizeof *to);
 }
 
-rc_strand_keys rc_strand_keys_alloc(const rc_case *c, int64_t length, rc_pool *pool) {
-    rc_strand_keys keys = {
+rc_head_task_keys rc_head_task_keys_alloc(const rc_case *c, int64_t length, rc_pool *pool) {
+    rc_head_task_keys keys = {
         .tokens = rc_pool_alloc(pool, length, sizeof *keys.tokens),
         .turns = rc_pool_alloc(pool, rc_ceil_div(length, RC_TILE_KEYS), sizeof *keys.turns),
     };
     double **rows[] = {&keys.k, &keys.v, &keys.dk, &keys.dv};
     for (int i = 0; i < RC_COUNT(rows); i++)
-        *rows[i] = rc_pool_alloc(pool, length * rc_strand_pitch(c), sizeof(double));
+        *rows[i] = rc_pool_alloc(pool, length * rc_head_task_pitch(c), sizeof(double));
     return keys;
 }
 
-/* How many of the strand's runs of queries start at a query whose keys begin before `end`. */
-static int64_t runs_before(const rc_strand *s, int64_t end) {
+/* How many of the task's runs of queries start at a query whose keys begin before `end`. */
+static int64_t runs_before(const rc_head_task *s, int64_t end) {
     int64_t lo = 0;
     for (int64_t hi = s->panels / s->heads; lo < hi;) {
         int64_t middle = (lo + hi) / 2;
-        if (rc_segment_keys(&s->segment, rc_strand_query(s, middle * RC_PANEL_QUERIES)).lo < end)
+        if (rc_segment_keys(&s->segment, rc_head_task_query(s, middle * RC_PANEL_QUERIES)).lo < end)
             lo = middle + 1;
         else
             hi = middle;
@@ -60,15 +61,15 @@ static int64_t runs_before(const rc_strand *s, int64_t end) {
     return lo;
 }
 
-void rc_strand_load(const rc_strand *s, int64_t key_tile) {
-    const rc_strand_keys *keys = &s->keys;
-    int64_t pitch = rc_strand_pitch(s->c), first = key_tile * RC_TILE_KEYS;
+void rc_head_task_load(const rc_head_task *s, int64_t key_tile) {
+    const rc_head_task_keys *keys = &s->keys;
+    int64_t pitch = rc_head_task_pitch(s->c), first = key_tile * RC_TILE_KEYS;
     int64_t end = rc_min(first + RC_TILE_KEYS, s->segment.length);
     for (int64_t j = first; j < end; j++) {
         keys->tokens[j] = rc_segment_key(&s->segment, j);
-        memcpy(keys->k + j * pitch, rc_strand_read(s, RC_K, keys->tokens[j], s->kv_head),
+        memcpy(keys->k + j * pitch, rc_head_task_read(s, RC_K, keys->tokens[j], s->kv_head),
                s->c->head_dim * sizeof(double));
-        memcpy(keys->v + j * pitch, rc_strand_read(s, RC_V, keys->tokens[j], s->kv_head),
+        memcpy(keys->v + j * pitch, rc_head_task_read(s, RC_V, keys->tokens[j], s->kv_head),
                rc_case_v_head_dim(s->c) * sizeof(double));
     }
     memset(keys->dk + first * pitch, 0, (end - first) * pitch * sizeof(double));
@@ -76,20 +77,20 @@ void rc_strand_load(const rc_strand *s, int64_t key_tile) {
     atomic_init(&keys->turns[key_tile], s->panels - runs_before(s, end) * s->heads);
 }
 
-void rc_strand_store(const rc_strand *s, int64_t key_tile) {
+void rc_head_task_store(const rc_head_task *s, int64_t key_tile) {
     if (!s->t->data[RC_DOUT])
         return;
     /* The plain heads of a split KV head have run already. */
     bool adds = s->first_head != s->kv_head * (s->c->heads / s->c->kv_heads);
-    const rc_strand_keys *keys = &s->keys;
-    int64_t pitch = rc_strand_pitch(s->c), first = key_tile * RC_TILE_KEYS;
+    const rc_head_task_keys *keys = &s->keys;
+    int64_t pitch = rc_head_task_pitch(s->c), first = key_tile * RC_TILE_KEYS;
     for (int64_t j = first; j < rc_min(first + RC_TILE_KEYS, s->segment.length); j++) {
         for (rc_tensor tensor = RC_DK; tensor <= RC_DV; tensor++) {
             double *sum = (tensor == RC_DK ? keys->dk : keys->dv) + j * pitch;
             const double *earlier = rc_tensor_at(s->c, s->t, tensor, keys->tokens[j], s->kv_head);
             for (int64_t c = 0; adds && c < rc_tensor_channels(s->c, tensor); c++)
                 sum[c] += earlier[c];
-            rc_strand_write(s, tensor, keys->tokens[j], s->kv_head, sum);
+            rc_head_task_write(s, tensor, keys->tokens[j], s->kv_head, sum);
         }
     }
 }

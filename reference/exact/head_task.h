@@ -1,4 +1,4 @@
-/* A strand: one segment and KV head, with the query heads that use both. Strands share no result,
+/* A head task: one segment and KV head, with the query heads that use both. Tasks share no result,
  * but for the KV head that S2 may split between its two halves. */
 #ifndef RC_EXACT_HEAD_TASK_H
 #define RC_EXACT_HEAD_TASK_H
@@ -12,12 +12,13 @@
  * 95% of the FMA limit, against 70%. These sizes keep the largest head within that. */
 enum { RC_PANEL_QUERIES = RC_EXACT_MAX_QUERIES, RC_TILE_KEYS = 120 };
 
-/* A strand's keys side by side, which the products read faster than the tensors' strided rows. */
+/* A head task's keys side by side, which the products read faster than the tensors' strided rows.
+ */
 typedef struct {
     double *k, *v, *dk, *dv; /* [length, pitch] */
     int64_t *tokens;
     atomic_int_fast64_t *turns; /* per key tile: the panel that adds to dk and dv next */
-} rc_strand_keys;
+} rc_head_task_keys;
 
 /* Its queries are cut into panels, numbered from the last queries to the first, which puts the
  * heaviest first, and by head within that. Its keys are cut into tiles. */
@@ -29,33 +30,33 @@ typedef struct {
     int64_t queries;
     const int64_t *query_indices; /* ascending; NULL for all of the segment's */
     int64_t kv_head, first_head, heads;
-    rc_strand_keys keys;
+    rc_head_task_keys keys;
     int64_t panels, key_tiles;
-} rc_strand;
+} rc_head_task;
 
-static inline int64_t rc_strand_query(const rc_strand *s, int64_t number) {
+static inline int64_t rc_head_task_query(const rc_head_task *s, int64_t number) {
     return s->query_indices ? s->query_indices[number] : s->segment.queries.lo + number;
 }
 
 /* The distance between our own rows of either head size: an odd number of cache lines, so that a
  * column of them spreads over all the cache's sets. */
-static inline int64_t rc_strand_pitch(const rc_case *c) {
+static inline int64_t rc_head_task_pitch(const rc_case *c) {
     return ((rc_max(c->head_dim, rc_case_v_head_dim(c)) + 7) / 8 | 1) * 8;
 }
 
-/* Serves any strand of up to `length` tokens. Test the pool before using it. */
-rc_strand_keys rc_strand_keys_alloc(const rc_case *c, int64_t length, rc_pool *pool);
+/* Serves any task of up to `length` tokens. Test the pool before using it. */
+rc_head_task_keys rc_head_task_keys_alloc(const rc_case *c, int64_t length, rc_pool *pool);
 
 /* Load every key tile before the first panel, and store every one after the last. */
-void rc_strand_load(const rc_strand *strand, int64_t key_tile);
-void rc_strand_store(const rc_strand *strand, int64_t key_tile);
+void rc_head_task_load(const rc_head_task *task, int64_t key_tile);
+void rc_head_task_store(const rc_head_task *task, int64_t key_tile);
 
 /* One row of an input. */
-const double *rc_strand_read(const rc_strand *strand, rc_tensor tensor, int64_t token,
-                             int64_t head);
+const double *rc_head_task_read(const rc_head_task *task, rc_tensor tensor, int64_t token,
+                                int64_t head);
 
 /* Writes one row of a result. Other threads see it after the next OpenMP barrier. */
-void rc_strand_write(const rc_strand *strand, rc_tensor tensor, int64_t token, int64_t head,
-                     const double *row);
+void rc_head_task_write(const rc_head_task *task, rc_tensor tensor, int64_t token, int64_t head,
+                        const double *row);
 
 #endif

@@ -20,7 +20,7 @@ static const int64_t tile_elements = (int64_t)RC_PANEL_QUERIES * RC_TILE_KEYS;
 /* Tiles are [keys, width], so that the softmax runs along vectors of queries, and so that no
  * product has a transposed B. */
 typedef struct {
-    const rc_strand *strand;
+    const rc_head_task *task;
     int64_t index, dim, v_dim, pitch, head;
     int64_t queries;
     int64_t width; /* `queries` and some idle ones, whose q and dout are 0 */
@@ -33,7 +33,7 @@ typedef struct {
     double *dout, *dout_transposed;
     double *sum; /* out in the forward, dq in the backward */
     double *cache;
-    double *p, *ds, *slope; /* one tile each, shared by the bundle */
+    double *p, *ds, *cap_derivative; /* one tile each, shared by the bundle */
 } panel;
 
 typedef struct {
@@ -42,25 +42,26 @@ typedef struct {
     double *max; /* of the scores up to this tile, which p is relative to; NULL if not cached */
 } tile;
 
-/* The backward needs a softcap's slope, and so the scores themselves. */
-static int64_t cached_tiles(const rc_strand *s) {
+/* The backward needs a softcap's derivative, and so the scores themselves. */
+static int64_t cached_tiles(const rc_head_task *s) {
     return s->c->softcap > 0 ? 0 : rc_min(s->key_tiles, CACHED_KEYS / RC_TILE_KEYS);
 }
 
-static int64_t panel_memory(const rc_strand *s) {
-    return RC_PANEL_QUERIES * (5 * rc_strand_pitch(s->c) + cached_tiles(s) * (RC_TILE_KEYS + 1));
+static int64_t panel_memory(const rc_head_task *s) {
+    return RC_PANEL_QUERIES * (5 * rc_head_task_pitch(s->c) + cached_tiles(s) * (RC_TILE_KEYS + 1));
 }
 
-int64_t rc_panels_memory(const rc_strand *s, int64_t count) {
+int64_t rc_panels_memory(const rc_head_task *s, int64_t count) {
     return 3 * tile_elements + count * panel_memory(s);
 }
 
-static void place_panel(panel *p, const rc_strand *s, int64_t index, int64_t slot, double *memory) {
+static void place_panel(panel *p, const rc_head_task *s, int64_t index, int64_t slot,
+                        double *memory) {
     const rc_segment *segment = &s->segment;
-    p->strand = s;
+    p->task = s;
     p->index = index;
     p->dim = s->c->head_dim;
-    p->pitch = rc_strand_pitch(s->c);
+    p->pitch = rc_head_task_pitch(s->c);
     p->head = s->first_head + index % s->heads;
     p->v_dim = rc_case_v_head_dim(s->c);
     int64_t first = (s->panels - 1 - index) / s->heads * RC_PANEL_QUERIES;
@@ -68,7 +69,7 @@ static void place_panel(panel *p, const rc_strand *s, int64_t index, int64_t slo
     p->width = rc_round_up(p->queries, LANES);
     assert(p->queries > 0 && p->width > 0);
     for (int64_t i = 0; i < p->width; i++) {
-        int64_t query = rc_strand_query(s, first + rc_min(i, p->queries - 1));
+        int64_t query = rc_head_task_query(s, first + rc_min(i, p->queries - 1));
         rc_band keys = rc_segment_keys(segment, query);
         p->tokens[i] = rc_segment_query(segment, query);
         p->lo[i] = keys.lo;
@@ -80,7 +81,7 @@ static void place_panel(panel *p, const rc_strand *s, int64_t index, int64_t slo
 
     p->p = memory;
     p->ds = memory + tile_elements;
-    p->slope = memory + 2 * tile_elements;
+    p->cap_derivative = memory + 2 * tile_elements;
     double **matrices[] = {&p->q,   &p->q_transposed, &p->dout, &p->dout_transposed,
                            &p->sum, &p->cache};
     for (int i = 0; i < RC_COUNT(matrices); i++)
@@ -92,7 +93,7 @@ static tile tile_at(const panel *p, int64_t index) {
     int64_t size = RC_TILE_KEYS, number = index - p->first_key / size;
     tile t = {.index = index, .first = rc_max(index * size, p->first_key), .p = p->p};
     t.keys = rc_min((index + 1) * size, p->end_key) - t.first;
-    if (t.keys > 0 && number < cached_tiles(p->strand)) {
+    if (t.keys > 0 && number < cached_tiles(p->task)) {
         t.max = p->cache + number * (size + 1) * p->width;
         t.p = t.max + p->width;
     }
@@ -101,9 +102,9 @@ static tile tile_at(const panel *p, int64_t index) {
 
 RC_VECTORISED static void load_queries(const panel *p, rc_tensor tensor, double factor,
                                        double *rows, double *transposed) {
-    int64_t dim = rc_tensor_channels(p->strand->c, tensor), pitch = p->pitch, width = p->width;
+    int64_t dim = rc_tensor_channels(p->task->c, tensor), pitch = p->pitch, width = p->width;
     for (int64_t i = 0; i < p->queries; i++) {
-        const double *from = rc_strand_read(p->strand, tensor, p->tokens[i], p->head);
+        const double *from = rc_head_task_read(p->task, tensor, p->tokens[i], p->head);
         for (int64_t c = 0; c < dim; c++)
             rows[i * pitch + c] = factor * from[c];
     }
@@ -142,9 +143,9 @@ static void sum_over_queries(const panel *p, tile t, int64_t dim, const double *
 
 /* Leaves the scores in p->p. */
 RC_VECTORISED static void masked_scores(const panel *p, tile t) {
-    pair_products(p, t, p->dim, p->strand->keys.k, p->q_transposed, p->p);
-    if (p->strand->c->softcap > 0)
-        rc_vector_cap_f64(p->p, p->slope, p->strand->c->softcap, t.keys * p->width);
+    pair_products(p, t, p->dim, p->task->keys.k, p->q_transposed, p->p);
+    if (p->task->c->softcap > 0)
+        rc_vector_cap_f64(p->p, p->cap_derivative, p->task->c->softcap, t.keys * p->width);
     for (int64_t key = t.first; key < t.first + t.keys; key++) {
         double *row = p->p + (key - t.first) * p->width;
         if (key < p->unmasked.lo || key >= p->unmasked.hi)
@@ -193,8 +194,8 @@ RC_VECTORISED static void update_softmax(panel *p, tile t) {
 }
 
 static void begin_forward(panel *p) {
-    load_queries(p, RC_Q, p->strand->c->scale, p->q, p->q_transposed);
-    const double *sinks = p->strand->t->sinks;
+    load_queries(p, RC_Q, p->task->c->scale, p->q, p->q_transposed);
+    const double *sinks = p->task->t->sinks;
     for (int64_t i = 0; i < p->width; i++) {
         /* Finite, so that a query which has seen nothing yet does not subtract -inf from -inf. */
         p->max[i] = sinks ? sinks[p->head] : -DBL_MAX;
@@ -207,7 +208,7 @@ static void begin_forward(panel *p) {
 static void forward_tile(panel *p, tile t) {
     masked_scores(p, t);
     update_softmax(p, t);
-    sum_over_keys(p, t, p->v_dim, t.p, p->strand->keys.v);
+    sum_over_keys(p, t, p->v_dim, t.p, p->task->keys.v);
     if (t.max)
         memcpy(t.max, p->max, p->width * sizeof(double));
 }
@@ -216,16 +217,16 @@ static void forward_tile(panel *p, tile t) {
 RC_VECTORISED static void write_sum(const panel *p, int64_t query, rc_tensor tensor,
                                     double factor) {
     double *sum = p->sum + query * p->pitch;
-    for (int64_t c = 0, dim = rc_tensor_channels(p->strand->c, tensor); c < dim; c++)
+    for (int64_t c = 0, dim = rc_tensor_channels(p->task->c, tensor); c < dim; c++)
         sum[c] *= factor;
-    rc_strand_write(p->strand, tensor, p->tokens[query], p->head, sum);
+    rc_head_task_write(p->task, tensor, p->tokens[query], p->head, sum);
 }
 
 static void end_forward(const panel *p) {
     for (int64_t i = 0; i < p->queries; i++) {
         double lse = p->max[i] + log(p->total[i]);
         write_sum(p, i, RC_OUT, p->total[i] > 0 ? 1 / p->total[i] : 0);
-        rc_strand_write(p->strand, RC_LSE, p->tokens[i], p->head, &lse);
+        rc_head_task_write(p->task, RC_LSE, p->tokens[i], p->head, &lse);
     }
 }
 
@@ -250,14 +251,14 @@ RC_VECTORISED static void final_weights(const panel *p, tile t) {
 
 static void show(const panel *p, tile t, void (*watch)(void *, const rc_exact_tile *)) {
     const rc_exact_tile shown = {
-        p->head,  p->queries, t.keys, p->tokens, p->strand->keys.tokens + t.first,
+        p->head,  p->queries, t.keys, p->tokens, p->task->keys.tokens + t.first,
         p->width, p->p,       p->ds};
-    watch(p->strand->observer->context, &shown);
+    watch(p->task->observer->context, &shown);
 }
 
 static void show_weights(panel *p, tile t) {
     final_weights(p, t);
-    show(p, t, p->strand->observer->weights);
+    show(p, t, p->task->observer->weights);
 }
 
 RC_VECTORISED static void begin_backward(panel *p) {
@@ -276,7 +277,7 @@ RC_VECTORISED static void begin_backward(panel *p) {
 RC_VECTORISED static void score_gradients(const panel *p, tile t) {
     int64_t width = p->width;
     double *ds = p->ds, *weights = p->p;
-    pair_products(p, t, p->v_dim, p->strand->keys.v, p->dout_transposed, ds);
+    pair_products(p, t, p->v_dim, p->task->keys.v, p->dout_transposed, ds);
     for (int64_t j = 0; j < t.keys; j++)
 #pragma omp simd
         for (int64_t i = 0; i < width; i++)
@@ -284,10 +285,10 @@ RC_VECTORISED static void score_gradients(const panel *p, tile t) {
 }
 
 static void backward_tile(panel *p, tile t) {
-    const rc_strand_keys *keys = &p->strand->keys;
+    const rc_head_task_keys *keys = &p->task->keys;
     final_weights(p, t);
     score_gradients(p, t);
-    double *ds = p->strand->c->softcap > 0 ? p->slope : p->ds;
+    double *ds = p->task->c->softcap > 0 ? p->cap_derivative : p->ds;
     for (int64_t i = 0; ds != p->ds && i < t.keys * p->width; i++)
         ds[i] *= p->ds[i];
     sum_over_keys(p, t, p->dim, ds, keys->k);
@@ -296,14 +297,14 @@ static void backward_tile(panel *p, tile t) {
         sched_yield();
     sum_over_queries(p, t, p->v_dim, p->p, p->dout, keys->dv);
     sum_over_queries(p, t, p->dim, ds, p->q, keys->dk);
-    if (p->strand->observer)
-        show(p, t, p->strand->observer->gradients);
+    if (p->task->observer)
+        show(p, t, p->task->observer->gradients);
     atomic_store_explicit(&keys->turns[t.index], p->index + 1, memory_order_release);
 }
 
 static void end_backward(const panel *p) {
     for (int64_t i = 0; i < p->queries; i++)
-        write_sum(p, i, RC_DQ, p->strand->c->scale);
+        write_sum(p, i, RC_DQ, p->task->c->scale);
 }
 
 static void for_each_tile(panel *panels, int64_t count, void (*work)(panel *p, tile t)) {
@@ -317,7 +318,7 @@ static void for_each_tile(panel *panels, int64_t count, void (*work)(panel *p, t
         }
 }
 
-void rc_panels_run(const rc_strand *s, int64_t first, int64_t count, double *memory) {
+void rc_panels_run(const rc_head_task *s, int64_t first, int64_t count, double *memory) {
     assert(count >= 1 && count <= RC_MAX_BUNDLE);
     panel panels[RC_MAX_BUNDLE];
     for (int64_t i = 0; i < count; i++) {

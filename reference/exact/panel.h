@@ -10,11 +10,11 @@
 enum { RC_MAX_BUNDLE = 4 };
 
 /* The size of one thread's memory, in doubles, for bundles of `count` panels. */
-int64_t rc_panels_memory(const rc_strand *strand, int64_t count);
+int64_t rc_panels_memory(const rc_head_task *task, int64_t count);
 
 /* Runs a bundle of consecutive panels, which go through the key tiles together so that each tile is
  * fetched once. Bundles may run on several threads if they start in order: each panel waits its
  * turn at each key tile. How panels are bundled changes no result. */
-void rc_panels_run(const rc_strand *strand, int64_t first, int64_t count, double *memory);
+void rc_panels_run(const rc_head_task *task, int64_t first, int64_t count, double *memory);
 
 #endif

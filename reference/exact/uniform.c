@@ -90,7 +90,7 @@ static void sum_over_queries(head_sums *s) {
     }
 }
 
-void rc_exact_uniform(const rc_case *c, const rc_seating *seating, const rc_tensors *t,
+void rc_exact_uniform(const rc_case *c, const rc_mask_index *mask_index, const rc_tensors *t,
                       bool q_is_zero, bool k_is_zero) {
     int64_t group = c->heads / c->kv_heads;
 #pragma omp parallel for if (t->rows * c->heads * c->head_dim > 1 << 15)
@@ -99,9 +99,9 @@ void rc_exact_uniform(const rc_case *c, const rc_seating *seating, const rc_tens
             .c = c, .t = t, .kv_head = kv_head, .q_is_zero = q_is_zero, .k_is_zero = k_is_zero};
         for (s.head = kv_head * group; s.head < (kv_head + 1) * group; s.head++) {
             s.sink_weight = t->sinks ? exp(t->sinks[s.head]) : 0;
-            bool shifted = s.head >= seating->plain_heads;
-            for (int64_t i = 0; i < seating->segment_count[shifted]; i++) {
-                s.segment = &seating->segments[shifted][i];
+            bool shifted = s.head >= mask_index->plain_heads;
+            for (int64_t i = 0; i < mask_index->segment_count[shifted]; i++) {
+                s.segment = &mask_index->segments[shifted][i];
                 sum_over_keys(&s);
                 sum_over_queries(&s);
             }

@@ -25,7 +25,7 @@ typedef enum {
     RC_STRIPED,
     RC_LAYOUTS,
     RC_OWN = RC_LAYOUTS
-} rc_layout_kind;
+} rc_layout_type;
 typedef enum { RC_PER_SEQUENCE, RC_PER_STREAM, RC_SCOPES } rc_scope;
 typedef enum { RC_PAD, RC_SPLIT, RC_CHUNK, RC_UNEVENS } rc_uneven;
 
@@ -43,7 +43,7 @@ typedef struct {
     int64_t s2_group;
     bool s2_wrap, sinks;
     int64_t ranks, ulysses;
-    rc_layout_kind layout;
+    rc_layout_type layout;
     rc_scope scope;
     rc_uneven uneven;
     int64_t pad_to_multiple_of;

@@ -95,18 +95,18 @@ rc_status rc_layout_make(const rc_case *c, rc_pool *pool, rc_layout *layout, rc_
 
 typedef struct {
     int64_t rank, *counts;
-} census;
+} row_counts;
 
 static void count(void *context, int64_t rank, int64_t sequence, int64_t token) {
     (void)token;
-    const census *c = context;
+    const row_counts *c = context;
     c->counts[sequence] += rank == c->rank;
 }
 
 void rc_layout_offsets(const rc_case *c, int32_t rank, int64_t *offsets) {
     for (int64_t s = 0; s <= c->sequences; s++)
         offsets[s] = 0;
-    deal(c, count, &(census){rank, offsets + 1});
+    deal(c, count, &(row_counts){rank, offsets + 1});
     for (int64_t s = 0; s < c->sequences; s++)
         offsets[s + 1] += offsets[s];
 }

@@ -111,11 +111,11 @@ TEST(gradients_match_finite_differences) {
             *x = kept + step;
             double above = loss_of(&c, &t);
             *x = kept - step;
-            double slope = (above - loss_of(&c, &t)) / (2 * step);
+            double difference_quotient = (above - loss_of(&c, &t)) / (2 * step);
             *x = kept;
             double gradient = (sink ? t.dsinks : (double *)t.data[RC_DQ + input])[i];
-            require(fabs(slope - gradient) < 1e-6, "seed %" PRId64 ": %g, not %g", seed, gradient,
-                    slope);
+            require(fabs(difference_quotient - gradient) < 1e-6, "seed %" PRId64 ": %g, not %g",
+                    seed, gradient, difference_quotient);
         }
         rc_pool_free(&pool);
     }

@@ -6,7 +6,7 @@
 #include <stdio.h>
 
 static rc_case laid_out(const int64_t *lengths, int64_t sequences, int64_t ranks,
-                        rc_layout_kind layout, rc_uneven uneven) {
+                        rc_layout_type layout, rc_uneven uneven) {
     rc_case c = rc_case_default(lengths, sequences);
     c.ranks = ranks;
     c.layout = layout;

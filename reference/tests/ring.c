@@ -15,13 +15,13 @@ typedef struct {
     rc_plan plan;
     rc_tensors whole, *shards;
     rc_cluster *cluster;
-} rig;
+} interception;
 
-static void set_up(rig *r, rc_case c) {
+static void set_up(interception *r, rc_case c) {
     rc_error err;
     test_random random = random_from(c.seed);
     c.dtype = RC_FP64;
-    *r = (rig){0};
+    *r = (interception){0};
     require_ok(rc_plan_make(&c, &r->pool, &r->plan, &err));
     r->whole = random_tensors(&random, &c, &r->pool);
     r->shards = rc_pool_alloc(&r->pool, c.ranks, sizeof *r->shards);
@@ -44,12 +44,12 @@ static void set_up(rig *r, rc_case c) {
     require_ok(rc_backend_cpu.open(&c, &r->cluster, &err));
 }
 
-static void tear_down(rig *r) {
+static void tear_down(interception *r) {
     r->cluster->close(r->cluster);
     rc_pool_free(&r->pool);
 }
 
-static void check_row(const rig *r, int64_t rank, int64_t row, rc_tensor t, int64_t head) {
+static void check_row(const interception *r, int64_t rank, int64_t row, rc_tensor t, int64_t head) {
     const rc_case *c = &r->plan.c;
     int64_t token = rc_tensor_shard(&r->plan.layout, t, rank)->token[row];
     const double *got = rc_tensor_at(c, &r->shards[rank], t, row, head);
@@ -64,7 +64,7 @@ static void check_row(const rig *r, int64_t rank, int64_t row, rc_tensor t, int6
     }
 }
 
-static void check_results(const rig *r) {
+static void check_results(const interception *r) {
     rc_error err;
     require_ok(rc_exact_attention(&r->plan.c, &r->whole, NULL, &err));
     for (int64_t rank = 0; rank < r->plan.c.ranks; rank++)
@@ -81,7 +81,7 @@ static void check_results(const rig *r) {
 }
 
 static void require_agreement(rc_case c) {
-    rig r;
+    interception r;
     rc_error err;
     set_up(&r, c);
     require_ok(rc_job_once(r.cluster, &r.plan, r.shards, &err));
@@ -121,7 +121,7 @@ TEST(a_job_gives_the_same_bits_again_on_other_threads) {
     rc_case c = rc_case_default(lengths, 2);
     c.head_dim = 8;
     c.ranks = 3;
-    rig r;
+    interception r;
     rc_error err;
     rc_job *job;
     set_up(&r, c);
@@ -171,7 +171,7 @@ static rc_status wait_late(rc_transport *transport, rc_error *err) {
 }
 
 static int64_t sends_of_late_run(rc_case c) {
-    rig r;
+    interception r;
     rc_error err;
     set_up(&r, c);
     late_transport late = {*(rc_in_process *)r.cluster->transport, .inner = r.cluster->transport};
@@ -207,7 +207,7 @@ TEST(keys_travel_only_as_far_as_they_are_seen) {
 
 TEST(ranks_that_disagree_get_an_error) {
     const int64_t lengths[] = {10, 6}, swapped[] = {6, 10};
-    rig r;
+    interception r;
     rc_error err;
     set_up(&r, rc_case_default(lengths, 2));
     rc_case other = r.plan.c;
@@ -224,7 +224,7 @@ TEST(ranks_that_disagree_get_an_error) {
 
 TEST(the_in_process_transport_refuses_what_would_hang) {
     const int64_t length = 8;
-    rig r;
+    interception r;
     rc_error err;
     set_up(&r, rc_case_default(&length, 1));
     rc_transport *t = r.cluster->transport;

@@ -43,20 +43,20 @@ static void dot(mpfr_ptr sum, const double *a, const double *b, int64_t dim) {
 }
 
 /* score = softcap tanh(score / softcap), and its derivative. */
-static void cap(mpfr_ptr score, mpfr_ptr slope, double softcap) {
-    mpfr_set_d(slope, 1, MPFR_RNDN);
+static void cap(mpfr_ptr score, mpfr_ptr cap_derivative, double softcap) {
+    mpfr_set_d(cap_derivative, 1, MPFR_RNDN);
     if (softcap == 0)
         return;
     mpfr_div_d(score, score, softcap, MPFR_RNDN);
-    mpfr_sech(slope, score, MPFR_RNDN);
-    mpfr_sqr(slope, slope, MPFR_RNDN);
+    mpfr_sech(cap_derivative, score, MPFR_RNDN);
+    mpfr_sqr(cap_derivative, cap_derivative, MPFR_RNDN);
     mpfr_tanh(score, score, MPFR_RNDN);
     mpfr_mul_d(score, score, softcap, MPFR_RNDN);
 }
 
 /* One query of one head. MPFR's exponents are wide enough for exp of any score. */
 static void attend(const rc_case *c, const rc_tensors *t, int64_t i, int64_t head, mpfr_ptr *sums,
-                   mpfr_ptr p, mpfr_ptr dp, mpfr_ptr slope) {
+                   mpfr_ptr p, mpfr_ptr dp, mpfr_ptr cap_derivative) {
     int64_t dim = c->head_dim, v_dim = rc_case_v_head_dim(c);
     int64_t query = i * c->heads + head, kv_head = head / (c->heads / c->kv_heads);
     const double *q = (double *)t->data[RC_Q] + query * dim,
@@ -74,7 +74,7 @@ static void attend(const rc_case *c, const rc_tensors *t, int64_t i, int64_t hea
         if (sees(c, head, i, j)) {
             dot(p + j, q, k + key * dim, dim);
             mpfr_mul_d(p + j, p + j, c->scale, MPFR_RNDN);
-            cap(p + j, slope + j, c->softcap);
+            cap(p + j, cap_derivative + j, c->softcap);
             mpfr_exp(p + j, p + j, MPFR_RNDN);
             mpfr_add(total, total, p + j, MPFR_RNDN);
             dot(dp + j, dout, v + key * v_dim, v_dim);
@@ -90,7 +90,7 @@ static void attend(const rc_case *c, const rc_tensors *t, int64_t i, int64_t hea
             mpfr_div(p + j, p + j, total, MPFR_RNDN);
             mpfr_sub(ds, dp + j, delta, MPFR_RNDN);
             mpfr_mul(ds, ds, p + j, MPFR_RNDN);
-            mpfr_mul(ds, ds, slope + j, MPFR_RNDN);
+            mpfr_mul(ds, ds, cap_derivative + j, MPFR_RNDN);
             mpfr_mul_d(ds, ds, c->scale, MPFR_RNDN);
             add_scaled(sums[RC_OUT] + query * v_dim, p + j, v + key * v_dim, v_dim);
             add_scaled(sums[RC_DQ] + query * dim, ds, k + key * dim, dim);

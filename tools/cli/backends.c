@@ -53,8 +53,8 @@ static rc_status find_family(const choice *chosen, const char *kernel, const rc_
 
 static rc_status choose_automatically(const rc_backend **backend, rc_error *err) {
     /* The model shares the GPU's settings, and fails only if they are bad. */
-    RC_TRY(rc_backend_cuda_model.probe(err));
-    bool has_gpu = rc_backend_cuda.probe(err) == RC_OK;
+    RC_TRY(rc_backend_cuda_model.check_available(err));
+    bool has_gpu = rc_backend_cuda.check_available(err) == RC_OK;
     *backend = has_gpu ? &rc_backend_cuda : &rc_backend_cpu;
     printf("backend: %s (%s)\n", (*backend)->name, has_gpu ? "a GPU was found" : err->message);
     return RC_OK;
@@ -74,7 +74,7 @@ rc_status cli_backend_choose(const char *name, const char *kernel, const char *o
     kernel = kernel ? kernel : family_in(name);
     if (kernel)
         RC_TRY(find_family(chosen, kernel, backend, err));
-    if ((*backend)->probe(err) != RC_OK)
+    if ((*backend)->check_available(err) != RC_OK)
         return RC_FAIL(err, RC_UNAVAILABLE, "backend %s is not available: %s", (*backend)->name,
                        err->message);
     printf("backend: %s\n", (*backend)->name);
@@ -89,7 +89,7 @@ cli_backends cli_backends_to_check(const rc_backend *backend) {
     cli_backends checked = {0};
     rc_error lacking;
     for (int f = 0; backend == gpu.backend && f < RC_FAMILIES; f++)
-        if (gpu.families[f].probe(&lacking) == RC_OK)
+        if (gpu.families[f].check_available(&lacking) == RC_OK)
             checked.each[checked.count++] = &gpu.families[f];
     return checked.count > 0 ? checked : (cli_backends){1, {backend}};
 }

@@ -1,6 +1,6 @@
 #include "conformance/protocol/check.h"
 #include "tools/cli/conclusion.h"
-#include "tools/cli/narrator.h"
+#include "tools/cli/progress.h"
 
 #include <omp.h>
 
@@ -47,14 +47,14 @@ static rc_status check(cli_options *options, cli_outcome *outcome, rc_error *err
     RC_TRY(rc_emitted_open(options->folder, &options->selection, &options->pool, &emitted, err));
     if (emitted.manifest.rules.forward_only)
         puts("emitted with --forward-only: no gradient is judged");
-    cli_narrator narrator = {{.command = cli_check.name, .options = options, .outcome = outcome},
+    cli_progress progress = {{.command = cli_check.name, .options = options, .outcome = outcome},
                              &emitted.manifest};
-    const rc_observer observer = cli_narrator_observer(&narrator);
+    const rc_observer observer = cli_progress_observer(&progress);
     rc_period written;
     RC_TRY(rc_emitted_check(&emitted, cli_options_rules(options, emitted.manifest.rules), &observer,
                             &written, err));
     show_written(&written, outcome);
-    cli_conclude(&narrator.results, omp_get_wtime() - start);
+    cli_conclude(&progress.results, omp_get_wtime() - start);
     return RC_OK;
 }
 

@@ -1,5 +1,5 @@
 #include "conformance/protocol/emit.h"
-#include "tools/cli/narrator.h"
+#include "tools/cli/progress.h"
 #include "tools/cli/terminal.h"
 
 #include <inttypes.h>
@@ -16,9 +16,9 @@ static void print_folder(const rc_manifest *manifest, const char *root, int64_t 
 static rc_status emit(cli_options *options, cli_outcome *outcome, rc_error *err) {
     rc_manifest manifest;
     RC_TRY(cli_select_for_runner(options, &manifest, err));
-    cli_narrator narrator = {{.command = cli_emit.name, .options = options, .outcome = outcome},
+    cli_progress progress = {{.command = cli_emit.name, .options = options, .outcome = outcome},
                              &manifest};
-    const rc_observer observer = cli_narrator_observer(&narrator);
+    const rc_observer observer = cli_progress_observer(&progress);
     RC_TRY(rc_root_prepare(options->folder, rc_emit_bytes(&manifest, 0), err));
     RC_TRY(rc_manifest_report_skips(&manifest, &observer, err));
     for (int64_t ranks = 0; (ranks = rc_manifest_next_ranks(&manifest, ranks)) > 0;) {

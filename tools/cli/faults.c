@@ -34,12 +34,12 @@ static rc_status check_patterns(const rc_selection *selection, rc_error *err) {
 }
 
 static void print_row(const rc_planted *fault, const rc_result *result, rc_peer_catches peers) {
-    double loudness = rc_result_loudness(result);
+    double excess = rc_result_excess(result);
     cli_print_column(fault->name, CLI_NAME_WIDTH);
     if (result->verdict != RC_VERDICT_FAIL)
         printf("%-21s", "MISSED");
-    else if (loudness < 1000)
-        printf("%5.1f times a limit  ", loudness);
+    else if (excess < 1000)
+        printf("%5.1f times a limit  ", excess);
     else
         printf("%-21s", "outright");
     printf("%-19s%s\n", peers.transformer_engine ? "caught" : "missed",

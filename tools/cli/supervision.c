@@ -11,7 +11,7 @@
 static const double default_timeout = 300;
 
 /* Global for the signal handler's sake. */
-static rc_keeper keeper;
+static rc_supervisor supervisor;
 
 /* Waits for the clean-up, and then dies of the signal, as whoever sent it expects. */
 static void on_interrupt(int number) {
@@ -20,7 +20,7 @@ static void on_interrupt(int number) {
         tgkill(getpid(), getpid(), number);
         return;
     }
-    rc_keeper_dismiss(&keeper);
+    rc_supervisor_dismiss(&supervisor);
     signal(number, SIG_DFL);
     raise(number);
 }
@@ -44,16 +44,16 @@ void cli_print_giving_up(char *const *command) {
 }
 
 rc_status cli_supervision_begin(const cli_options *options, rc_runner *runner, rc_error *err) {
-    *runner = (rc_runner){.keeper = &keeper};
+    *runner = (rc_runner){.supervisor = &supervisor};
     runner->timeout = options->timeout < 0 ? default_timeout : options->timeout;
     runner->startup_timeout =
         options->startup_timeout < 0 ? runner->timeout : options->startup_timeout;
     runner->exit_timeout = options->exit_timeout < 0 ? 0 : options->exit_timeout;
     catch_interrupts();
-    return rc_keeper_create(options->runner, !options->keep, &keeper, err);
+    return rc_supervisor_create(options->runner, !options->keep, &supervisor, err);
 }
 
 void cli_supervision_end(void) {
-    rc_keeper_free(&keeper);
+    rc_supervisor_free(&supervisor);
     cli_progress_clear();
 }

@@ -1,6 +1,6 @@
 #include "conformance/protocol/verify.h"
 #include "tools/cli/conclusion.h"
-#include "tools/cli/narrator.h"
+#include "tools/cli/progress.h"
 #include "tools/cli/supervision.h"
 
 #include <omp.h>
@@ -9,9 +9,9 @@ static rc_status verify(cli_options *options, cli_outcome *outcome, rc_error *er
     double start = omp_get_wtime();
     rc_manifest manifest;
     RC_TRY(cli_select_for_runner(options, &manifest, err));
-    cli_narrator narrator = {{.command = cli_verify.name, .options = options, .outcome = outcome},
+    cli_progress progress = {{.command = cli_verify.name, .options = options, .outcome = outcome},
                              &manifest};
-    const rc_observer observer = cli_narrator_observer(&narrator);
+    const rc_observer observer = cli_progress_observer(&progress);
     rc_runner runner;
     RC_TRY(cli_supervision_begin(options, &runner, err));
     bool gave_up;
@@ -20,8 +20,8 @@ static rc_status verify(cli_options *options, cli_outcome *outcome, rc_error *er
     RC_TRY(status);
     if (gave_up)
         cli_print_giving_up(options->runner);
-    narrator.results.gave_up = gave_up;
-    cli_conclude(&narrator.results, omp_get_wtime() - start);
+    progress.results.gave_up = gave_up;
+    cli_conclude(&progress.results, omp_get_wtime() - start);
     return RC_OK;
 }
 

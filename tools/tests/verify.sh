@@ -171,7 +171,7 @@ test_interrupts() {
         fi
     done
 
-    # The keeper is two processes: ringcheck's child, and the runner's parent.
+    # The supervisor is two processes: ringcheck's child, and the runner's parent.
     local victims victim main outer inner
     for victims in outer inner 'main outer' 'main inner'; do
         cases hangs
@@ -180,7 +180,7 @@ test_interrupts() {
         eventually test -e hanging
         inner=$(parent_of "$(head -n 1 pids)")
         outer=$(parent_of "$inner")
-        [[ $(parent_of "$outer") == "$main" ]] || fail "the keeper is not ringcheck's child"
+        [[ $(parent_of "$outer") == "$main" ]] || fail "the supervisor is not ringcheck's child"
         # Stopped first, so that none can act on another's death.
         for signal in STOP KILL; do
             for victim in $victims; do kill -s "$signal" "${!victim}"; done
@@ -190,9 +190,9 @@ test_interrupts() {
         if [[ $victims == main* ]]; then
             eventually is_clean
         else
-            [[ $status == 2 ]] || fail "exit status $status after the $victims keeper was killed"
+            [[ $status == 2 ]] || fail "exit status $status after the $victims supervisor was killed"
             shows 'the process that watches the runner was killed'
-            is_clean || fail "a process or a temporary folder is left without the $victims keeper"
+            is_clean || fail "a process or a temporary folder is left without the $victims supervisor"
         fi
     done
     # Both at once. More output than a pipe holds gets through only once ringcheck is watching.

@@ -51,7 +51,7 @@ static void find_ds(const rc_kernel *kernel, const rc_site *site, rc_keys keys, 
     rc_kernel_round_if(kernel, style->rounds_dp, ds + band.lo, keys.count);
     rc_kernel_touch_keys(kernel, RC_AT_DP, *site, keys, ds + band.lo);
     for (int64_t j = band.lo; j < band.hi; j++)
-        ds[j] = factor * kernel->slopes[j] * p[j] * (ds[j] - delta);
+        ds[j] = factor * kernel->cap_derivatives[j] * p[j] * (ds[j] - delta);
     rc_kernel_touch_keys(kernel, RC_AT_DS, *site, keys, ds + band.lo);
     rc_kernel_round_operand(kernel, style->weights != RC_P_EXACT, ds + band.lo, keys.count);
 }

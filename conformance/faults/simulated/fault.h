@@ -61,7 +61,7 @@ typedef enum {
     RC_HEADS_AWAY,
     RC_RANKS_AWAY,
     RC_OF_LAST_CALL,
-} rc_change_kind;
+} rc_change_type;
 
 /* A backward is often two kernels, which each compute P and dS. */
 enum { RC_IN_FORWARD = 1, RC_IN_DQ = 2, RC_IN_DK_DV = 4, RC_IN_BACKWARD = RC_IN_DQ | RC_IN_DK_DV };
@@ -75,7 +75,7 @@ typedef struct {
 
 typedef struct {
     rc_quantity quantity;
-    rc_change_kind change;
+    rc_change_type change;
     double by;
 
     /* Each is everywhere if it is left 0. Rows are those of a rank. */

@@ -8,7 +8,7 @@
 typedef struct {
     const rc_case *c;
     const rc_layout *layout;
-    const rc_seating *seating;
+    const rc_mask_index *mask_index;
     rc_style style;
     rc_kernel_fault fault;
     int64_t dim, v_dim;
@@ -16,7 +16,7 @@ typedef struct {
     const rc_tensors *last_call; /* likewise, if the fault needs it */
 
     /* One value for each key of a block. */
-    float *scores, *seen, *slopes, *p, *rounded_p, *ds;
+    float *scores, *seen, *cap_derivatives, *p, *rounded_p, *ds;
     /* One row for each: as the products take them, and the block's gradients. */
     float *k, *v, *dk, *dv;
     /* Each query's partial result of each turn. */
@@ -61,7 +61,8 @@ float rc_kernel_k_factor(const rc_kernel *kernel, const rc_site *site);
  * key `keys.first`. */
 rc_band rc_kernel_mask(const rc_kernel *kernel, const rc_site *site, rc_keys keys);
 
-/* Fills q as an operand, and `scores` and `slopes` within the band. Scores are not masked yet. */
+/* Fills q as an operand, and `scores` and `cap_derivatives` within the band. Scores are not masked
+ * yet. */
 void rc_kernel_score(const rc_kernel *kernel, const rc_site *site, rc_keys keys, rc_band band,
                      float *q);
 float rc_kernel_masked(const rc_kernel *kernel, const rc_site *site, int64_t index);

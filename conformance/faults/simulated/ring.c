@@ -34,12 +34,12 @@ static bool alloc_scratch(rc_kernel *k, rc_pool *pool) {
     const struct {
         float **list;
         int64_t count;
-    } lists[] = {{&k->scores, keys},       {&k->seen, keys},
-                 {&k->slopes, keys},       {&k->p, keys},
-                 {&k->rounded_p, keys},    {&k->ds, keys},
-                 {&k->k, keys * k->dim},   {&k->v, keys * k->v_dim},
-                 {&k->dk, keys * k->dim},  {&k->dv, keys * k->v_dim},
-                 {&k->lses, rows * turns}, {&k->outs, rows * turns * k->v_dim}};
+    } lists[] = {{&k->scores, keys},          {&k->seen, keys},
+                 {&k->cap_derivatives, keys}, {&k->p, keys},
+                 {&k->rounded_p, keys},       {&k->ds, keys},
+                 {&k->k, keys * k->dim},      {&k->v, keys * k->v_dim},
+                 {&k->dk, keys * k->dim},     {&k->dv, keys * k->v_dim},
+                 {&k->lses, rows * turns},    {&k->outs, rows * turns * k->v_dim}};
     for (int i = 0; i < RC_COUNT(lists); i++)
         *lists[i].list = rc_pool_alloc(pool, lists[i].count, sizeof(float));
     return !pool->exhausted;
@@ -98,10 +98,10 @@ static rc_status run_last_call(rc_kernel *kernel, rc_pool *pool, rc_error *err) 
 static rc_status simulate(const rc_simulation *simulation, const rc_plan *plan,
                           const rc_tensors *shards, rc_pool *pool, rc_error *err) {
     const rc_case *c = &plan->c;
-    rc_seating seating;
+    rc_mask_index mask_index;
     rc_kernel kernel = {c,
                         &plan->layout,
-                        &seating,
+                        &mask_index,
                         simulation->style,
                         simulation->fault,
                         c->head_dim,
@@ -109,7 +109,7 @@ static rc_status simulate(const rc_simulation *simulation, const rc_plan *plan,
                         .ranks = widened(c, shards, pool)};
     if (!kernel.ranks)
         return RC_OUT_OF_MEMORY(err);
-    RC_TRY(rc_seating_make(c, pool, &seating, err));
+    RC_TRY(rc_mask_index_make(c, pool, &mask_index, err));
     if (kernel.fault.change == RC_OF_LAST_CALL || kernel.fault.quantity == RC_AT_SUMS_NOT_CLEARED)
         RC_TRY(run_last_call(&kernel, pool, err));
     RC_TRY(run_passes(&kernel, err));

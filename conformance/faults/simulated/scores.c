@@ -12,8 +12,9 @@ rc_band rc_kernel_mask(const rc_kernel *kernel, const rc_site *site, rc_keys key
         return (rc_band){0, 0};
     const int64_t *key = kernel->layout->key_shards[site->key_rank].token + keys.first;
     for (int64_t j = 0; j < keys.count; j++)
-        kernel->seen[j] = (float)(key[j] != RC_PADDING &&
-                                  rc_seating_sees(kernel->seating, site->head, token, key[j]));
+        kernel->seen[j] =
+            (float)(key[j] != RC_PADDING &&
+                    rc_mask_index_sees(kernel->mask_index, site->head, token, key[j]));
     rc_kernel_touch_keys(kernel, RC_AT_MASK, *site, keys, kernel->seen);
     rc_band band = {0, keys.count};
     if (kernel->style.finite_mask)
@@ -28,7 +29,7 @@ rc_band rc_kernel_mask(const rc_kernel *kernel, const rc_site *site, rc_keys key
                : (rc_band){band.lo / tile * tile, rc_min(rc_round_up(band.hi, tile), keys.count)};
 }
 
-static float capped(const rc_kernel *kernel, float score, float *slope) {
+static float capped(const rc_kernel *kernel, float score, float *cap_derivative) {
     bool narrow = kernel->style.scores == RC_SCORES_INPUT;
     float cap = (float)kernel->c->softcap, t = score / cap;
     rc_kernel_round_if(kernel, narrow, &t, 1);
@@ -36,7 +37,7 @@ static float capped(const rc_kernel *kernel, float score, float *slope) {
     if (kernel->style.exp == RC_EXP_CUBIC && kernel->c->dtype != RC_FP32)
         t *= 1 - 0x1p-12F * (1 + cosf(50 * t)) * (1 - t * t);
     rc_kernel_round_if(kernel, narrow, &t, 1);
-    *slope = 1 - t * t;
+    *cap_derivative = 1 - t * t;
     score = cap * t;
     rc_kernel_round_if(kernel, narrow, &score, 1);
     return score;
@@ -48,7 +49,7 @@ void rc_kernel_score(const rc_kernel *kernel, const rc_site *site, rc_keys keys,
     float factor = rc_kernel_q_factor(kernel, site),
           carried = factor * rc_kernel_k_factor(kernel, site);
     float rest = carried == 0 ? 1 : (float)kernel->c->scale / carried;
-    float *scores = kernel->scores + band.lo, *slopes = kernel->slopes + band.lo;
+    float *scores = kernel->scores + band.lo, *cap_derivatives = kernel->cap_derivatives + band.lo;
     keys = (rc_keys){keys.first + band.lo, band.hi - band.lo};
     rc_kernel_read(kernel, RC_AT_Q, site, q);
     rc_kernel_round_if(kernel, style->scaling == RC_SCALE_Q_BY_ROUNDED, &factor, 1);
@@ -56,7 +57,7 @@ void rc_kernel_score(const rc_kernel *kernel, const rc_site *site, rc_keys keys,
     rc_kernel_round_operand(kernel, factor != 1, q, kernel->dim);
     for (int64_t j = 0; j < keys.count; j++) {
         scores[j] = rc_kernel_dot(q, kernel->k + (band.lo + j) * kernel->dim, kernel->dim);
-        slopes[j] = 1;
+        cap_derivatives[j] = 1;
     }
     rc_kernel_touch_keys(kernel, RC_AT_PRODUCTS, *site, keys, scores);
     bool narrow = style->scores == RC_SCORES_INPUT;
@@ -65,7 +66,7 @@ void rc_kernel_score(const rc_kernel *kernel, const rc_site *site, rc_keys keys,
     rc_kernel_multiply(scores, caps_first ? 1 : rest, keys.count);
     rc_kernel_round_if(kernel, narrow, scores, keys.count);
     for (int64_t j = 0; kernel->c->softcap > 0 && j < keys.count; j++)
-        scores[j] = capped(kernel, scores[j], &slopes[j]) * (caps_first ? rest : 1);
+        scores[j] = capped(kernel, scores[j], &cap_derivatives[j]) * (caps_first ? rest : 1);
     rc_kernel_touch_keys(kernel, RC_AT_SCORES, *site, keys, scores);
 }
 
@@ -74,7 +75,7 @@ float rc_kernel_masked(const rc_kernel *kernel, const rc_site *site, int64_t ind
         return kernel->scores[index];
     if (kernel->fault.quantity == RC_AT_CAP_AFTER_MASK &&
         rc_kernel_fault_strikes(&kernel->fault, RC_AT_CAP_AFTER_MASK, site, false)) {
-        kernel->slopes[index] = 0;
+        kernel->cap_derivatives[index] = 0;
         return -(float)kernel->c->softcap;
     }
     return kernel->style.finite_mask ? finite_mask_value : -INFINITY;

@@ -38,7 +38,7 @@ static rc_status append_lengths(const rc_role *list, const double *values, int64
                                 int64_t end, int64_t *lengths, int64_t *count, int64_t *total,
                                 rc_error *err) {
     const char *name = list->stored.name;
-    bool offsets = list->kind != RC_ROLE_LENGTHS;
+    bool offsets = list->category != RC_ROLE_LENGTHS;
     /* NeMo and TransformerEngine fill a list up to its fixed size with -1. */
     while (end > first + 1 && values[end - 1] == -1)
         end--;
@@ -62,7 +62,7 @@ static rc_status append_lengths(const rc_role *list, const double *values, int64
 
 rc_status rc_borders_read_list(const rc_role *list, rc_pool *pool, rc_sequences *s, rc_error *err) {
     const rc_stored_tensor *t = &list->stored;
-    int64_t extra = list->kind != RC_ROLE_LENGTHS;
+    int64_t extra = list->category != RC_ROLE_LENGTHS;
     bool by_sample = t->axes == 2 && t->shape[0] == s->samples;
     int64_t rows = by_sample ? s->samples : 1, width = t->elements / rows;
     if ((t->axes > 1 && !by_sample) || width <= extra || t->elements > RC_MAX_SEQUENCES + extra)

@@ -10,7 +10,7 @@
 /* From RC_SINKS on. */
 static const struct {
     const char *name;
-    rc_role_kind kind;
+    rc_role_type category;
     bool of_keys;
 } further_roles[] = {
     {"sinks", RC_ROLE_INPUT, false},
@@ -46,27 +46,27 @@ typedef struct {
     rc_user_files *files;
     rc_notes *notes;
     const char *mapped[RC_ROLES]; /* the name that --names gives a role, or NULL */
-} casting;
+} role_assignment;
 
 rc_status rc_user_file_blame(const rc_user_file *file, rc_status status, rc_error *err) {
     return status == RC_OK ? RC_OK : RC_FAIL(err, status, "%s: %s", file->path, err->message);
 }
 
-rc_fate rc_user_file_fate(const rc_user_file *file, const char *name) {
-    return (rc_fate)json_integer_value(json_object_get(file->fates, name));
+rc_use rc_user_file_fate(const rc_user_file *file, const char *name) {
+    return (rc_use)json_integer_value(json_object_get(file->uses, name));
 }
 
-const rc_role *rc_user_files_next(const rc_user_files *files, rc_role_kind kind, bool of_keys,
+const rc_role *rc_user_files_next(const rc_user_files *files, rc_role_type category, bool of_keys,
                                   const rc_role *after) {
     for (const rc_role *role = after ? after + 1 : files->roles; role < files->roles + RC_ROLES;
          role++)
-        if (role->file && role->kind == kind && role->of_keys == of_keys)
+        if (role->file && role->category == category && role->of_keys == of_keys)
             return role;
     return NULL;
 }
 
-static void set_fate(rc_user_file *file, const char *name, rc_fate fate) {
-    json_object_set_new(file->fates, name, json_integer(fate));
+static void set_fate(rc_user_file *file, const char *name, rc_use use) {
+    json_object_set_new(file->uses, name, json_integer(use));
 }
 
 static bool holds(const rc_user_file *file, const char *name) {
@@ -74,7 +74,7 @@ static bool holds(const rc_user_file *file, const char *name) {
 }
 
 static bool holds_free(const rc_user_file *file, const char *name) {
-    return holds(file, name) && rc_user_file_fate(file, name) == RC_FATE_UNKNOWN;
+    return holds(file, name) && rc_user_file_fate(file, name) == RC_USE_UNKNOWN;
 }
 
 static rc_status check_is_held(const rc_user_files *files, const char *flag, const char *name,
@@ -100,12 +100,12 @@ static const char *take_item(const char **list, const char *ends, rc_pool *pool)
     return item;
 }
 
-static rc_status read_ignore(const casting *x, rc_error *err) {
+static rc_status read_ignore(const role_assignment *x, rc_error *err) {
     for (const char *list = x->request->ignore; list;) {
         const char *name = take_item(&list, ",", x->notes->pool);
         RC_TRY(check_is_held(x->files, "--ignore", name, err));
         for (int i = 0; i < x->files->count; i++)
-            set_fate(&x->files->each[i], name, RC_FATE_IGNORED);
+            set_fate(&x->files->each[i], name, RC_USE_IGNORED);
     }
     return RC_OK;
 }
@@ -123,7 +123,7 @@ static rc_status find_role(const rc_user_files *files, const char *name, int *ro
                    known.message);
 }
 
-static rc_status read_names(casting *x, rc_error *err) {
+static rc_status read_names(role_assignment *x, rc_error *err) {
     for (const char *list = x->request->names; list;) {
         const char *item = take_item(&list, ",", x->notes->pool), *name = item;
         const char *role_name = take_item(&name, "=", x->notes->pool);
@@ -136,41 +136,41 @@ static rc_status read_names(casting *x, rc_error *err) {
         if (x->mapped[role] && strcmp(x->mapped[role], name) != 0)
             return RC_FAIL(err, RC_INVALID, "--names: %s is given twice, as %s and as %s",
                            role_name, x->mapped[role], name);
-        if (rc_user_file_fate(x->files->in, name) == RC_FATE_IGNORED)
+        if (rc_user_file_fate(x->files->in, name) == RC_USE_IGNORED)
             return RC_FAIL(err, RC_INVALID, "\"%s\" is given to both --names and --ignore", name);
         x->mapped[role] = name;
     }
     return RC_OK;
 }
 
-static rc_fate fate_of_role(const casting *x, int role) {
+static rc_use fate_of_role(const role_assignment *x, int role) {
     if (x->request->forward_only && (role == RC_DOUT || (role >= RC_DQ && role <= RC_DSINKS)))
-        return RC_FATE_BACKWARD;
+        return RC_USE_BACKWARD;
     if ((role == RC_SINKS || role == RC_DSINKS) &&
         json_is_false(json_object_get(x->request->keys, "sinks")))
-        return RC_FATE_NO_SINKS;
-    return x->files->roles[role].kind == RC_ROLE_RESULT && !x->files->got ? RC_FATE_SPARE
-                                                                          : RC_FATE_READ;
+        return RC_USE_NO_SINKS;
+    return x->files->roles[role].category == RC_ROLE_RESULT && !x->files->got ? RC_USE_SPARE
+                                                                              : RC_USE_READ;
 }
 
 /* An input may lie in either file. A result among the inputs may be what the user expected, and not
  * what they got, so it is judged only if --names asks for it. */
-static void fill_role(const casting *x, int index) {
+static void fill_role(const role_assignment *x, int index) {
     rc_role *role = &x->files->roles[index];
     const char *mapped = x->mapped[index], *name = mapped ? mapped : role->name;
-    bool of_got = role->kind == RC_ROLE_RESULT && x->files->got;
+    bool of_got = role->category == RC_ROLE_RESULT && x->files->got;
     rc_user_file *home = of_got ? x->files->got : x->files->in, *file = home;
     bool (*offers)(const rc_user_file *, const char *) = mapped ? holds : holds_free;
     if (!offers(file, name))
         file = of_got ? x->files->in : x->files->got;
     if (!offers(file, name))
         return;
-    rc_fate fate = fate_of_role(x, index);
-    if (fate == RC_FATE_READ && of_got && file != home && !mapped)
-        fate = RC_FATE_MISPLACED;
-    if (rc_user_file_fate(file, name) != RC_FATE_READ)
-        set_fate(file, name, fate);
-    if (fate != RC_FATE_READ && fate != RC_FATE_SPARE)
+    rc_use use = fate_of_role(x, index);
+    if (use == RC_USE_READ && of_got && file != home && !mapped)
+        use = RC_USE_MISPLACED;
+    if (rc_user_file_fate(file, name) != RC_USE_READ)
+        set_fate(file, name, use);
+    if (use != RC_USE_READ && use != RC_USE_SPARE)
         return;
     role->file = file;
     role->stored = rc_safetensors_find(&file->data, name);
@@ -196,23 +196,24 @@ static rc_status compare_copy(const rc_role *role, const rc_user_file *other, rc
 }
 
 /* Accounts for a second tensor of the role's name. */
-static rc_status settle_copy(const casting *x, int index, rc_user_file *file, rc_error *err) {
+static rc_status settle_copy(const role_assignment *x, int index, rc_user_file *file,
+                             rc_error *err) {
     const rc_role *role = &x->files->roles[index];
     const char *name = x->mapped[index] ? x->mapped[index] : role->name;
     if (!holds_free(file, name))
         return RC_OK;
-    rc_fate fate = fate_of_role(x, index);
-    if (fate == RC_FATE_READ && role->kind == RC_ROLE_RESULT)
-        fate = RC_FATE_SPARE;
-    set_fate(file, name, fate);
+    rc_use use = fate_of_role(x, index);
+    if (use == RC_USE_READ && role->category == RC_ROLE_RESULT)
+        use = RC_USE_SPARE;
+    set_fate(file, name, use);
     rc_pool scratch = {0};
-    rc_status status = fate == RC_FATE_READ ? compare_copy(role, file, &scratch, err) : RC_OK;
+    rc_status status = use == RC_USE_READ ? compare_copy(role, file, &scratch, err) : RC_OK;
     rc_pool_free(&scratch);
     return rc_user_file_blame(file, status, err);
 }
 
 /* Mapped names go first, so that one of them may be another role's own. */
-static rc_status fill_roles(const casting *x, rc_error *err) {
+static rc_status fill_roles(const role_assignment *x, rc_error *err) {
     for (int role = 0; role < RC_ROLES; role++)
         if (x->mapped[role])
             fill_role(x, role);
@@ -228,7 +229,7 @@ static rc_status fill_roles(const casting *x, rc_error *err) {
 static rc_status open_file(const char *path, rc_user_files *files, rc_user_file **file,
                            rc_error *err) {
     *file = &files->each[files->count++];
-    **file = (rc_user_file){path, .fates = json_object()};
+    **file = (rc_user_file){path, .uses = json_object()};
     return rc_user_file_blame(*file, rc_safetensors_open(path, &(*file)->data, err), err);
 }
 
@@ -243,16 +244,16 @@ rc_status rc_user_files_open(const rc_user_request *request, rc_notes *notes, rc
     *files = (rc_user_files){0};
     for (int t = 0; t < RC_ALL_TENSORS; t++)
         files->roles[t] =
-            (rc_role){rc_tensor_names[t], .kind = t < RC_OUT ? RC_ROLE_INPUT : RC_ROLE_RESULT};
+            (rc_role){rc_tensor_names[t], .category = t < RC_OUT ? RC_ROLE_INPUT : RC_ROLE_RESULT};
     for (int i = 0; i < RC_COUNT(further_roles); i++)
-        files->roles[RC_SINKS + i] = (rc_role){further_roles[i].name, further_roles[i].kind,
+        files->roles[RC_SINKS + i] = (rc_role){further_roles[i].name, further_roles[i].category,
                                                .of_keys = further_roles[i].of_keys};
     RC_TRY(open_file(request->in, files, &files->in, err));
     if (request->got && is_same_file(request->in, request->got))
         files->got = files->in;
     else if (request->got)
         RC_TRY(open_file(request->got, files, &files->got, err));
-    casting x = {request, files, .notes = notes};
+    role_assignment x = {request, files, .notes = notes};
     RC_TRY(read_ignore(&x, err));
     RC_TRY(read_names(&x, err));
     return fill_roles(&x, err);
@@ -261,7 +262,7 @@ rc_status rc_user_files_open(const rc_user_request *request, rc_notes *notes, rc
 void rc_user_files_close(rc_user_files *files) {
     for (int i = 0; i < files->count; i++) {
         rc_safetensors_close(&files->each[i].data);
-        json_decref(files->each[i].fates);
+        json_decref(files->each[i].uses);
     }
     files->count = 0;
 }

@@ -17,20 +17,20 @@ typedef struct {
 
 /* Why a tensor is read, or is not. */
 typedef enum {
-    RC_FATE_UNKNOWN, /* it has no role */
-    RC_FATE_READ,
-    RC_FATE_IGNORED,
-    RC_FATE_BACKWARD,  /* under --forward-only */
-    RC_FATE_NO_SINKS,  /* under --no-sinks */
-    RC_FATE_SPARE,     /* a result among the inputs, which is not the one to judge */
-    RC_FATE_MISPLACED, /* a result that is among the inputs only */
+    RC_USE_UNKNOWN, /* it has no role */
+    RC_USE_READ,
+    RC_USE_IGNORED,
+    RC_USE_BACKWARD,  /* under --forward-only */
+    RC_USE_NO_SINKS,  /* under --no-sinks */
+    RC_USE_SPARE,     /* a result among the inputs, which is not the one to judge */
+    RC_USE_MISPLACED, /* a result that is among the inputs only */
     RC_FATES,
-} rc_fate;
+} rc_use;
 
 typedef struct {
     const char *path;
     rc_safetensors data;
-    json_t *fates; /* by name; RC_FATE_UNKNOWN is left out */
+    json_t *uses; /* by name; RC_USE_UNKNOWN is left out */
 } rc_user_file;
 
 typedef enum {
@@ -43,11 +43,11 @@ typedef enum {
     RC_ROLE_SEGMENTS,
     RC_ROLE_POSITIONS,
     RC_ROLE_TOKENS,
-} rc_role_kind;
+} rc_role_type;
 
 typedef struct {
     const char *name;
-    rc_role_kind kind;
+    rc_role_type category;
     bool of_keys;             /* for those that place sequences */
     const rc_user_file *file; /* NULL if no tensor has this role, or a flag leaves it out */
     rc_stored_tensor stored;
@@ -68,11 +68,11 @@ rc_status rc_user_files_open(const rc_user_request *request, rc_notes *notes, rc
                              rc_error *err);
 void rc_user_files_close(rc_user_files *files);
 
-rc_fate rc_user_file_fate(const rc_user_file *file, const char *name);
+rc_use rc_user_file_fate(const rc_user_file *file, const char *name);
 
 /* The filled role of that kind and side which follows `after`, or the first if that is NULL. NULL
  * at the end. */
-const rc_role *rc_user_files_next(const rc_user_files *files, rc_role_kind kind, bool of_keys,
+const rc_role *rc_user_files_next(const rc_user_files *files, rc_role_type category, bool of_keys,
                                   const rc_role *after);
 
 /* Puts the file's path before the message, unless the status is RC_OK. */

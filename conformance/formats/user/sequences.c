@@ -14,8 +14,8 @@ typedef struct {
     rc_sequences *s;
 } side;
 
-static const rc_role *next(const side *x, rc_role_kind kind, const rc_role *after) {
-    return rc_user_files_next(x->files, kind, x->of_keys, after);
+static const rc_role *next(const side *x, rc_role_type category, const rc_role *after) {
+    return rc_user_files_next(x->files, category, x->of_keys, after);
 }
 
 static rc_status offer_ignore(const rc_role *role, rc_status status, rc_error *err) {
@@ -82,8 +82,8 @@ static rc_status merge_list(const side *x, const rc_role *list, rc_sequences *li
 /* What the side's offsets and lengths say. Under a flag, they need not even be sound. */
 static rc_status read_lists(const side *x, rc_sequences *listed, rc_error *err) {
     *listed = (rc_sequences){x->s->samples, x->s->length, .batched = x->s->batched};
-    for (rc_role_kind kind = RC_ROLE_OFFSETS; kind <= RC_ROLE_LENGTHS; kind++)
-        for (const rc_role *list = NULL; (list = next(x, kind, list));) {
+    for (rc_role_type category = RC_ROLE_OFFSETS; category <= RC_ROLE_LENGTHS; category++)
+        for (const rc_role *list = NULL; (list = next(x, category, list));) {
             rc_status status = merge_list(x, list, listed, err);
             if (status == RC_INVALID && x->s->lengths)
                 rc_notes_add(x->notes, "the given %s override %s: %s", x->s->origin,
@@ -236,7 +236,7 @@ static rc_status infer_padding(const side *x, rc_error *err) {
 
 static rc_status merge_ids(const side *x, const rc_role *ids, bool cached, rc_error *err) {
     rc_sequences found = *x->s;
-    bool segments = ids->kind == RC_ROLE_SEGMENTS;
+    bool segments = ids->category == RC_ROLE_SEGMENTS;
     RC_TRY(segments ? rc_ids_read_segments(ids, x->notes->pool, &found, err)
                     : rc_ids_read_positions(ids, x->notes, &found, err));
     if (!x->s->lengths && found.count > found.samples)
@@ -262,8 +262,8 @@ static rc_status settle(const side *x, bool cached, rc_error *err) {
     RC_TRY(infer_padding(x, err));
     if (x->s->lengths)
         RC_TRY(check_fit(x->s, x->of_keys ? "k" : "q", err));
-    for (rc_role_kind kind = RC_ROLE_SEGMENTS; kind <= RC_ROLE_POSITIONS; kind++)
-        for (const rc_role *ids = NULL; (ids = next(x, kind, ids));)
+    for (rc_role_type category = RC_ROLE_SEGMENTS; category <= RC_ROLE_POSITIONS; category++)
+        for (const rc_role *ids = NULL; (ids = next(x, category, ids));)
             RC_TRY(offer_ignore(ids, merge_ids(x, ids, cached, err), err));
     const rc_role *mask = next(x, RC_ROLE_MASK, NULL);
     if (mask && !x->s->batched)

@@ -18,8 +18,8 @@ static rc_status check_role(const rc_user_files *files, int index, rc_error *err
         return rc_user_file_blame(role->file, rc_stored_check_type(&role->stored, err), err);
     return RC_FAIL(
         err, RC_INVALID, "%s: no tensor \"%s\"; if it has another name, give --names %s=NAME%s",
-        (role->kind == RC_ROLE_RESULT ? files->got : files->in)->path, role->name, role->name,
-        role->kind == RC_ROLE_RESULT && index >= RC_DQ
+        (role->category == RC_ROLE_RESULT ? files->got : files->in)->path, role->name, role->name,
+        role->category == RC_ROLE_RESULT && index >= RC_DQ
             ? "; gradients may be missing only under --forward-only"
             : "");
 }

@@ -10,23 +10,23 @@
 #include <stdlib.h>
 #include <string.h>
 
-static rc_status list_fate(const rc_user_file *file, rc_fate fate, rc_notes *notes, rc_error *err) {
-    static const char *const reasons[RC_FATES] = {[RC_FATE_IGNORED] = ", under --ignore",
-                                                  [RC_FATE_BACKWARD] = ", under --forward-only",
-                                                  [RC_FATE_NO_SINKS] = ", under --no-sinks",
-                                                  [RC_FATE_SPARE] = ", as results among inputs"};
+static rc_status list_fate(const rc_user_file *file, rc_use use, rc_notes *notes, rc_error *err) {
+    static const char *const reasons[RC_FATES] = {[RC_USE_IGNORED] = ", under --ignore",
+                                                  [RC_USE_BACKWARD] = ", under --forward-only",
+                                                  [RC_USE_NO_SINKS] = ", under --no-sinks",
+                                                  [RC_USE_SPARE] = ", as results among inputs"};
     char *names = NULL;
     size_t length = 0;
     FILE *stream = open_memstream(&names, &length);
     if (!stream)
         return RC_OUT_OF_MEMORY(err);
     for (const char *name = NULL; (name = rc_safetensors_next(&file->data, name));)
-        if (rc_user_file_fate(file, name) == fate)
+        if (rc_user_file_fate(file, name) == use)
             fprintf(stream, ", %s", rc_stored_name(name).text);
     bool complete = !ferror(stream);
     complete &= fclose(stream) == 0 && names;
     if (complete && length > 0)
-        rc_notes_add(notes, "not read from %s%s:%s", file->path, reasons[fate] ? reasons[fate] : "",
+        rc_notes_add(notes, "not read from %s%s:%s", file->path, reasons[use] ? reasons[use] : "",
                      names + 1);
     free(names);
     return complete ? RC_OK : RC_OUT_OF_MEMORY(err);
@@ -34,9 +34,9 @@ static rc_status list_fate(const rc_user_file *file, rc_fate fate, rc_notes *not
 
 rc_status rc_unread_list(const rc_user_files *files, rc_notes *notes, rc_error *err) {
     for (int i = 0; i < files->count; i++)
-        for (rc_fate fate = 0; fate < RC_FATES; fate++)
-            if (fate != RC_FATE_READ)
-                RC_TRY(list_fate(&files->each[i], fate, notes, err));
+        for (rc_use use = 0; use < RC_FATES; use++)
+            if (use != RC_USE_READ)
+                RC_TRY(list_fate(&files->each[i], use, notes, err));
     return RC_OK;
 }
 
@@ -67,9 +67,9 @@ typedef struct {
     const rc_user_file *file;
     rc_stored_tensor t;
     char words[256]; /* the name's end in lower case, with '_' around each word */
-} suspect;
+} unread_tensor;
 
-static void spell(suspect *s) {
+static void spell(unread_tensor *s) {
     const char *name = s->t.name;
     size_t length = strlen(name), room = (sizeof s->words - 3) / 2, used = 0;
     s->words[used++] = '_';
@@ -84,7 +84,7 @@ static void spell(suspect *s) {
 }
 
 /* Whether the name has any of the parts, which spaces separate. */
-static bool says(const suspect *s, const char *parts) {
+static bool says(const unread_tensor *s, const char *parts) {
     for (size_t length; *parts; parts += length + (parts[length] == ' ')) {
         length = strcspn(parts, " ");
         if (memmem(s->words, strlen(s->words), parts, length))
@@ -94,7 +94,7 @@ static bool says(const suspect *s, const char *parts) {
 }
 
 /* What is saved beside attention's tensors, and is known not to reach it. */
-static bool is_bystander(const suspect *s) {
+static bool is_bystander(const unread_tensor *s) {
     if (s->t.elements == 1)
         return says(s, "_max_seq _max_len _loss_ _step_ _steps_ _epoch_ _iter _seed_ _rank_ "
                        "_world_ _layer_id _version_ _philox_ _batch_size_ _num_items_ _cp_size_ "
@@ -107,7 +107,7 @@ static bool is_bystander(const suspect *s) {
            strcmp(last, "shift_labels") == 0;
 }
 
-static concern concern_by_name(const suspect *s) {
+static concern concern_by_name(const unread_tensor *s) {
     if (says(s, "_lse_ logsumexp"))
         return LSE;
     if (says(s, "sink"))
@@ -139,11 +139,11 @@ static bool counts_heads(const rc_user_tensors *u, int64_t size) {
 typedef struct {
     int axes, rows, heads, other;
     int64_t other_size;
-} census;
+} axis_counts;
 
-static census count_axes(const suspect *s) {
+static axis_counts count_axes(const unread_tensor *s) {
     const rc_user_tensors *u = s->user;
-    census found = {0};
+    axis_counts found = {0};
     int64_t rest = s->t.elements;
     /* The axes that the shape leaves out count as one. */
     for (int64_t axis = 0; rest > 1; axis++) {
@@ -166,7 +166,7 @@ static census count_axes(const suspect *s) {
 
 /* Among the results, heads and channels may have been merged. Among the inputs, that is a hidden
  * state. The gradients of k and v, or of all three, may be one tensor. */
-static bool is_like_rows(const suspect *s) {
+static bool is_like_rows(const unread_tensor *s) {
     int64_t stacked = 0;
     for (int t = RC_DOUT; t >= RC_Q; t--) {
         const rc_stored_tensor like = rc_user_rows_shape(s->user, t);
@@ -182,13 +182,13 @@ static bool is_like_rows(const suspect *s) {
 
 /* Beside a dout, such an input is some other activation. Under --forward-only it is taken for a
  * gradient. */
-static concern concern_of_rows(const suspect *s) {
+static concern concern_of_rows(const unread_tensor *s) {
     bool matters = !s->files->roles[RC_DOUT].file || s->file == s->files->got;
     return matters && !s->request->forward_only ? ROWS : HARMLESS;
 }
 
 /* Floats that add up to the rows, or end in their number, may be lengths or offsets. */
-static bool is_list_of_borders(const suspect *s) {
+static bool is_list_of_borders(const unread_tensor *s) {
     const rc_user_tensors *u = s->user;
     rc_pool scratch = {0};
     rc_error unreadable;
@@ -213,8 +213,8 @@ static bool is_rounded_up(int64_t size, int64_t length) {
 
 /* A mask, a bias, slopes and lse run over samples, heads and rows alone. Beside the heads, one more
  * axis may be the longest length, or a table's distances. */
-static concern concern_of_floats(const suspect *s) {
-    census found = count_axes(s);
+static concern concern_of_floats(const unread_tensor *s) {
+    axis_counts found = count_axes(s);
     if (found.other == 1 && found.axes > 1 &&
         is_rounded_up(found.other_size, s->user->keys.length)) {
         found.other--;
@@ -235,7 +235,7 @@ static concern concern_of_floats(const suspect *s) {
 }
 
 /* By chance, a bias or an lse may have as many elements as q. */
-static bool could_be_other_than_rows(const suspect *s) {
+static bool could_be_other_than_rows(const unread_tensor *s) {
     const int64_t *end = s->t.shape + rc_min(s->t.axes, RC_MAX_AXES);
     return s->t.axes > RC_MAX_AXES || s->t.axes < 2 ||
            s->t.elements == rc_user_rows_shape(s->user, RC_LSE).elements ||
@@ -243,7 +243,7 @@ static bool could_be_other_than_rows(const suspect *s) {
 }
 
 /* Any integers could be borders, a mask or a table of blocks. */
-static concern concern_of(suspect *s) {
+static concern concern_of(unread_tensor *s) {
     spell(s);
     if (s->t.elements == 0 || is_bystander(s))
         return HARMLESS;
@@ -257,7 +257,7 @@ static concern concern_of(suspect *s) {
     return concern_of_floats(s);
 }
 
-static void describe(const suspect *s, concern found, rc_error *err) {
+static void describe(const unread_tensor *s, concern found, rc_error *err) {
     const rc_name_text name = rc_stored_name(s->t.name), type = rc_stored_name(s->t.type);
     const char *role = found == MISPLACED ? name.text : concerns[found].role;
     rc_error_set(err, "%s: \"%s\", %.20s %s, was not read, and %s give", s->file->path, name.text,
@@ -273,11 +273,12 @@ rc_status rc_unread_check(const rc_user_request *request, const rc_user_files *f
     int64_t count = 0;
     for (const rc_user_file *file = files->each; file < files->each + files->count; file++)
         for (const char *name = NULL; (name = rc_safetensors_next(&file->data, name));) {
-            rc_fate fate = rc_user_file_fate(file, name);
-            suspect s = {request, files, user, file, .t = rc_safetensors_find(&file->data, name)};
-            concern found = fate == RC_FATE_MISPLACED ? MISPLACED
-                            : fate == RC_FATE_UNKNOWN ? concern_of(&s)
-                                                      : HARMLESS;
+            rc_use use = rc_user_file_fate(file, name);
+            unread_tensor s = {request, files, user, file,
+                               .t = rc_safetensors_find(&file->data, name)};
+            concern found = use == RC_USE_MISPLACED ? MISPLACED
+                            : use == RC_USE_UNKNOWN ? concern_of(&s)
+                                                    : HARMLESS;
             if (found == HARMLESS)
                 continue;
             if (count++ == 0)

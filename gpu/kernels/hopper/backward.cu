@@ -21,7 +21,7 @@ struct Shape {
                          QUERIES = DIM == 64 ? 128 : 80; /* all that fit registers */
     using Keys = Panels<KEYS, DIM>;
     using Queries = Panels<QUERIES, DIM>;
-    using Slopes = Panels<QUERIES, KEYS>;
+    using Ds = Panels<QUERIES, KEYS>;
 
     /* A group has 64 columns of dQ: all rows of its half, or if there are no more, half the rows.
      */
@@ -68,14 +68,14 @@ struct Shifts {
 };
 
 template <typename S>
-struct Room {
+struct SharedStorage {
     using DqQueue = Queue<typename S::Dq, 1>;
     Arena arena;
     Tasks tasks{arena, MEMBERS + (S::DQ ? 3 : 1)};
     Queue<typename S::Keys, 1> k{arena, 1, MEMBERS}, v{arena, 1, MEMBERS};
     Queue<typename S::Queries, 2> q{arena, 1, MEMBERS}, dout{arena, 1, MEMBERS};
     Queue<Shifts<S::QUERIES>, 2, BY_LANE> shifts{arena, 1, MEMBERS};
-    Queue<typename S::Slopes, 2> slopes{arena, MEMBERS, MEMBERS};
+    Queue<typename S::Ds, 2> ds{arena, MEMBERS, MEMBERS};
     DqQueue first_dq{arena, 4, 1}, second_dq{arena, 4, 1};
 
     RC_DEVICE DqQueue dq(int group) const {
@@ -92,20 +92,20 @@ RC_DEVICE void each_step(const Task &task, Step step) {
 
 /* The first queries go before the keys, as their place is free sooner. */
 template <typename S>
-RC_DEVICE void load_tiles(const Arguments &a, const Task &task, Room<S> &room) {
+RC_DEVICE void load_tiles(const Arguments &a, const Task &task, SharedStorage<S> &shared) {
     each_step<S>(task, [&](int query) {
-        room.q.load(a.q, query, task.head);
-        room.dout.load(a.dout, query, task.head);
+        shared.q.load(a.q, query, task.head);
+        shared.dout.load(a.dout, query, task.head);
         if (query == task.tile.any.lo) {
-            room.v.load(a.v, task.tile.first, task.kv_head);
-            room.k.load(a.k, task.tile.first, task.kv_head);
+            shared.v.load(a.v, task.tile.first, task.kv_head);
+            shared.k.load(a.k, task.tile.first, task.kv_head);
         }
     });
 }
 
 /* Not by TMA, which cannot start at just any row of these. */
 template <typename S>
-RC_DEVICE void load_shifts(const Problem &p, const Task &task, Room<S> &room) {
+RC_DEVICE void load_shifts(const Problem &p, const Task &task, SharedStorage<S> &shared) {
     constexpr int EACH = (S::QUERIES + WARP - 1) / WARP;
     each_step<S>(task, [&](int query) {
         const int64_t first = task.head * p.queries.rows + query;
@@ -116,22 +116,22 @@ RC_DEVICE void load_shifts(const Problem &p, const Task &task, Room<S> &room) {
             lse[i] = present ? load_global((const float *)p.lse + first + own) : 0;
             delta[i] = present ? load_global((const float *)p.delta + first + own) : 0;
         }
-        const auto shifts = room.shifts.reserve();
+        const auto shifts = shared.shifts.reserve();
 #pragma unroll
         for (int i = 0, own = lane_index(); i < EACH; i++, own += WARP)
             if (own < S::QUERIES) {
                 store_shared(shifts.at(shifts.LSE, own), lse[i] * LOG2_E);
                 store_shared(shifts.at(shifts.DELTA, own), delta[i]);
             }
-        room.shifts.publish();
+        shared.shifts.publish();
     });
 }
 
 template <typename S>
-RC_DEVICE void add_dq(const Arguments &a, Room<S> &room, int group) {
+RC_DEVICE void add_dq(const Arguments &a, SharedStorage<S> &shared, int group) {
     const Corner corner = S::dq_corner(group);
-    auto queue = room.dq(group);
-    room.tasks.follow([&](const Task &task) {
+    auto queue = shared.dq(group);
+    shared.tasks.follow([&](const Task &task) {
         each_step<S>(task, [&](int query) {
             queue.take().add_to(a.dq_sum, {query + corner.row, task.head, corner.col});
             wait_boxes_read();
@@ -143,37 +143,38 @@ RC_DEVICE void add_dq(const Arguments &a, Room<S> &room, int group) {
 /* A member's part in dQ: from its dS to the warp that adds its group's dQ to the sums. */
 template <rc_dtype T, typename S>
 class DqPart {
-    Room<S> &room;
-    typename Room<S>::DqQueue queue;
+    SharedStorage<S> &shared;
+    typename SharedStorage<S>::DqQueue queue;
     Member member;
 
   public:
     using Part = Sums<16, S::DQ_ROWS>;
 
-    RC_DEVICE DqPart(Room<S> &in, Member of) : room(in), queue(in.dq(of.group())), member(of) {}
+    RC_DEVICE DqPart(SharedStorage<S> &in, Member of)
+        : shared(in), queue(in.dq(of.group())), member(of) {}
 
     /* Writes its 16 rows of dS^T as columns of dS. */
-    RC_DEVICE void share(const Held<S::QUERIES / 16> &slopes) {
+    RC_DEVICE void share(const Held<S::QUERIES / 16> &ds) {
         const int lane = lane_index();
         const Shared own =
-            room.slopes.reserve().at(lane % 8 + lane / 16 * 8, member.corner().row + (lane & 8));
+            shared.ds.reserve().at(lane % 8 + lane / 16 * 8, member.corner().row + (lane & 8));
 #pragma unroll
         for (int s = 0; s < S::QUERIES / 16; s++)
-            store_matrices_transposed(own + 16 * s * BOX_BYTES, slopes.step[s]);
+            store_matrices_transposed(own + 16 * s * BOX_BYTES, ds.step[s]);
         fence_async();
-        room.slopes.publish();
+        shared.ds.publish();
     }
 
     /* For the oldest step whose dQ is due, once both groups have shared their dS. */
     RC_DEVICE void start(Part &dq, typename S::Keys k) {
         const Corner corner = S::dq_corner(member.group());
         start_product<T, false>(dq.pair, k.down_columns(corner.col / GROUP_ROWS),
-                                room.slopes.take().along_rows(corner.row));
+                                shared.ds.take().along_rows(corner.row));
     }
 
     /* After the wait: writes its 16 rows of dQ^T as columns of dQ, with no bank conflicts. */
     RC_DEVICE void hand_over(const Part &dq, float scale) {
-        room.slopes.release();
+        shared.ds.release();
         const Corner own = lane_corner({member.corner().row % GROUP_ROWS, 0});
         const Shared first = queue.reserve().at(own.col, own.row);
 #pragma unroll
@@ -192,11 +193,11 @@ class DqPart {
 };
 
 template <rc_dtype T, typename S>
-RC_DEVICE void differentiate(const Problem &p, const Task &task, Room<S> &room, Member member,
-                             DqPart<T, S> &dq_part) {
+RC_DEVICE void differentiate(const Problem &p, const Task &task, SharedStorage<S> &shared,
+                             Member member, DqPart<T, S> &dq_part) {
     const int own_keys = member.group() * GROUP_ROWS;
     const rc_span plain = plain_queries<KEYS>(p, task.tile);
-    const auto k = room.k.take(), v = room.v.take();
+    const auto k = shared.k.take(), v = shared.v.take();
     Sums<16, S::DIM> dk = {}, dv = {};
     typename DqPart<T, S>::Part dq;
 
@@ -210,12 +211,12 @@ RC_DEVICE void differentiate(const Problem &p, const Task &task, Room<S> &room, 
         };
         Sums<16, S::QUERIES> s, dp;
         Pair shift[S::QUERIES / 8];
-        const auto shifts = room.shifts.take();
+        const auto shifts = shared.shifts.take();
         if constexpr (!S::CAPPED)
             shifts.read(shifts.LSE, shift); /* now, as the products will crowd shared memory */
-        const auto q = room.q.take();
+        const auto q = shared.q.take();
         start_product<T, false>(s.pair, k.along_rows(own_keys), q.along_rows());
-        const auto dout = room.dout.take();
+        const auto dout = shared.dout.take();
         start_product<T, false>(dp.pair, v.along_rows(own_keys), dout.along_rows());
 
         wait_products<1>(s.pair);
@@ -241,39 +242,39 @@ RC_DEVICE void differentiate(const Problem &p, const Task &task, Room<S> &room, 
 #pragma unroll
             for (int c = 0; c < s.ACROSS; c++)
                 for (int r = 0; r < 2; r++)
-                    dp.pair[r][c] = slope_of(s.pair[r][c], dp.pair[r][c], shift[c]);
+                    dp.pair[r][c] = ds_of(s.pair[r][c], dp.pair[r][c], shift[c]);
         }
-        room.shifts.release();
+        shared.shifts.release();
         hide(dp);
 
-        auto slopes = rounded<T>(dp), weights = rounded<T>(s);
+        auto ds = rounded<T>(dp), weights = rounded<T>(s);
         start_product<T, true>(dv.pair, weights.strips[0], dout.down_columns());
         if constexpr (S::DQ)
-            dq_part.share(slopes.strips[0]);
+            dq_part.share(ds.strips[0]);
         if (S::DQ && !(leads && query == task.tile.any.lo)) {
             dq_part.start(dq, k);
             wait_products<1>(dv.pair);
-            room.dout.release();
-            start_product<T, true>(dk.pair, slopes.strips[0], q.down_columns());
+            shared.dout.release();
+            start_product<T, true>(dk.pair, ds.strips[0], q.down_columns());
             wait_products<1>(dq.pair);
             dq_part.hand_over(dq, p.plain_scale);
             wait_products<0>(dk.pair);
         } else {
-            start_product<T, true>(dk.pair, slopes.strips[0], q.down_columns());
+            start_product<T, true>(dk.pair, ds.strips[0], q.down_columns());
             wait_products<0>(dv.pair, dk.pair);
-            room.dout.release();
+            shared.dout.release();
         }
-        room.q.release();
+        shared.q.release();
     });
 
-    room.v.release();
+    shared.v.release();
     if (S::DQ && leads) {
         dq_part.start(dq, k);
         wait_products<0>(dq.pair);
-        room.k.release();
+        shared.k.release();
         dq_part.hand_over(dq, p.plain_scale);
     } else {
-        room.k.release();
+        shared.k.release();
     }
     const Exactly<S::DIM> width;
     deliver<T, KEYS>(p, task, key_gradient(width, member.corner(), dk),
@@ -283,23 +284,24 @@ RC_DEVICE void differentiate(const Problem &p, const Task &task, Room<S> &room, 
 template <rc_dtype T, typename S>
 RC_HOPPER_KERNEL(KeyTeam::THREADS)
 void backward(const RC_IN_PLACE Arguments a) {
-    static_assert(Room<S>().arena.fits());
+    static_assert(SharedStorage<S>().arena.fits());
     const Problem &p = a.problem;
-    Room<S> room;
-    open_queues(room.tasks, room.k, room.v, room.q, room.dout, room.shifts, room.slopes,
-                room.first_dq, room.second_dq);
+    SharedStorage<S> shared;
+    open_queues(shared.tasks, shared.k, shared.v, shared.q, shared.dout, shared.shifts, shared.ds,
+                shared.first_dq, shared.second_dq);
     auto move = [&](int warp) {
         if (warp == 0)
-            room.tasks.lead(p, p.keys, a.tickets,
-                            [&](const Task &task) { load_tiles(a, task, room); });
+            shared.tasks.lead(p, p.keys, a.tickets,
+                              [&](const Task &task) { load_tiles(a, task, shared); });
         else if (warp == 1)
-            room.tasks.follow([&](const Task &task) { load_shifts(p, task, room); });
+            shared.tasks.follow([&](const Task &task) { load_shifts(p, task, shared); });
         else if (S::DQ)
-            add_dq(a, room, warp - 2);
+            add_dq(a, shared, warp - 2);
     };
     KeyTeam::split(move, [&](Member member) {
-        DqPart<T, S> dq_part(room, member);
-        room.tasks.follow([&](const Task &task) { differentiate(p, task, room, member, dq_part); });
+        DqPart<T, S> dq_part(shared, member);
+        shared.tasks.follow(
+            [&](const Task &task) { differentiate(p, task, shared, member, dq_part); });
     });
 }
 
@@ -310,9 +312,9 @@ Variant<Arguments> shaped(rc_dtype dtype) {
 }
 
 template <bool DQ>
-Variant<Arguments> choose(Form form) {
+Variant<Arguments> choose(KernelKey kernel_key) {
     return with_hopper_shape<Shapes<DQ>::template Of>(
-        form, [=](auto s) { return shaped<decltype(s)>(form.dtype); });
+        kernel_key, [=](auto s) { return shaped<decltype(s)>(kernel_key.dtype); });
 }
 
 template <typename S>
@@ -328,12 +330,12 @@ template <bool DQ>
 cudaError_t launch_problem(const Problem &p, const Chip &chip, cudaStream_t stream) {
     Arguments a = {{}, {}, {}, {}, {}, p, {}};
     RC_PASS_ON(with_hopper_shape<Shapes<DQ>::template Of>(
-        form_of(p), [&](auto s) { return make_maps<decltype(s)>(a, p); }));
+        kernel_key_of(p), [&](auto s) { return make_maps<decltype(s)>(a, p); }));
     RC_PASS_ON(make_tickets(&a.tickets, chip, task_count(p, p.keys)));
-    return choose<DQ>(form_of(p)).launch(a.tickets.blocks, stream, a);
+    return choose<DQ>(kernel_key_of(p)).launch(a.tickets.blocks, stream, a);
 }
 
-int tile_rows(Form, const Chip &) {
+int tile_rows(KernelKey, const Chip &) {
     return KEYS;
 }
 

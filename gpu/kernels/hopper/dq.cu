@@ -23,7 +23,7 @@ struct Arguments {
 };
 
 template <typename S>
-struct Room {
+struct SharedStorage {
     Arena arena;
     Tasks tasks{arena, S::MEMBERS};
     Queue<typename S::Queries, 1> q{arena, 1, S::MEMBERS}, dout{arena, 1, S::MEMBERS};
@@ -32,13 +32,13 @@ struct Room {
 };
 
 template <typename S>
-RC_DEVICE void load(const Arguments &a, const Task &task, Room<S> &room) {
-    room.q.load(a.q, task.tile.first, task.head);
-    room.dout.load(a.dout, task.tile.first, task.head);
+RC_DEVICE void load(const Arguments &a, const Task &task, SharedStorage<S> &shared) {
+    shared.q.load(a.q, task.tile.first, task.head);
+    shared.dout.load(a.dout, task.tile.first, task.head);
 #pragma unroll 1
     for (int key = task.tile.any.lo; key < task.tile.any.hi; key += S::KEYS) {
-        room.k.load(a.k, key, task.kv_head);
-        room.v.load(a.v, key, task.kv_head);
+        shared.k.load(a.k, key, task.kv_head);
+        shared.v.load(a.v, key, task.kv_head);
     }
 }
 
@@ -51,34 +51,35 @@ RC_DEVICE Pair of_own_rows(const void *values, const Problem &p, const Task &tas
 }
 
 template <rc_dtype T, typename S>
-RC_DEVICE void differentiate(const Problem &p, const Task &task, Room<S> &room, Member member) {
+RC_DEVICE void differentiate(const Problem &p, const Task &task, SharedStorage<S> &shared,
+                             Member member) {
     const int own_queries = member.group() * GROUP_ROWS;
-    const Sight<16> sight(p.queries, task.tile.first + member.corner().row);
+    const RowSpans<16> spans(p.queries, task.tile.first + member.corner().row);
     const Pair lse = times(of_own_rows(p.lse, p, task, member), LOG2_E);
     const Pair delta = of_own_rows(p.delta, p, task, member);
-    const auto q = room.q.take(), dout = room.dout.take();
+    const auto q = shared.q.take(), dout = shared.dout.take();
     Sums<16, S::DIM> dq = {};
 #pragma unroll 1
     for (int key = task.tile.any.lo; key < task.tile.any.hi; key += S::KEYS) {
         Sums<16, S::KEYS> s, dp;
-        const auto k = room.k.take(), v = room.v.take();
+        const auto k = shared.k.take(), v = shared.v.take();
         start_product<T, false>(s.pair, q.along_rows(own_queries), k.along_rows());
         start_product<T, false>(dp.pair, dout.along_rows(own_queries), v.along_rows());
         wait_products<0>(s.pair, dp.pair);
-        room.v.release();
+        shared.v.release();
         if constexpr (S::CAPPED)
             cap(s, p);
         differentiate_row<S::CAPPED>(s.pair[0], dp.pair[0], p.scale_log2, lse.x, delta.x);
         differentiate_row<S::CAPPED>(s.pair[1], dp.pair[1], p.scale_log2, lse.y, delta.y);
         if (!covers(task.tile.all, key, S::KEYS))
-            mask(dp, sight, key, 0);
-        auto slopes = rounded<T>(dp);
-        start_product<T, true>(dq.pair, slopes.strips[0], k.down_columns());
+            mask(dp, spans, key, 0);
+        auto ds = rounded<T>(dp);
+        start_product<T, true>(dq.pair, ds.strips[0], k.down_columns());
         wait_products<0>(dq.pair);
-        room.k.release();
+        shared.k.release();
     }
-    room.q.release();
-    room.dout.release();
+    shared.q.release();
+    shared.dout.release();
     const rc_span rows = task.rows<S::ROWS>(p.queries);
     add_atomically(head_rows((float *)p.dq_sum, p.heads, Exactly<S::DIM>(), task.head, rows),
                    member.corner(), dq, p.plain_scale);
@@ -87,17 +88,17 @@ RC_DEVICE void differentiate(const Problem &p, const Task &task, Room<S> &room, 
 template <rc_dtype T, typename S>
 RC_HOPPER_KERNEL(S::THREADS)
 void dq(const RC_IN_PLACE Arguments a) {
-    static_assert(Room<S>().arena.fits());
+    static_assert(SharedStorage<S>().arena.fits());
     const Problem &p = a.problem;
-    Room<S> room;
-    open_queues(room.tasks, room.q, room.dout, room.k, room.v);
+    SharedStorage<S> shared;
+    open_queues(shared.tasks, shared.q, shared.dout, shared.k, shared.v);
     auto move = [&](int warp) {
         if (warp == 0)
-            room.tasks.lead(p, p.queries, a.tickets,
-                            [&](const Task &task) { load(a, task, room); });
+            shared.tasks.lead(p, p.queries, a.tickets,
+                              [&](const Task &task) { load(a, task, shared); });
     };
     S::split(move, [&](Member member) {
-        room.tasks.follow([&](const Task &task) { differentiate<T>(p, task, room, member); });
+        shared.tasks.follow([&](const Task &task) { differentiate<T>(p, task, shared, member); });
     });
 }
 
@@ -106,8 +107,9 @@ Variant<Arguments> shaped(rc_dtype dtype) {
     return {dtype == RC_BF16 ? dq<RC_BF16, S> : dq<RC_FP16, S>, S::THREADS, HOPPER_SHARED_BYTES};
 }
 
-Variant<Arguments> choose(Form form) {
-    return with_hopper_shape<Shape>(form, [=](auto s) { return shaped<decltype(s)>(form.dtype); });
+Variant<Arguments> choose(KernelKey kernel_key) {
+    return with_hopper_shape<Shape>(kernel_key,
+                                    [=](auto s) { return shaped<decltype(s)>(kernel_key.dtype); });
 }
 
 template <typename S>
@@ -126,10 +128,10 @@ cudaError_t prepare_dq() {
 
 cudaError_t launch_dq(const rc_block &b, const Chip &chip, cudaStream_t stream) {
     Arguments a = {{}, {}, {}, {}, problem_of(b, b.queries, chip.sms), {}};
-    RC_PASS_ON(
-        with_hopper_shape<Shape>(form_of(b), [&](auto s) { return make_maps<decltype(s)>(a, b); }));
+    RC_PASS_ON(with_hopper_shape<Shape>(kernel_key_of(b),
+                                        [&](auto s) { return make_maps<decltype(s)>(a, b); }));
     RC_PASS_ON(make_tickets(&a.tickets, chip, task_count(a.problem, b.queries)));
-    return choose(form_of(b)).launch(a.tickets.blocks, stream, a);
+    return choose(kernel_key_of(b)).launch(a.tickets.blocks, stream, a);
 }
 
 } // namespace RC_PLATFORM

@@ -23,7 +23,7 @@ struct Arguments {
 };
 
 template <typename S>
-struct Room {
+struct SharedStorage {
     Arena arena;
     Tasks tasks{arena, S::MEMBERS};
     Queue<typename S::Queries, 1> q{arena, 1, S::MEMBERS};
@@ -45,27 +45,27 @@ RC_DEVICE void prefetch_earlier(const Problem &p, const Task &task) {
 
 /* A task with no keys has one step too, all masked. */
 template <typename S>
-RC_DEVICE void load(const Arguments &a, const Task &task, Room<S> &room) {
+RC_DEVICE void load(const Arguments &a, const Task &task, SharedStorage<S> &shared) {
     int key = task.tile.any.lo;
-    room.q.load(a.q, task.tile.first, task.head);
+    shared.q.load(a.q, task.tile.first, task.head);
 #pragma unroll 1
     do {
-        room.k.load(a.k, key, task.kv_head);
-        room.v.load(a.v, key, task.kv_head);
+        shared.k.load(a.k, key, task.kv_head);
+        shared.v.load(a.v, key, task.kv_head);
     } while ((key += S::KEYS) < task.tile.any.hi);
     if (!(task.tile.flags & RC_TILE_FIRST))
         prefetch_earlier<S>(a.problem, task);
 }
 
 template <rc_dtype T, typename S>
-RC_DEVICE void attend(const Problem &p, const Task &task, Room<S> &room, Member member,
+RC_DEVICE void attend(const Problem &p, const Task &task, SharedStorage<S> &shared, Member member,
                       const Turns &turns) {
-    const Sight<16> sight(p.queries, task.tile.first + member.corner().row);
-    auto q = hold_next<S::DIM>(room.q, member);
+    const RowSpans<16> spans(p.queries, task.tile.first + member.corner().row);
+    auto q = hold_next<S::DIM>(shared.q, member);
     if (p.scale_log2 <= 0)
 #pragma unroll
-        for (Chunk &chunk : q.step)
-            chunk = with_sign_of(p.scale_log2, chunk);
+        for (Vector16 &vector : q.step)
+            vector = with_sign_of(p.scale_log2, vector);
 
     Softmax softmax[2];
     Sums<16, S::KEYS> scores;
@@ -73,7 +73,7 @@ RC_DEVICE void attend(const Problem &p, const Task &task, Room<S> &room, Member 
     Sums<16, S::DIM> out = {};
     auto weigh = [&](int key) {
         if (!covers(task.tile.all, key, S::KEYS))
-            mask(scores, sight, key, -INFINITY);
+            mask(scores, spans, key, -INFINITY);
 #pragma unroll
         for (int r = 0; r < 2; r++)
             rescale(out.pair[r], advance(softmax[r], scores.pair[r], p.signless_log2));
@@ -81,22 +81,22 @@ RC_DEVICE void attend(const Problem &p, const Task &task, Room<S> &room, Member 
     };
 
     int key = task.tile.any.lo;
-    start_product<T, false>(scores.pair, q, room.k.take().along_rows());
+    start_product<T, false>(scores.pair, q, shared.k.take().along_rows());
     wait_products<0>(scores.pair);
-    room.k.release();
+    shared.k.release();
     if constexpr (S::CAPPED)
         cap(scores, p);
     weigh(key);
 #pragma unroll 1
     while ((key += S::KEYS) < task.tile.any.hi) {
-        const auto v = room.v.take(), k = room.k.take();
+        const auto v = shared.v.take(), k = shared.k.take();
         turns.wait();
         start_product<T, true>(out.pair, weights.strips[0], v.down_columns());
         start_product<T, false>(scores.pair, q, k.along_rows());
         turns.pass();
         wait_products<0>(out.pair, scores.pair);
-        room.v.release();
-        room.k.release();
+        shared.v.release();
+        shared.k.release();
         if constexpr (S::CAPPED)
             cap(scores, p);
         if (!covers(task.tile.all, key, S::KEYS) ||
@@ -106,9 +106,9 @@ RC_DEVICE void attend(const Problem &p, const Task &task, Room<S> &room, Member 
 
     const Merger<Exactly<S::DIM>> merger(p, task, task.rows<S::ROWS>(p.queries), member.corner());
     const Earlier<S::DIM> earlier[] = {merger.earlier(0), merger.earlier(1)};
-    start_product<T, true>(out.pair, weights.strips[0], room.v.take().down_columns());
+    start_product<T, true>(out.pair, weights.strips[0], shared.v.take().down_columns());
     wait_products<0>(out.pair);
-    room.v.release();
+    shared.v.release();
 #pragma unroll
     for (int r = 0; r < 2; r++)
         merger.merge(r, earlier[r], softmax[r], out.pair[r]);
@@ -118,18 +118,18 @@ RC_DEVICE void attend(const Problem &p, const Task &task, Room<S> &room, Member 
 template <rc_dtype T, typename S>
 RC_HOPPER_KERNEL(S::THREADS)
 void forward(const RC_IN_PLACE Arguments a) {
-    static_assert(Room<S>().arena.fits());
+    static_assert(SharedStorage<S>().arena.fits());
     const Problem &p = a.problem;
-    Room<S> room;
-    open_queues(room.tasks, room.q, room.k, room.v);
+    SharedStorage<S> shared;
+    open_queues(shared.tasks, shared.q, shared.k, shared.v);
     auto move = [&](int warp) {
         if (warp == 0)
-            room.tasks.lead(p, p.queries, a.tickets,
-                            [&](const Task &task) { load(a, task, room); });
+            shared.tasks.lead(p, p.queries, a.tickets,
+                              [&](const Task &task) { load(a, task, shared); });
     };
     S::split(move, [&](Member member) {
         const Turns turns(member.group(), S::GROUPS);
-        room.tasks.follow([&](const Task &task) { attend<T>(p, task, room, member, turns); });
+        shared.tasks.follow([&](const Task &task) { attend<T>(p, task, shared, member, turns); });
     });
 }
 
@@ -139,8 +139,9 @@ Variant<Arguments> shaped(rc_dtype dtype) {
             HOPPER_SHARED_BYTES};
 }
 
-Variant<Arguments> choose(Form form) {
-    return with_hopper_shape<Shape>(form, [=](auto s) { return shaped<decltype(s)>(form.dtype); });
+Variant<Arguments> choose(KernelKey kernel_key) {
+    return with_hopper_shape<Shape>(kernel_key,
+                                    [=](auto s) { return shaped<decltype(s)>(kernel_key.dtype); });
 }
 
 template <typename S>
@@ -156,8 +157,8 @@ cudaError_t make_maps(Arguments &a, const rc_block &b) {
     return S::Keys::map(&a.v, b.v, b.keys.rows, b.kv_heads, S::DIM);
 }
 
-int tile_rows(Form form, const Chip &) {
-    return with_hopper_shape<Shape>(form, [](auto s) { return s.ROWS; });
+int tile_rows(KernelKey kernel_key, const Chip &) {
+    return with_hopper_shape<Shape>(kernel_key, [](auto s) { return s.ROWS; });
 }
 
 cudaError_t prepare(const Chip &) {
@@ -166,10 +167,10 @@ cudaError_t prepare(const Chip &) {
 
 cudaError_t launch(const rc_block &b, const Chip &chip, cudaStream_t stream) {
     Arguments a = {{}, {}, {}, problem_of(b, b.queries, chip.sms), {}};
-    RC_PASS_ON(
-        with_hopper_shape<Shape>(form_of(b), [&](auto s) { return make_maps<decltype(s)>(a, b); }));
+    RC_PASS_ON(with_hopper_shape<Shape>(kernel_key_of(b),
+                                        [&](auto s) { return make_maps<decltype(s)>(a, b); }));
     RC_PASS_ON(make_tickets(&a.tickets, chip, task_count(a.problem, b.queries)));
-    return choose(form_of(b)).launch(a.tickets.blocks, stream, a);
+    return choose(kernel_key_of(b)).launch(a.tickets.blocks, stream, a);
 }
 
 } // namespace

@@ -22,13 +22,13 @@ inline cudaError_t make_tickets(Tickets *tickets, const Chip &chip, int64_t task
 
 class Tasks {
     struct Notice {
-        static constexpr int BYTES = 2 * sizeof(Chunk);
+        static constexpr int BYTES = 2 * sizeof(Vector16);
         Shared at;
     };
     static constexpr int NO_HEAD = -1;
     Queue<Notice, 2, BY_LANE> queue;
 
-    static RC_DEVICE Chunk chunk_of(int a, int b, int c, int d) {
+    static RC_DEVICE Vector16 vector_of(int a, int b, int c, int d) {
         return {{(uint32_t)a, (uint32_t)b, (uint32_t)c, (uint32_t)d}};
     }
 
@@ -36,17 +36,17 @@ class Tasks {
         const rc_tile &tile = task.tile;
         const Shared at = queue.reserve().at;
         if (lane_index() == 0) {
-            store_shared(at, chunk_of(tile.first, tile.flags, task.head, task.kv_head));
-            store_shared(at + 16, chunk_of(tile.any.lo, tile.any.hi, tile.all.lo, tile.all.hi));
+            store_shared(at, vector_of(tile.first, tile.flags, task.head, task.kv_head));
+            store_shared(at + 16, vector_of(tile.any.lo, tile.any.hi, tile.all.lo, tile.all.hi));
         }
         queue.publish();
     }
 
     RC_DEVICE Task next() {
         const Shared at = queue.take().at;
-        const Chunk place = load_shared<Chunk>(at), spans = load_shared<Chunk>(at + 16);
+        const Vector16 place = load_shared<Vector16>(at), spans = load_shared<Vector16>(at + 16);
         queue.release();
-        auto word = [](const Chunk &chunk, int w) { return uniform((int)chunk.word[w]); };
+        auto word = [](const Vector16 &vector, int w) { return uniform((int)vector.word[w]); };
         const rc_span any = {word(spans, 0), word(spans, 1)},
                       all = {word(spans, 2), word(spans, 3)};
         return {{word(place, 0), word(place, 1), any, all}, 0, word(place, 2), word(place, 3)};

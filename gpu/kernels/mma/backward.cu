@@ -84,20 +84,20 @@ RC_KERNEL void backward(const Problem p) {
     const Task task = task_at(p, p.keys, block_index());
     const TileFor<KEYS, DIM> k = {shared_base()};
     const TileFor<KEYS, V_DIM> v = {k.end()};
-    const TileFor<QUERIES, KEYS> weights = {v.end()}, slopes = {weights.end()};
+    const TileFor<QUERIES, KEYS> weights = {v.end()}, ds = {weights.end()};
     const rc_span queries = task.tile.any, keys = task.rows<KEYS>(p.keys);
     const rc_span unmasked = plain_queries<KEYS>(p, task.tile);
 
     Feed<S::THREADS, KEYS, K>(p.kv_heads, p.head_dim, task.kv_head, keys).fetch(k, p.k);
     Feed<S::THREADS, KEYS, V>(p.kv_heads, p.v_head_dim, task.kv_head, keys).fetch(v, p.v);
-    fetch_queries(Stage<S>(slopes.end()), p, task.head, queries);
+    fetch_queries(Stage<S>(ds.end()), p, task.head, queries);
 
     typename ByKey::Part dk = {};
     typename ByValue::Part dv = {};
     for (int query = queries.lo, turn = 0; query < queries.hi;
          query += QUERIES, turn ^= S::STAGES - 1) {
-        const Stage<S> now(slopes.end() + turn * Stage<S>::BYTES);
-        const Stage<S> next(slopes.end() + (turn ^ (S::STAGES - 1)) * Stage<S>::BYTES);
+        const Stage<S> now(ds.end() + turn * Stage<S>::BYTES);
+        const Stage<S> next(ds.end() + (turn ^ (S::STAGES - 1)) * Stage<S>::BYTES);
         auto fetch_next = [&] {
             if (query + QUERIES < queries.hi)
                 fetch_queries(next, p, task.head, {query + QUERIES, queries.hi});
@@ -119,13 +119,12 @@ RC_KERNEL void backward(const Problem p) {
             mask(dp, {p.queries, query + in_s.row}, task.tile.first + in_s.col, 0);
         }
         deposit<T>(weights, in_s, s);
-        deposit<T>(slopes, in_s, dp);
+        deposit<T>(ds, in_s, dp);
         sync_block(); /* P and dS are whole */
 
         auto add_dq = [&] {
             typename ByQuery::Part dq = {};
-            accumulate<T, KEYS>(dq, left<ALONG_ROWS>(slopes, in_dq),
-                                columns<ByQuery::WIDTH>(k, in_dq));
+            accumulate<T, KEYS>(dq, left<ALONG_ROWS>(ds, in_dq), columns<ByQuery::WIDTH>(k, in_dq));
             add_atomically(head_rows((float *)p.dq_sum, p.heads, K(p.head_dim), task.head,
                                      {query, queries.hi}),
                            in_dq, dq, p.plain_scale);
@@ -136,7 +135,7 @@ RC_KERNEL void backward(const Problem p) {
             add_dq();
         accumulate<T, QUERIES>(dv, left<DOWN_COLUMNS>(weights, in_dv),
                                columns<ByValue::WIDTH>(now.dout, in_dv));
-        accumulate<T, QUERIES>(dk, left<DOWN_COLUMNS>(slopes, in_dk),
+        accumulate<T, QUERIES>(dk, left<DOWN_COLUMNS>(ds, in_dk),
                                columns<ByKey::WIDTH>(now.q, in_dk));
         if constexpr (S::STAGES == 1) {
             sync_block(); /* all warps are done with the stage */
@@ -161,9 +160,9 @@ Candidate shaped(rc_dtype dtype) {
 }
 
 /* FlashAttention-2's tiles where they fit, as on sm_80 and sm_90, and else tiles within 99 KiB. */
-Candidate choose(Form form, const Chip &chip) {
-    const rc_dtype t = form.dtype;
-    return first_that_fits(form, chip,
+Candidate choose(KernelKey kernel_key, const Chip &chip) {
+    const rc_dtype t = kernel_key.dtype;
+    return first_that_fits(kernel_key, chip,
                            {
                                shaped<Plain<64>, 128, 128>(t),
                                shaped<Plain<64>, 64, 128>(t),
@@ -181,17 +180,17 @@ Candidate choose(Form form, const Chip &chip) {
                            });
 }
 
-int tile_rows(Form form, const Chip &chip) {
-    return choose(form, chip).tile_rows;
+int tile_rows(KernelKey kernel_key, const Chip &chip) {
+    return choose(kernel_key, chip).tile_rows;
 }
 
 cudaError_t prepare(const Chip &chip) {
-    return prepare_variants([&](Form form) { return choose(form, chip); });
+    return prepare_variants([&](KernelKey kernel_key) { return choose(kernel_key, chip); });
 }
 
 cudaError_t launch(const rc_block &block, const Chip &chip, cudaStream_t stream) {
     const Problem p = problem_of(block, block.keys, chip.sms);
-    return choose(form_of(p), chip).launch(task_count(p, p.keys), stream, p);
+    return choose(kernel_key_of(p), chip).launch(task_count(p, p.keys), stream, p);
 }
 
 } // namespace

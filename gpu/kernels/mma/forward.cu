@@ -14,8 +14,8 @@ RC_DEVICE void move_sign_into(Tile<QUERIES, COLS> q, float scale) {
     if (scale <= 0)
         for (int down = 0; down < QUERIES; down += Own::STEP)
             for (int across = 0; across < DIM; across += Own::BAND) {
-                const Shared chunk = Own::chunk(q, down, across);
-                store_shared(chunk, with_sign_of(scale, load_shared<Chunk>(chunk)));
+                const Shared vector = Own::vector(q, down, across);
+                store_shared(vector, with_sign_of(scale, load_shared<Vector16>(vector)));
             }
 }
 
@@ -100,9 +100,9 @@ Candidate shaped(rc_dtype dtype) {
 
 /* FlashAttention-2's tiles: the scores and the output take up to 192 of a thread's registers. The
  * general kernel of size 128 would spill on 128 queries. */
-Candidate choose(Form form, const Chip &chip) {
-    const rc_dtype t = form.dtype;
-    return first_that_fits(form, chip,
+Candidate choose(KernelKey kernel_key, const Chip &chip) {
+    const rc_dtype t = kernel_key.dtype;
+    return first_that_fits(kernel_key, chip,
                            {
                                shaped<Plain<64>, 128, 128>(t),
                                shaped<Plain<128>, 128, 64>(t),
@@ -114,17 +114,17 @@ Candidate choose(Form form, const Chip &chip) {
                            });
 }
 
-int tile_rows(Form form, const Chip &chip) {
-    return choose(form, chip).tile_rows;
+int tile_rows(KernelKey kernel_key, const Chip &chip) {
+    return choose(kernel_key, chip).tile_rows;
 }
 
 cudaError_t prepare(const Chip &chip) {
-    return prepare_variants([&](Form form) { return choose(form, chip); });
+    return prepare_variants([&](KernelKey kernel_key) { return choose(kernel_key, chip); });
 }
 
 cudaError_t launch(const rc_block &block, const Chip &chip, cudaStream_t stream) {
     const Problem p = problem_of(block, block.queries, 2 * chip.sms);
-    return choose(form_of(p), chip).launch(task_count(p, p.queries), stream, p);
+    return choose(kernel_key_of(p), chip).launch(task_count(p, p.queries), stream, p);
 }
 
 } // namespace

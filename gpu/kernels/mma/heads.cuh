@@ -13,8 +13,9 @@ struct Heads {
     using V = ValueWidth; /* of v and out */
     static constexpr bool GENERAL = IS_GENERAL;
 
-    static bool takes(Form form) {
-        return K::takes(form.head_dim) && V::takes(form.v_head_dim) && (GENERAL || !form.capped);
+    static bool takes(KernelKey kernel_key) {
+        return K::takes(kernel_key.head_dim) && V::takes(kernel_key.v_head_dim) &&
+               (GENERAL || !kernel_key.capped);
     }
 };
 
@@ -27,15 +28,15 @@ template <int DIM, int V_DIM = DIM>
 using General = Heads<UpTo<DIM>, UpTo<V_DIM>, true>;
 
 struct Candidate : Variant<Problem> {
-    bool (*takes)(Form form);
+    bool (*takes)(KernelKey kernel_key);
     int tile_rows;
 };
 
-/* The last one must take every form, on every GPU. */
-inline Candidate first_that_fits(Form form, const Chip &chip,
+/* The last one must take every kernel key, on every GPU. */
+inline Candidate first_that_fits(KernelKey kernel_key, const Chip &chip,
                                  std::initializer_list<Candidate> candidates) {
     for (const Candidate &candidate : candidates)
-        if (candidate.takes(form) && candidate.shared_bytes <= chip.shared_limit)
+        if (candidate.takes(kernel_key) && candidate.shared_bytes <= chip.shared_limit)
             return candidate;
     return candidates.end()[-1];
 }

@@ -1,5 +1,5 @@
-add_executable(gpu-primitives main.cpp answers.cpp probes.cu hopper_answers.cpp hopper_probes.cu)
-set_source_files_properties(probes.cu hopper_probes.cu PROPERTIES LANGUAGE CXX)
+add_executable(gpu-primitives main.cpp answers.cpp kernels.cu hopper_answers.cpp hopper_kernels.cu)
+set_source_files_properties(kernels.cu hopper_kernels.cu PROPERTIES LANGUAGE CXX)
 target_link_libraries(gpu-primitives PRIVATE rc_gpu rc_gpu_on_model)
 set_target_properties(gpu-primitives PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 

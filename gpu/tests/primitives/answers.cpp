@@ -3,7 +3,7 @@
 #include "gpu/tests/primitives/answers.h"
 
 #include "gpu/tests/primitives/checks.h"
-#include "gpu/tests/primitives/probes.h"
+#include "gpu/tests/primitives/kernels.h"
 
 #include <cmath>
 #include <cstring>
@@ -12,14 +12,14 @@ namespace RC_PLATFORM {
 namespace {
 
 /* Sets the ith 16-bit element of a thread's registers. */
-void put(Chunk &chunk, int i, uint32_t half) {
-    chunk.word[i / 2] |= half << (i % 2 * 16);
+void put(Vector16 &vector, int i, uint32_t half) {
+    vector.word[i / 2] |= half << (i % 2 * 16);
 }
 
 /* Each of the following gives thread t's operands, and the result that it must get. */
 
 Slot indices(int t) {
-    return {{}, {}, {}, {{(uint32_t)t % PROBE_THREADS, (uint32_t)t / PROBE_THREADS, 0, 0}}};
+    return {{}, {}, {}, {{(uint32_t)t % PRIMITIVE_THREADS, (uint32_t)t / PRIMITIVE_THREADS, 0, 0}}};
 }
 
 Slot shuffle(int t) {
@@ -31,15 +31,15 @@ uint32_t element(int t, int i) {
     return 8 * t + i + 1;
 }
 
-Chunk numbered(int t) {
-    Chunk chunk = {};
+Vector16 numbered(int t) {
+    Vector16 vector = {};
     for (int i = 0; i < 8; i++)
-        put(chunk, i, element(t, i));
-    return chunk;
+        put(vector, i, element(t, i));
+    return vector;
 }
 
 int mirrored(int t) {
-    return t ^ (PROBE_THREADS - 1);
+    return t ^ (PRIMITIVE_THREADS - 1);
 }
 
 Slot barrier(int t) {
@@ -48,10 +48,11 @@ Slot barrier(int t) {
 
 template <int WORDS>
 Slot copy(int t) {
-    const Chunk stale = {{7, 7, 7, 7}};
+    const Vector16 stale = {{7, 7, 7, 7}};
     Slot slot = {numbered(t), stale, {}, stale};
     for (int w = 0; w < WORDS; w++)
-        slot.result.word[w] = mirrored(t) % PROBE_THREADS % 3 ? numbered(mirrored(t)).word[w] : 0;
+        slot.result.word[w] =
+            mirrored(t) % PRIMITIVE_THREADS % 3 ? numbered(mirrored(t)).word[w] : 0;
     return slot;
 }
 
@@ -173,40 +174,40 @@ Slot atomics(int t) {
 struct Answer {
     const char *name;
     Slot (*slot)(int t);
-    Probe probe;
+    Primitive primitive;
     int ulps = 0;
 };
 
 const Answer ANSWERS[] = {
-    {"indices and shared base", indices, Probe::INDICES},
-    {"shfl.bfly", shuffle, Probe::SHUFFLE},
-    {"shared memory and barrier", barrier, Probe::BARRIER},
-    {"cp.async, 16 bytes", copy<4>, Probe::COPY_16},
-    {"cp.async, 4 bytes", copy<1>, Probe::COPY_4},
-    {"ldmatrix", matrices<false>, Probe::LDMATRIX},
-    {"ldmatrix.trans", matrices<true>, Probe::LDMATRIX_TRANS},
-    {"mma bf16", product<RC_BF16, Integers>, Probe::MMA_BF16},
-    {"mma fp16", product<RC_FP16, Integers>, Probe::MMA_FP16},
-    {"mma bf16 truncates", product<RC_BF16, Truncation>, Probe::MMA_BF16},
-    {"mma fp16 truncates", product<RC_FP16, Truncation>, Probe::MMA_FP16},
-    {"cvt to 16 bits", packing, Probe::PACK},
-    {"cvt from 16 bits", unpacking, Probe::UNPACK},
-    {"ex2.approx and div.approx", fast_math, Probe::FAST_MATH, 2},
-    {"red.add", atomics, Probe::ATOMICS},
+    {"indices and shared base", indices, Primitive::INDICES},
+    {"shfl.bfly", shuffle, Primitive::SHUFFLE},
+    {"shared memory and barrier", barrier, Primitive::BARRIER},
+    {"cp.async, 16 bytes", copy<4>, Primitive::COPY_16},
+    {"cp.async, 4 bytes", copy<1>, Primitive::COPY_4},
+    {"ldmatrix", matrices<false>, Primitive::LDMATRIX},
+    {"ldmatrix.trans", matrices<true>, Primitive::LDMATRIX_TRANS},
+    {"mma bf16", product<RC_BF16, Integers>, Primitive::MMA_BF16},
+    {"mma fp16", product<RC_FP16, Integers>, Primitive::MMA_FP16},
+    {"mma bf16 truncates", product<RC_BF16, Truncation>, Primitive::MMA_BF16},
+    {"mma fp16 truncates", product<RC_FP16, Truncation>, Primitive::MMA_FP16},
+    {"cvt to 16 bits", packing, Primitive::PACK},
+    {"cvt from 16 bits", unpacking, Primitive::UNPACK},
+    {"ex2.approx and div.approx", fast_math, Primitive::FAST_MATH, 2},
+    {"red.add", atomics, Primitive::ATOMICS},
 };
 
 rc_status check(const Answer &answer, Device *device, rc_error *err) {
-    Slot slots[PROBE_SLOTS];
-    for (int t = 0; t < PROBE_SLOTS; t++) {
+    Slot slots[PRIMITIVE_SLOTS];
+    for (int t = 0; t < PRIMITIVE_SLOTS; t++) {
         slots[t] = answer.slot(t);
         slots[t].result = {};
     }
     void *memory;
     RC_TRY(device->alloc(device, sizeof slots, &memory, err));
     RC_TRY(device->copy(device, memory, slots, sizeof slots, RC_TO_DEVICE, err));
-    RC_TRY_CUDA(launch_probe(answer.probe, (Slot *)memory, device->stream));
+    RC_TRY_CUDA(launch_primitive(answer.primitive, (Slot *)memory, device->stream));
     RC_TRY(device->copy(device, slots, memory, sizeof slots, RC_TO_HOST, err));
-    for (int t = 0; t < PROBE_SLOTS; t++)
+    for (int t = 0; t < PRIMITIVE_SLOTS; t++)
         for (int w = 0; w < 4; w++) {
             uint32_t got = slots[t].result.word[w], expected = answer.slot(t).result.word[w];
             if (std::abs((int64_t)got - expected) > (expected ? answer.ulps : 0))

@@ -1,7 +1,7 @@
 /* As in answers.cpp, the layouts are spelt element by element and share no code with the model or
  * the kernels. */
 #include "gpu/tests/primitives/checks.h"
-#include "gpu/tests/primitives/hopper_probes.h"
+#include "gpu/tests/primitives/hopper_kernels.h"
 
 #include <cstring>
 #include <memory>
@@ -10,7 +10,7 @@
 namespace RC_PLATFORM {
 namespace {
 
-/* What a probe starts from, and the result that it must leave. */
+/* What a primitive starts from, and the result that it must leave. */
 struct Question {
     Board board;
     uint32_t expected[BOARD_WORDS];
@@ -18,7 +18,7 @@ struct Question {
     BoxedTensor tensor; /* if it has rows; `data` is in `board` */
 };
 
-/* Within each 8 rows of 128 bytes, chunk c of row r lies in place c xor r. */
+/* Within each 8 rows of 128 bytes, vector c of row r lies in place c xor r. */
 int swizzled(int row, int byte) {
     return 128 * row + 16 * (byte / 16 ^ row % 8) + byte % 16;
 }
@@ -206,26 +206,26 @@ rc_status check_map_limits(Device *device, rc_error *err) {
 const struct {
     const char *name;
     void (*pose)(Question &);
-    HopperProbe probe;
+    HopperPrimitive primitive;
 } ANSWERS[] = {
-    {"vote and shfl.idx, after a prefetch", votes, HopperProbe::VOTES},
-    {"atom.inc", tickets, HopperProbe::TICKETS},
-    {"setmaxnreg", registers, HopperProbe::REGISTERS},
-    {"named barrier", named_barrier, HopperProbe::NAMED_BARRIER},
-    {"mbarrier phases", mbarrier, HopperProbe::MBARRIER},
-    {"TMA load", load_box<3>, HopperProbe::LOAD_BOX},
-    {"TMA load, from before the tensor", load_box<-5>, HopperProbe::LOAD_BOX},
-    {"TMA load, partly past the end", load_box<ROWS - 2>, HopperProbe::LOAD_BOX},
-    {"TMA load, wholly past the end", load_box<ROWS>, HopperProbe::LOAD_BOX},
-    {"TMA add, partly past the end", add_box, HopperProbe::ADD_BOX},
-    {"stmatrix.trans", store_matrices, HopperProbe::STMATRIX_TRANS},
+    {"vote and shfl.idx, after a prefetch", votes, HopperPrimitive::VOTES},
+    {"atom.inc", tickets, HopperPrimitive::TICKETS},
+    {"setmaxnreg", registers, HopperPrimitive::REGISTERS},
+    {"named barrier", named_barrier, HopperPrimitive::NAMED_BARRIER},
+    {"mbarrier phases", mbarrier, HopperPrimitive::MBARRIER},
+    {"TMA load", load_box<3>, HopperPrimitive::LOAD_BOX},
+    {"TMA load, from before the tensor", load_box<-5>, HopperPrimitive::LOAD_BOX},
+    {"TMA load, partly past the end", load_box<ROWS - 2>, HopperPrimitive::LOAD_BOX},
+    {"TMA load, wholly past the end", load_box<ROWS>, HopperPrimitive::LOAD_BOX},
+    {"TMA add, partly past the end", add_box, HopperPrimitive::ADD_BOX},
+    {"stmatrix.trans", store_matrices, HopperPrimitive::STMATRIX_TRANS},
 };
 
 /* Afresh, onto its sums, and with the rounding of its sums. */
 rc_status check_product(int index, Device *device, rc_error *err) {
     const ProductForm form = PRODUCT_FORMS[index];
     auto launch = [=](const HopperArguments &a, cudaStream_t stream) {
-        return launch_product_probe(index, a, stream);
+        return launch_product_primitive(index, a, stream);
     };
     RC_TRY(ask([=](Question &q) { product<Integers>(q, form, false); }, launch, device, err));
     RC_TRY(ask([=](Question &q) { product<Integers>(q, form, true); }, launch, device, err));
@@ -245,7 +245,7 @@ int check_hopper_primitives() {
     for (const auto &answer : ANSWERS)
         failures += report(answer.name, [&](Device *device, rc_error *err) {
             auto launch = [&](const HopperArguments &a, cudaStream_t stream) {
-                return launch_hopper_probe(answer.probe, a, stream);
+                return launch_hopper_primitive(answer.primitive, a, stream);
             };
             return ask(answer.pose, launch, device, err);
         });

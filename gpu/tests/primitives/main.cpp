@@ -21,7 +21,7 @@ static int check_model() {
 
 static int check_hardware() {
     rc_error err;
-    if (rc_backend_cuda.probe(&err) != RC_OK) {
+    if (rc_backend_cuda.check_available(&err) != RC_OK) {
         fprintf(stderr, "cuda is not available: %s\n", err.message);
         return 2;
     }

@@ -1,4 +1,4 @@
-#include "conformance/bounds/likeness.h"
+#include "conformance/bounds/repetition.h"
 
 #include "reference/base/integer.h"
 
@@ -133,8 +133,8 @@ static double *leanings_of(const rc_case *c, const rc_tensors *t, rc_tensor tens
     return leanings;
 }
 
-rc_likeness rc_likeness_make(const rc_case *c, const rc_tensors *inputs, rc_pool *pool) {
-    const rc_likeness l = {
+rc_repetition rc_repetition_make(const rc_case *c, const rc_tensors *inputs, rc_pool *pool) {
+    const rc_repetition l = {
         .query_copies = copies_of(c, inputs, RC_Q, RC_DOUT, pool),
         .key_copies = copies_of(c, inputs, RC_K, RC_V, pool),
         .delta_copies = copies_of(c, inputs, RC_DOUT, RC_DOUT, pool),
@@ -156,8 +156,8 @@ rc_likeness rc_likeness_make(const rc_case *c, const rc_tensors *inputs, rc_pool
 
 /* Channels whose x have the same significand err by the same factor, and Cauchy-Schwarz bounds each
  * such group's part of the product. */
-double rc_likeness_exposure(const double *x, const double *a, const double *shares,
-                            int64_t channels) {
+double rc_repetition_exposure(const double *x, const double *a, const double *shares,
+                              int64_t channels) {
     enum { BITS = 7, GROUPS = 1 << BITS };
     double a2[GROUPS] = {0}, share[GROUPS] = {0}, sum = 0;
     for (int64_t channel = 0; channel < channels; channel++) {
@@ -186,7 +186,7 @@ static double near_copies(const rc_case *c, const rc_tensors *t, rc_tensor tenso
     return sum / (double)(rows * heads);
 }
 
-double rc_likeness_rows(const rc_case *c, const rc_tensors *t, rc_pool *pool) {
+double rc_repetition_rows(const rc_case *c, const rc_tensors *t, rc_pool *pool) {
     static const rc_tensor tensors[] = {RC_Q, RC_K, RC_V, RC_OUT};
     double most = 1;
     bool flat = false;

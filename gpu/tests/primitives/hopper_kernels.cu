@@ -1,4 +1,4 @@
-#include "gpu/tests/primitives/hopper_probes.h"
+#include "gpu/tests/primitives/hopper_kernels.h"
 
 namespace RC_PLATFORM {
 namespace {
@@ -108,11 +108,11 @@ RC_KERNEL void add(const RC_IN_PLACE Arguments a) {
     }
 }
 
-/* Each lane names the chunk of the lane at the other end of its warp. */
+/* Each lane names the vector of the lane at the other end of its warp. */
 RC_KERNEL void store_matrices(const Arguments a) {
     set_up(a);
     store_matrices_transposed(shared_base() + 16 * (thread_index() ^ (WARP - 1)),
-                              load_global((const Chunk *)a.board->input + thread_index()));
+                              load_global((const Vector16 *)a.board->input + thread_index()));
     sync_block();
     dump(a);
 }
@@ -165,14 +165,15 @@ cudaError_t launch(Kernel kernel, int blocks, int threads, const Arguments &a,
 
 } // namespace
 
-cudaError_t launch_hopper_probe(HopperProbe probe, const Arguments &a, cudaStream_t stream) {
+cudaError_t launch_hopper_primitive(HopperPrimitive primitive, const Arguments &a,
+                                    cudaStream_t stream) {
     const Kernel kernels[] = {votes,    tickets, registers, named_barrier,
                               mbarrier, load,    add,       store_matrices};
-    return launch(kernels[(int)probe], probe == HopperProbe::TICKETS ? 3 : 1,
-                  probe == HopperProbe::REGISTERS ? 3 * WARPGROUP : WARPGROUP, a, stream);
+    return launch(kernels[(int)primitive], primitive == HopperPrimitive::TICKETS ? 3 : 1,
+                  primitive == HopperPrimitive::REGISTERS ? 3 * WARPGROUP : WARPGROUP, a, stream);
 }
 
-cudaError_t launch_product_probe(int form, const Arguments &a, cudaStream_t stream) {
+cudaError_t launch_product_primitive(int form, const Arguments &a, cudaStream_t stream) {
     return launch(product_kernel(form), 1, WARPGROUP, a, stream);
 }
 

@@ -1,6 +1,6 @@
 /* Prints what emit, check and verify report as they go. */
-#ifndef RC_CLI_NARRATOR_H
-#define RC_CLI_NARRATOR_H
+#ifndef RC_CLI_PROGRESS_H
+#define RC_CLI_PROGRESS_H
 
 #include "conformance/protocol/manifest.h"
 #include "conformance/protocol/observer.h"
@@ -9,12 +9,12 @@
 typedef struct {
     cli_results results;
     const rc_manifest *manifest;
-} cli_narrator;
+} cli_progress;
 
 /* The cases and rules that the options choose. Says which cases came out equal. */
 rc_status cli_select_for_runner(cli_options *options, rc_manifest *manifest, rc_error *err);
 
 /* Borrows the narrator. */
-rc_observer cli_narrator_observer(cli_narrator *narrator);
+rc_observer cli_progress_observer(cli_progress *progress);
 
 #endif

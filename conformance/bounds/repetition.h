@@ -1,7 +1,7 @@
 /* How far a user's inputs are from the seeded ones, whose values are all unlike and of one size.
  * Equal values round alike, so their errors add up in full and not in squares. */
-#ifndef RC_BOUNDS_LIKENESS_H
-#define RC_BOUNDS_LIKENESS_H
+#ifndef RC_BOUNDS_REPETITION_H
+#define RC_BOUNDS_REPETITION_H
 
 #include "reference/problem/tensors.h"
 
@@ -19,19 +19,19 @@ typedef struct {
 
     /* [kv_heads, channels]: each channel's share of the squared length of k, and of v. */
     double *k_shares, *v_shares;
-} rc_likeness;
+} rc_repetition;
 
 /* It lives in the pool; test that before using it. */
-rc_likeness rc_likeness_make(const rc_case *c, const rc_tensors *inputs, rc_pool *pool);
+rc_repetition rc_repetition_make(const rc_case *c, const rc_tensors *inputs, rc_pool *pool);
 
 /* Let x be rounded, and multiply by channel two rows: `a`, and one whose squared length is spread
  * as `shares`. If x is one of them, or has that spread, this is the variance of their dot product's
  * error, over the squared roundoff and that second row's squared length. It is |a|^2 / channels if
  * all is unlike and of one size, and |a|^2 at most. */
-double rc_likeness_exposure(const double *x, const double *a, const double *shares,
-                            int64_t channels);
+double rc_repetition_exposure(const double *x, const double *a, const double *shares,
+                              int64_t channels);
 
 /* How many rows round like a typical one, at least 1. Needs `out` too. */
-double rc_likeness_rows(const rc_case *c, const rc_tensors *t, rc_pool *pool);
+double rc_repetition_rows(const rc_case *c, const rc_tensors *t, rc_pool *pool);
 
 #endif

@@ -1,6 +1,6 @@
 /* One tiny kernel for each primitive. answers.cpp says what each must give. */
-#ifndef RC_GPU_TESTS_PRIMITIVES_PROBES_H
-#define RC_GPU_TESTS_PRIMITIVES_PROBES_H
+#ifndef RC_TESTS_PRIMITIVES_KERNELS_H
+#define RC_TESTS_PRIMITIVES_KERNELS_H
 
 #include "gpu/platform.h"
 #include "gpu/values.h"
@@ -8,14 +8,15 @@
 namespace RC_PLATFORM {
 using namespace rc_gpu;
 
-constexpr int PROBE_BLOCKS = 2, PROBE_THREADS = 64, PROBE_SLOTS = PROBE_BLOCKS * PROBE_THREADS;
+constexpr int PRIMITIVE_BLOCKS = 2, PRIMITIVE_THREADS = 64,
+              PRIMITIVE_SLOTS = PRIMITIVE_BLOCKS * PRIMITIVE_THREADS;
 
 /* One thread's operands and result. */
 struct Slot {
-    Chunk a, b, c, result;
+    Vector16 a, b, c, result;
 };
 
-enum class Probe {
+enum class Primitive {
     INDICES,
     SHUFFLE,
     BARRIER,
@@ -31,7 +32,7 @@ enum class Probe {
     ATOMICS,
 };
 
-cudaError_t launch_probe(Probe probe, Slot *slots, cudaStream_t stream);
+cudaError_t launch_primitive(Primitive primitive, Slot *slots, cudaStream_t stream);
 
 } // namespace RC_PLATFORM
 

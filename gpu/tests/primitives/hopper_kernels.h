@@ -1,6 +1,6 @@
 /* One tiny kernel for each primitive of sm_90a. hopper_answers.cpp says what each must give. */
-#ifndef RC_GPU_TESTS_PRIMITIVES_HOPPER_PROBES_H
-#define RC_GPU_TESTS_PRIMITIVES_HOPPER_PROBES_H
+#ifndef RC_TESTS_PRIMITIVES_HOPPER_KERNELS_H
+#define RC_TESTS_PRIMITIVES_HOPPER_KERNELS_H
 
 #include "gpu/platform.h"
 
@@ -9,7 +9,7 @@ using namespace rc_gpu;
 
 constexpr int BOARD_WORDS = 8192, BOX_ROWS = 16, PRODUCT_STEPS = 2;
 
-/* A probe's memory on the GPU. Shared memory starts as a copy of `image`. */
+/* A primitive's memory on the GPU. Shared memory starts as a copy of `image`. */
 struct alignas(16) Board {
     uint32_t image[BOARD_WORDS], input[BOARD_WORDS], result[BOARD_WORDS];
 };
@@ -25,7 +25,7 @@ struct HopperArguments {
     bool adds;
 };
 
-enum class HopperProbe {
+enum class HopperPrimitive {
     VOTES,
     TICKETS,
     REGISTERS,
@@ -51,10 +51,11 @@ constexpr ProductForm PRODUCT_FORMS[] = {
     {RC_FP16, 128, false, ALONG_ROWS, ALONG_ROWS},  {RC_BF16, 128, true, ALONG_ROWS, DOWN_COLUMNS},
 };
 
-cudaError_t launch_hopper_probe(HopperProbe probe, const HopperArguments &a, cudaStream_t stream);
+cudaError_t launch_hopper_primitive(HopperPrimitive primitive, const HopperArguments &a,
+                                    cudaStream_t stream);
 
 /* `form` indexes PRODUCT_FORMS. */
-cudaError_t launch_product_probe(int form, const HopperArguments &a, cudaStream_t stream);
+cudaError_t launch_product_primitive(int form, const HopperArguments &a, cudaStream_t stream);
 
 } // namespace RC_PLATFORM
 

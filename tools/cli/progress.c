@@ -1,4 +1,4 @@
-#include "tools/cli/narrator.h"
+#include "tools/cli/progress.h"
 
 #include "conformance/protocol/verify.h"
 #include "conformance/suite/trial.h"
@@ -18,7 +18,7 @@ rc_status cli_select_for_runner(cli_options *options, rc_manifest *manifest, rc_
 
 static rc_status print_result(void *context, const rc_entry *entry, const rc_result *result,
                               double seconds, rc_error *err) {
-    cli_results *results = &((cli_narrator *)context)->results;
+    cli_results *results = &((cli_progress *)context)->results;
     cli_progress_clear();
     if (result->verdict == RC_VERDICT_PASS)
         cli_results_print_pass(entry, CLI_RUNNER, result, seconds, NULL);
@@ -29,7 +29,7 @@ static rc_status print_result(void *context, const rc_entry *entry, const rc_res
 }
 
 static void show_progress(void *context, const char *activity, const rc_entry *entry) {
-    const rc_manifest *manifest = ((cli_narrator *)context)->manifest;
+    const rc_manifest *manifest = ((cli_progress *)context)->manifest;
     /* Cases go by their number of ranks first. */
     int64_t before = 0;
     for (const rc_entry *e = manifest->entries; e < manifest->entries + manifest->count; e++)
@@ -42,9 +42,9 @@ static void show_progress(void *context, const char *activity, const rc_entry *e
 
 static rc_status print_bad_exit(void *context, int64_t ranks, const rc_result *result,
                                 rc_error *err) {
-    return cli_results_add_bad_exit(&((cli_narrator *)context)->results, ranks, result, err);
+    return cli_results_add_bad_exit(&((cli_progress *)context)->results, ranks, result, err);
 }
 
-rc_observer cli_narrator_observer(cli_narrator *narrator) {
-    return (rc_observer){print_result, show_progress, cli_print_note, narrator, print_bad_exit};
+rc_observer cli_progress_observer(cli_progress *progress) {
+    return (rc_observer){print_result, show_progress, cli_print_note, progress, print_bad_exit};
 }
