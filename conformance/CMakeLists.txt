@@ -29,11 +29,12 @@ add_library(rc_conformance STATIC fixtures.c
   protocol/answers.c protocol/attempt.c protocol/case_file.c protocol/check.c protocol/emit.c
   protocol/manifest.c protocol/own_layout.c protocol/rank_files.c protocol/rendezvous.c
   protocol/serve.c protocol/shard_file.c protocol/survey.c protocol/verify.c
-  faults/catalogue.c faults/forwarding.c faults/interception.c faults/limits.c faults/masks.c
-  faults/merges.c faults/pair.c faults/peer_rules.c faults/plain.c faults/planted.c faults/results.c
-  faults/seams.c faults/sharding.c faults/simulated/backward.c faults/simulated/fault.c
-  faults/simulated/forward.c faults/simulated/operands.c faults/simulated/ring.c
-  faults/simulated/scores.c faults/stepwise.c faults/traits.c faults/transfers.c
+  faults/forwarding.c faults/interception.c faults/limits.c faults/masks.c faults/merges.c
+  faults/pair.c faults/peer_rules.c faults/plain.c faults/planted.c faults/registry.c
+  faults/results.c faults/seams.c faults/sharding.c faults/simulated/backward.c
+  faults/simulated/fault.c faults/simulated/forward.c faults/simulated/operands.c
+  faults/simulated/ring.c faults/simulated/scores.c faults/stepwise.c faults/traits.c
+  faults/transfers.c
   replay/field_report.c replay/known.c replay/lse.c replay/replay.c replay/repro.c replay/s2.c
   replay/split.c replay/zigzag.c
   fuzz/fixture.c fuzz/series.c fuzz/shrink.c fuzz/simpler.c fuzz/target.c)

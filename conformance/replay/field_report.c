@@ -11,7 +11,7 @@
 
 static const rc_fixture_file *report_at(int index) {
     const rc_fixture_file *file = rc_fixture_files;
-    while (file->name && (strcmp(file->folder, "reports") != 0 || index-- > 0))
+    while (file->name && (file->folder != RC_FIXTURES_REPORTS || index-- > 0))
         file++;
     return file;
 }
@@ -38,10 +38,8 @@ static json_t *item_of(json_t *list, int64_t index) {
 
 static rc_status read_fixture(const char *name, rc_pool *pool, rc_reported_case *reported,
                               rc_error *err) {
-    const rc_fixture_file *file = rc_fixture_files;
-    while (file->name && (strcmp(file->name, name) != 0 || strcmp(file->folder, "reports") == 0))
-        file++;
-    if (!file->name)
+    const rc_fixture_file *file = rc_fixture_find(RC_FIXTURES_OF_SUITE, name);
+    if (!file)
         return RC_FAIL(err, RC_INVALID, "no fixture \"%.100s\"; give \"cases\" a case or a fixture",
                        kept(name, pool));
     reported->fixture = reported->label = file->name;
@@ -112,12 +110,9 @@ static rc_status read_keys(json_t *object, rc_pool *pool, rc_field_report *repor
 }
 
 static rc_status load(const char *name_or_path, json_t **object, rc_error *err) {
-    int index = 0;
-    while (rc_field_report_name(index) && strcmp(rc_field_report_name(index), name_or_path) != 0)
-        index++;
-    if (!rc_field_report_name(index))
-        return rc_json_read(name_or_path, object, err);
-    return rc_json_parse(name_or_path, report_at(index)->text, object, err);
+    const rc_fixture_file *file = rc_fixture_find(RC_FIXTURES_REPORTS, name_or_path);
+    return file ? rc_json_parse(name_or_path, file->text, object, err)
+                : rc_json_read(name_or_path, object, err);
 }
 
 rc_status rc_field_report_read(const char *name_or_path, rc_pool *pool, rc_field_report *report,

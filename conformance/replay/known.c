@@ -1,7 +1,7 @@
-/* A kind from the catalogue, in each of its forms that fits the case. */
+/* A fault from the registry, in each of its forms that fits the case. */
 #include "conformance/replay/replay.h"
 
-#include "conformance/faults/catalogue.h"
+#include "conformance/faults/registry.h"
 
 #include <inttypes.h>
 
@@ -33,18 +33,18 @@ static void show_form(rc_replay *replay, const rc_known_fault *fault) {
     rc_result result;
     rc_replay_say(replay, "%s:", fault->what);
     fflush(replay->account);
-    rc_known_fault_judge(fault, &replay->plan.c, false, &result);
+    rc_planted_judge_with_sums(&fault->planted, &replay->plan.c, false, &result);
     if (fault->only_if_wide_sums) {
         rc_replay_verdict(replay, &result, RC_VERDICT_PASS);
         rc_replay_say(replay, "That is allowed by default. Under --accumulate fp32:");
-        rc_known_fault_judge(fault, &replay->plan.c, true, &result);
+        rc_planted_judge_with_sums(&fault->planted, &replay->plan.c, true, &result);
     }
     rc_replay_verdict(replay, &result, fault->verdict);
 }
 
 void rc_replay_known(rc_replay *replay, const char *kind, const char *label) {
     show_shards(replay, label);
-    for (const rc_known_fault *fault = rc_known_faults; fault->kind; fault++)
+    for (const rc_known_fault *fault = rc_known_faults; fault->name; fault++)
         if (rc_known_fault_fits(fault, kind, &replay->plan.c))
             show_form(replay, fault);
 }

@@ -36,10 +36,10 @@ void rc_replay_verdict(rc_replay *replay, const rc_result *result, rc_verdict wa
 void rc_replay_judge(rc_replay *replay, const rc_case *c, rc_fault *run, const void *context,
                      rc_verdict wanted);
 
-/* Shows the symptoms of a kind from the catalogue. `label` names the case. */
+/* Shows the symptoms of a fault that has no script. `label` names the case. */
 void rc_replay_known(rc_replay *replay, const char *kind, const char *label);
 
-/* Each shows the symptoms of a kind that has a replay of its own. */
+/* The scripts. */
 rc_status rc_replay_zigzag(rc_replay *replay, rc_error *err);
 rc_status rc_replay_lse(rc_replay *replay, rc_error *err);
 rc_status rc_replay_split(rc_replay *replay, rc_error *err);

@@ -1,6 +1,6 @@
 #include "conformance/replay/repro.h"
 
-#include "conformance/faults/catalogue.h"
+#include "conformance/faults/registry.h"
 #include "conformance/io/text.h"
 #include "conformance/replay/replay.h"
 #include "reference/base/integer.h"
@@ -10,48 +10,32 @@
 
 enum { LINE_WIDTH = 96 };
 
-/* Kinds whose symptom is a chain of faults, each with a replay of its own. */
-typedef struct {
-    const char *name;
-    unsigned needs;
-    rc_status (*show_symptoms)(rc_replay *replay, rc_error *err);
-} chain;
-
-static const chain chains[] = {
-    {"halved-zigzag-shards",
-     RC_ONE_SEQUENCE | RC_OWN_KEYS | RC_PLAIN_ZIGZAG | RC_UNPADDED | RC_CAUSAL | RC_NO_S2,
-     rc_replay_zigzag},
-    {"packed-lse-read-as-padded", RC_MANY_SEQUENCES | RC_OWN_KEYS, rc_replay_lse},
-    {"even-split", RC_ONE_SEQUENCE | RC_OWN_KEYS | RC_NO_S2, rc_replay_split},
-    {"s2-mask-rows-out-of-order", RC_TWO_SEQUENCES | RC_OWN_KEYS | RC_S2 | RC_CAUSAL, rc_replay_s2},
+static rc_status (*const scripts[])(rc_replay *replay, rc_error *err) = {
+    [RC_SCRIPT_ZIGZAG] = rc_replay_zigzag,
+    [RC_SCRIPT_LSE] = rc_replay_lse,
+    [RC_SCRIPT_SPLIT] = rc_replay_split,
+    [RC_SCRIPT_S2] = rc_replay_s2,
 };
-
-static const chain *chain_of(const char *kind) {
-    for (int i = 0; i < RC_COUNT(chains); i++)
-        if (strcmp(chains[i].name, kind) == 0)
-            return &chains[i];
-    return NULL;
-}
 
 static rc_status check_case(const rc_field_report *report, const rc_reported_case *reported,
                             rc_error *err) {
     rc_nearest nearest = {.word = report->kind};
-    const chain *own = chain_of(report->kind);
-    const char *lacking = own ? rc_traits_lacking(&reported->c, own->needs) : NULL;
-    if (own && !lacking)
-        return RC_OK;
-    for (int i = 0; i < RC_COUNT(chains); i++)
-        rc_nearest_offer(&nearest, chains[i].name);
-    for (const rc_known_fault *fault = rc_known_faults; fault->kind; fault++) {
-        rc_nearest_offer(&nearest, fault->kind);
+    const char *lacking = NULL;
+    for (const rc_known_fault *fault = rc_known_faults; fault->name; fault++) {
+        if (!rc_known_fault_is_replayable(fault))
+            continue;
+        rc_nearest_offer(&nearest, fault->name);
         if (rc_known_fault_fits(fault, report->kind, &reported->c))
             return RC_OK;
-        if (!lacking && strcmp(fault->kind, report->kind) == 0)
+        if (!lacking && strcmp(fault->name, report->kind) == 0)
             lacking = rc_traits_lacking(&reported->c, fault->needs);
     }
     if (lacking)
         return RC_FAIL(err, RC_INVALID, "%s: to plant %s, the case %.200s needs %s", report->name,
                        report->kind, reported->label, lacking);
+    if (rc_known_fault_named(report->kind))
+        return RC_FAIL(err, RC_INVALID, "%s: %s fits only its own case; see ringcheck faults %s",
+                       report->name, report->kind, report->kind);
     return RC_FAIL(err, RC_INVALID, "%s: unknown kind \"%.100s\"; the nearest is %s", report->name,
                    report->kind, nearest.best);
 }
@@ -84,8 +68,9 @@ static void say_paragraph(rc_replay *replay, const char *text) {
 static rc_status show_symptoms(rc_replay *replay, const char *kind,
                                const rc_reported_case *reported, rc_error *err) {
     RC_TRY(rc_plan_make(&reported->c, replay->pool, &replay->plan, err));
-    if (chain_of(kind))
-        return chain_of(kind)->show_symptoms(replay, err);
+    rc_script script = rc_known_fault_named(kind)->script;
+    if (script)
+        return scripts[script](replay, err);
     rc_replay_known(replay, kind, reported->label);
     return RC_OK;
 }

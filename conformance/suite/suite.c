@@ -93,11 +93,11 @@ static rc_status add_parsed(const builder *b, rc_entry entry, json_t *object, bo
 }
 
 static bool is_case(const rc_fixture_file *file) {
-    return strcmp(file->folder, "reports") != 0;
+    return file->folder & RC_FIXTURES_OF_SUITE;
 }
 
 static bool is_slow(const rc_fixture_file *file) {
-    return strcmp(file->folder, "slow") == 0;
+    return file->folder == RC_FIXTURES_SLOW;
 }
 
 static rc_status add_fixture(const builder *b, const rc_fixture_file *file, rc_error *err) {

@@ -1,5 +1,5 @@
 /* The suite catches every known kind of fault, and docs/reports.md says where. */
-#include "conformance/faults/catalogue.h"
+#include "conformance/faults/registry.h"
 #include "conformance/replay/repro.h"
 #include "conformance/suite/suite.h"
 #include "reference/base/integer.h"
@@ -30,22 +30,24 @@ static bool needs_a_slow_fixture(const char *kind) {
 }
 
 TEST(each_form_of_each_kind_is_caught_by_its_fixtures) {
-    for (const rc_known_fault *fault = rc_known_faults; fault->kind; fault++) {
+    for (const rc_known_fault *fault = rc_known_faults; fault->name; fault++) {
+        if (!fault->what)
+            continue;
         rc_pool pool = {0};
-        const rc_reported_cases cases = report_named(fault->kind, &pool).cases;
+        const rc_reported_cases cases = report_named(fault->name, &pool).cases;
         int catches = 0;
         for (const rc_reported_case *one = cases.each; one < cases.each + cases.count; one++) {
-            if (!one->fixture || !rc_known_fault_fits(fault, fault->kind, &one->c))
+            if (!one->fixture || !rc_known_fault_fits(fault, fault->name, &one->c))
                 continue;
             rc_result result;
-            rc_known_fault_judge(fault, &one->c, fault->only_if_wide_sums, &result);
-            require(result.verdict == fault->verdict, "%s on %s: %s: %s", fault->kind, one->fixture,
+            rc_planted_judge_with_sums(&fault->planted, &one->c, fault->only_if_wide_sums, &result);
+            require(result.verdict == fault->verdict, "%s on %s: %s: %s", fault->name, one->fixture,
                     rc_verdict_names[result.verdict], result.message);
-            require(runs_by_default(one->fixture, &pool) != needs_a_slow_fixture(fault->kind),
+            require(runs_by_default(one->fixture, &pool) != needs_a_slow_fixture(fault->name),
                     "%s is in the wrong folder", one->fixture);
             catches++;
         }
-        require(catches > 0, "no fixture catches %s: %s", fault->kind, fault->what);
+        require(catches > 0, "no fixture catches %s: %s", fault->name, fault->what);
         rc_pool_free(&pool);
     }
 }
@@ -86,11 +88,11 @@ TEST(a_fault_passes_where_nothing_triggers_it) {
         json_t *base = json_pack("{s[i] si si}", "lengths", 8, "heads", 2, "ranks", 2);
         require_ok(rc_fault_case_with(base, harmless[i].keys, &pool, &c, &err));
         int planted = 0;
-        for (const rc_known_fault *fault = rc_known_faults; fault->kind; fault++)
+        for (const rc_known_fault *fault = rc_known_faults; fault->name; fault++)
             if (rc_known_fault_fits(fault, harmless[i].kind, &c)) {
                 rc_result result;
-                rc_known_fault_judge(fault, &c, false, &result);
-                require(result.verdict == RC_VERDICT_PASS, "%s: %s", fault->kind, result.message);
+                rc_planted_judge_with_sums(&fault->planted, &c, false, &result);
+                require(result.verdict == RC_VERDICT_PASS, "%s: %s", fault->name, result.message);
                 planted++;
             }
         require(planted > 0, "%s does not fit %s", harmless[i].kind, harmless[i].keys);
@@ -101,15 +103,13 @@ TEST(a_fault_passes_where_nothing_triggers_it) {
 /* Empty sequences take their places on the axis too, and cost nothing. */
 TEST(a_launch_axis_ends_at_65535_and_our_ring_has_none) {
     static const int64_t lengths[65536] = {[0] = 4, [65534] = 4, [65535] = 4};
-    const rc_known_fault *fault = rc_known_faults;
-    while (strcmp(fault->kind, "too-many-sequences") != 0)
-        fault++;
+    const rc_known_fault *fault = rc_known_fault_named("too-many-sequences");
     rc_case c = rc_case_default(lengths, RC_COUNT(lengths) - 1);
     rc_result result;
-    rc_known_fault_judge(fault, &c, false, &result);
+    rc_planted_judge_with_sums(&fault->planted, &c, false, &result);
     assert_int_equal(result.verdict, RC_VERDICT_PASS);
     c.sequences++;
-    rc_known_fault_judge(fault, &c, false, &result);
+    rc_planted_judge_with_sums(&fault->planted, &c, false, &result);
     require_text(result.message, "cannot launch 65536 sequences");
 
     const rc_implementation ring = rc_implementation_ring(&rc_backend_cpu);
@@ -125,7 +125,7 @@ static char *table_row(const rc_known_fault *fault, const rc_field_report *repor
     size_t length;
     FILE *text = open_memstream(&row, &length);
     require(text, "out of memory");
-    fprintf(text, "\n| `%s` | %s |", fault->kind, report->title);
+    fprintf(text, "\n| `%s` | %s |", fault->name, report->title);
     for (int64_t i = 0; i < report->cases.count; i++)
         if (report->cases.each[i].fixture)
             fprintf(text, " `%s`", report->cases.each[i].fixture);
@@ -143,9 +143,11 @@ TEST(the_docs_say_which_fixture_catches_each_kind) {
     FILE *file = fopen(RC_REPORTS_PAGE, "r");
     require(file && getdelim(&page, &(size_t){0}, '\0', file) > 0, "cannot read " RC_REPORTS_PAGE);
     fclose(file);
-    for (const rc_known_fault *fault = rc_known_faults; fault->kind; fault++) {
+    for (const rc_known_fault *fault = rc_known_faults; fault->name; fault++) {
+        if (!fault->what)
+            continue;
         rc_pool pool = {0};
-        const rc_field_report report = report_named(fault->kind, &pool);
+        const rc_field_report report = report_named(fault->name, &pool);
         char *row = table_row(fault, &report);
         require(strstr(page, row), RC_REPORTS_PAGE " lacks this row:%s", row);
         free(row);

@@ -1,8 +1,8 @@
 /* Right results pass on inputs that are nothing like the seeded ones, and faults are still named.
  * The first argument, if any, multiplies the number of cases. */
 #include "conformance/suite/comparison.h"
-#include "conformance/faults/planted.h"
 #include "conformance/formats/case_json.h"
+#include "conformance/tests/faulty.h"
 #include "conformance/tests/random_style.h"
 #include "reference/tests/check.h"
 
@@ -148,17 +148,11 @@ TEST(rings_that_round_anywhere_pass_on_any_texture) {
 }
 
 static void require_named(const char *name, const char *keys, texture inputs, const char *words) {
-    const rc_planted *fault = rc_planted_faults;
-    while (strcmp(fault->name, name) != 0)
-        fault++;
-    rc_planted smaller = *fault;
-    smaller.keys = keys;
+    const rc_planted *fault = planted_named(name);
     const rc_implementation ring = rc_planted_implementation(fault);
     rc_pool pool = {0};
-    rc_error err;
-    rc_case c;
+    const rc_case c = case_of_keys(keys, &pool);
     rc_result result;
-    require_ok(rc_planted_case(&smaller, &pool, &c, &err));
     compare(&c, (texture[]){inputs, inputs, inputs, inputs}, &ring, &result);
     require(result.verdict == RC_VERDICT_FAIL, "%s: %s", name, result.message);
     require_text(result.message, words);
@@ -169,11 +163,11 @@ TEST(faults_are_caught_and_named_without_probes) {
     const char *plain = "{\"lengths\": [256]}";
     require_named("other-layout", plain, GENERIC, "--layout striped");
     require_named("other-layout", plain, INTEGERS, "--layout striped");
-    require_named("window-per-block", "{\"lengths\": [256], \"window\": [31, 0]}", GENERIC,
+    require_named("window-unshifted", "{\"lengths\": [256], \"window\": [31, 0]}", GENERIC,
                   "window is applied per block");
     require_named("kv-heads-by-modulo", "{\"lengths\": [256], \"heads\": 4, \"kv_heads\": 2}",
                   POSITIVE, "by modulo");
-    require_named("lse-in-base-2", plain, GENERIC, "base 2");
+    require_named("lse-base-2", plain, GENERIC, "base 2");
     require_named("dv-one-rank-late", plain, GENERIC, "one rank late");
     require_named("dk-2-percent-high", plain, GENERIC, "dk is 1.02");
     require_named("one-nan", "{\"lengths\": [512]}", CONSTANT, "dv is wrong in 1 of");
@@ -181,10 +175,8 @@ TEST(faults_are_caught_and_named_without_probes) {
 
 static rc_result compared(const char *keys, const texture textures[RC_OUT], rc_kernel_fault fault) {
     rc_pool pool = {0};
-    rc_error err;
-    rc_case c;
+    const rc_case c = case_of_keys(keys, &pool);
     rc_result result;
-    require_ok(rc_planted_case(&(rc_planted){.keys = keys}, &pool, &c, &err));
     const rc_simulation ring = {{RC_FLASH_STYLE}, fault};
     compare(&c, textures, &(rc_implementation){rc_simulated_ring, .context = &ring}, &result);
     rc_pool_free(&pool);

@@ -1,18 +1,21 @@
 /* Causes beyond the planted faults': each is named when it is true, on every layout. */
-#include "conformance/faults/planted.h"
 #include "conformance/faults/stepwise.h"
+#include "conformance/tests/faulty.h"
 #include "reference/tests/check.h"
 
 #include <math.h>
 
-static rc_result judged(rc_planted fault, rc_layout_type layout) {
+typedef struct {
+    const char *keys;
+    rc_planted planted;
+} faulty_case;
+
+static rc_result judged(faulty_case fault, rc_layout_type layout) {
     rc_pool pool = {0};
-    rc_error err;
-    rc_case c;
+    rc_case c = case_of_keys(fault.keys, &pool);
     rc_result result;
-    require_ok(rc_planted_case(&fault, &pool, &c, &err));
     c.layout = layout;
-    rc_planted_judge(&fault, &c, &result);
+    rc_planted_judge(&fault.planted, &c, &result);
     rc_pool_free(&pool);
     require(result.verdict == RC_VERDICT_FAIL, "%s passed", fault.keys);
     return result;
@@ -51,21 +54,20 @@ TEST(a_ring_that_runs_another_case_is_told_which) {
     };
     for (int i = 0; i < RC_COUNT(mistakes); i++)
         for (rc_layout_type layout = 0; layout < RC_LAYOUTS; layout++) {
-            rc_planted fault = {
-                .keys = mistakes[i].keys, .run = rc_fault_other_case, .context = mistakes[i].runs};
+            faulty_case fault = {mistakes[i].keys,
+                                 {.run = rc_fault_other_case, .context = mistakes[i].runs}};
             require_text(judged(fault, layout).message, mistakes[i].cause);
         }
 }
 
 TEST(another_layout_is_named_with_or_without_padding) {
-    rc_planted fault = {.keys = "{\"lengths\": [399]}",
-                        .run = rc_fault_other_case,
-                        .context = "{\"layout\": \"zigzag\", \"lengths\": [400]}"};
+    faulty_case fault = {
+        "{\"lengths\": [399]}",
+        {.run = rc_fault_other_case, .context = "{\"layout\": \"zigzag\", \"lengths\": [400]}"}};
     require_text(judged(fault, RC_CONTIGUOUS).message, "--layout zigzag");
     require_text(judged(fault, RC_STRIPED).message, "--layout zigzag");
-    fault = (rc_planted){.keys = "{\"lengths\": [160, 240]}",
-                         .run = rc_fault_other_case,
-                         .context = "{\"layout\": \"contiguous\"}"};
+    fault = (faulty_case){"{\"lengths\": [160, 240]}",
+                          {.run = rc_fault_other_case, .context = "{\"layout\": \"contiguous\"}"}};
     require_text(judged(fault, RC_ZIGZAG).message, "--layout contiguous --scope sequence");
 }
 
@@ -88,8 +90,7 @@ static void spoil_step_2(const rc_step *step, int64_t row, int64_t head, rc_part
 }
 
 static rc_result judged_stepwise(rc_stepwise fault, rc_layout_type layout) {
-    return judged((rc_planted){.keys = SHORT "}", .run = rc_fault_stepwise, .context = &fault},
-                  layout);
+    return judged((faulty_case){SHORT "}", {.run = rc_fault_stepwise, .context = &fault}}, layout);
 }
 
 static void merge_in_bf16(rc_partial *running, const rc_partial *own, int64_t dim) {
@@ -106,8 +107,8 @@ static void merge_in_bf16(rc_partial *running, const rc_partial *own, int64_t di
 
 TEST(a_merge_that_rounds_unweighted_blocks_is_a_fault_of_precision) {
     const rc_stepwise merge = {.merge = merge_in_bf16};
-    const rc_planted fault = {
-        .keys = "{\"lengths\": [2048]}", .run = rc_fault_stepwise, .context = &merge};
+    const faulty_case fault = {"{\"lengths\": [2048]}",
+                               {.run = rc_fault_stepwise, .context = &merge}};
     require_text(judged(fault, RC_CONTIGUOUS).message, "precision: the merge rounds each block");
 }
 
@@ -122,8 +123,8 @@ static void round_rank_2_through_bf16(const rc_run *run, rc_tensors *shards) {
 }
 
 TEST(a_small_fault_in_one_head_of_one_rank_is_placed) {
-    const rc_planted fault = {.keys = SHORT ", \"dtype\": \"fp16\"}",
-                              .damage = round_rank_2_through_bf16};
+    const faulty_case fault = {SHORT ", \"dtype\": \"fp16\"}",
+                               {.damage = round_rank_2_through_bf16}};
     const rc_result result = judged(fault, RC_ZIGZAG);
     require_text(result.message, "on rank 2, in head 1");
     require_text(result.message, "dk was rounded through bf16");
@@ -135,7 +136,7 @@ static void count_dsinks_twice(const rc_run *run, rc_tensors *shards) {
 }
 
 TEST(a_wrong_share_of_dsinks_fails) {
-    const rc_planted fault = {.keys = SHORT ", \"sinks\": true}", .damage = count_dsinks_twice};
+    const faulty_case fault = {SHORT ", \"sinks\": true}", {.damage = count_dsinks_twice}};
     require_text(judged(fault, RC_ZIGZAG).message,
                  "dsinks, summed over the ranks, is wrong in 1 of 2 heads");
 }

@@ -1,5 +1,5 @@
 #include "conformance/results/pictures.h"
-#include "conformance/faults/planted.h"
+#include "conformance/tests/faulty.h"
 #include "reference/tests/check.h"
 #include "reference/tests/random.h"
 #include "reference/tests/sees.h"
@@ -79,12 +79,10 @@ static void require_json(const json_t *got, const char *text) {
 }
 
 TEST(a_dropped_pair_is_in_its_cell_alone_and_in_the_close_up) {
-    const rc_planted *fault = &rc_planted_faults[0];
+    const rc_planted *fault = planted_named("pair-dropped");
     rc_pool pool = {0};
-    rc_error err;
-    rc_case c;
+    rc_case c = case_of_fault("pair-dropped", &pool);
     rc_result result;
-    require_ok(rc_planted_case(fault, &pool, &c, &err));
     rc_planted_judge(fault, &c, &result);
     json_t *pictures = rc_result_pictures(&c, &result);
     require_json(json_object_get(pictures, "pairs"),

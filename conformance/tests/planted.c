@@ -1,12 +1,12 @@
 /* Every planted fault is caught with room to spare, and rightly explained. */
-#include "conformance/faults/planted.h"
 #include "conformance/faults/peer_rules.h"
-#include "reference/tests/check.h"
+#include "conformance/suite/fixtures.h"
+#include "conformance/tests/faulty.h"
 
 #define MISSES "token 2500 (rank 1) misses key 17 (rank 0, ring step 1) in head 1"
 #define SEES "token 2500 (rank 1) wrongly sees key 2900 (rank 0, ring step 1) in head 1"
 
-/* In the order of rc_planted_faults. A fault that has no cause here must be given none. */
+/* A fault that has no cause here must be given none. */
 static const struct {
     const char *name, *start, *detail, *cause;
 } expected[] = {
@@ -22,19 +22,19 @@ static const struct {
      "token 16000 (rank 0) misses key 9000 (rank 7, ring step 1)", NULL},
     {"window-off-by-one", "out", "miss the key 2047 before them",
      "window is off by one: the result is that of window 2046,0"},
-    {"window-per-block", "out", "wrongly see keys", "window is applied per block"},
+    {"window-unshifted", "out", "wrongly see keys", "window is applied per block"},
     {"s2-cut-off-by-one", "out", "in head 1\n",
      "the S2 cut is off by one: the plain and the shifted heads are first cut at 1024 and 513"},
     {"document-leak", "out", "wrongly see the same key of another sequence", NULL},
-    {"padding-leak", "out", "wrongly sees 1 padding row", "padding is attended to"},
+    {"padding-treated-as-real", "out", "wrongly sees 1 padding row", "padding is attended to"},
     {"other-layout", "out", "on all ranks", "the code expects another layout: --layout striped"},
     {"scale-ignored", "out", "scale 0.125, not 0.1", "scale is ignored"},
     {"scale-1-percent-high", "out", "% too high", "the scale is about 0.126"},
     {"kv-heads-by-modulo", "out", "in heads 1..2", "KV heads are mapped by modulo"},
-    {"lse-in-base-2", "out", "reproduces all", "each block's lse is in base 2"},
+    {"lse-base-2", "out", "reproduces all", "each block's lse is in base 2"},
     {"lse-in-bf16", "out", "lse is rounded to bf16", "each rank's block is right"},
     {"lse-in-fp16", "out", "lse is rounded to fp16", "each rank's block is right"},
-    {"merge-overflows-on-a-gap", "out", "on peaked inputs", "the merge overflows"},
+    {"merge-exp-overflow", "out", "on peaked inputs", "the merge overflows"},
     {"merge-overflows-on-2-ranks", "out", "on rank 1", "the merge overflows"},
     {"merge-overflows-on-size", "out", "on peaked inputs", "exp overflows"},
     {"delta-per-block", "dq", "also     dk", "in the backward, delta is taken per block"},
@@ -42,7 +42,7 @@ static const struct {
     {"dq-2-percent-high-on-1-rank", "dq is off as a whole on rank 1, in all heads",
      "reproduces all", "dq is 1.02 times the truth"},
     {"dv-one-rank-late", "dv", "rank r+1", "dv is on the wrong rank, one rank late"},
-    {"fp16-through-bf16", "dq", "8 significant bits", "precision: dq was rounded through bf16"},
+    {"dq-through-bf16", "dq", "8 significant bits", "precision: dq was rounded through bf16"},
     {"junk-in-padding", "dk is not 0 in 1 padding rows", "rank 0, row 749), head 1", NULL},
     {"one-nan", "dv is wrong in 1 of", "token 850 (sequence 0; rank 2, row 100), head 1", NULL},
     {"wrong-shape", "out has the wrong shape", "rank 3 gave 749 rows", NULL},
@@ -118,22 +118,13 @@ static double least_excess(const char *name) {
     return 2;
 }
 
-static rc_case case_of(const rc_planted *fault, rc_pool *pool) {
-    rc_case c;
-    rc_error err;
-    require_ok(rc_planted_case(fault, pool, &c, &err));
-    return c;
-}
-
 TEST(each_fault_is_caught_and_explained) {
-    assert_null(rc_planted_faults[RC_COUNT(expected)].name);
     for (int i = 0; i < RC_COUNT(expected); i++) {
         rc_pool pool = {0};
-        const rc_planted *fault = &rc_planted_faults[i];
-        const rc_case c = case_of(fault, &pool);
+        const rc_known_fault *fault = rc_known_fault_named(expected[i].name);
+        const rc_case c = case_of_fault(expected[i].name, &pool);
         rc_result result;
-        rc_planted_judge(fault, &c, &result);
-        assert_string_equal(fault->name, expected[i].name);
+        rc_planted_judge(&fault->planted, &c, &result);
         require(result.verdict == RC_VERDICT_FAIL &&
                     rc_result_excess(&result) > least_excess(fault->name),
                 "%s: %s", fault->name, result.message);
@@ -148,10 +139,24 @@ TEST(each_fault_is_caught_and_explained) {
     }
 }
 
-static rc_peer_catches peers_on(const rc_planted *fault) {
+/* So that neither a fault nor a case lies unused, and the test above has them all. */
+TEST(faults_and_their_cases_match_one_to_one) {
+    int faults = 0, cases = 0;
+    for (const rc_known_fault *fault = rc_known_faults; fault->name; fault++) {
+        require(rc_known_fault_has_case(fault) || rc_known_fault_is_replayable(fault),
+                "nothing plants %s", fault->name);
+        faults += rc_known_fault_has_case(fault);
+    }
+    for (const rc_fixture_file *file = rc_fixture_files; file->name; file++)
+        cases += file->folder == RC_FIXTURES_FAULTS;
+    assert_int_equal(faults, cases);
+    assert_int_equal(faults, RC_COUNT(expected));
+}
+
+static rc_peer_catches peers_on(const rc_planted *fault, const char *keys) {
     rc_pool pool = {0};
     rc_error err;
-    const rc_case c = case_of(fault, &pool);
+    const rc_case c = case_of_keys(keys, &pool);
     const rc_implementation implementation = rc_planted_implementation(fault);
     rc_peer_catches catches;
     require_ok(rc_peer_rules_apply(&c, &implementation, false, &catches, &err));
@@ -165,20 +170,17 @@ TEST(the_peers_rules_pass_a_right_ring_and_fail_a_large_fault) {
                                         "{\"lengths\": [600], \"dtype\": \"fp16\"}",
                                         "{\"lengths\": [600], \"heads\": 4, \"kv_heads\": 2}"};
     for (int i = 0; i < RC_COUNT(cases); i++) {
-        rc_peer_catches right = peers_on(&(rc_planted){.keys = cases[i]});
+        rc_peer_catches right = peers_on(&(rc_planted){0}, cases[i]);
         assert_false(right.transformer_engine || right.flash_attention);
     }
-    const rc_planted *large = rc_planted_faults;
-    while (strcmp(large->name, "other-layout") != 0)
-        large++;
-    rc_peer_catches wrong =
-        peers_on(&(rc_planted){.keys = cases[0], .run = large->run, .context = large->context});
+    rc_peer_catches wrong = peers_on(planted_named("other-layout"), cases[0]);
     assert_true(wrong.transformer_engine && wrong.flash_attention);
 }
 
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(each_fault_is_caught_and_explained),
+        cmocka_unit_test(faults_and_their_cases_match_one_to_one),
         cmocka_unit_test(the_peers_rules_pass_a_right_ring_and_fail_a_large_fault),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,19 +1,15 @@
 #include "conformance/results/same_failure.h"
-#include "conformance/faults/planted.h"
 #include "conformance/results/expected.h"
 #include "conformance/results/result_json.h"
+#include "conformance/tests/faulty.h"
 #include "reference/base/integer.h"
 #include "reference/tests/check.h"
 
 static json_t *result_of(const char *name, int64_t length, int64_t seed) {
-    const rc_planted *fault = rc_planted_faults;
-    while (strcmp(fault->name, name) != 0)
-        fault++;
+    const rc_planted *fault = planted_named(name);
     rc_pool pool = {0};
-    rc_error err;
-    rc_case c;
+    rc_case c = case_of_fault(name, &pool);
     rc_result result;
-    require_ok(rc_planted_case(fault, &pool, &c, &err));
     c.lengths = &length;
     c.seed = seed;
     rc_planted_judge(fault, &c, &result);

@@ -1,6 +1,6 @@
 #include "conformance/fuzz/shrink.h"
-#include "conformance/faults/planted.h"
 #include "conformance/formats/case_json.h"
+#include "conformance/tests/faulty.h"
 #include "reference/tests/check.h"
 
 static const char *const cluttered =
@@ -9,9 +9,7 @@ static const char *const cluttered =
 
 /* The shrunk case's keys that matter. */
 static json_t *shrunk(const char *name, const char *pinned, rc_tensor tensor) {
-    const rc_planted *fault = rc_planted_faults;
-    while (strcmp(fault->name, name) != 0)
-        fault++;
+    const rc_planted *fault = planted_named(name);
     const rc_implementation ring = rc_planted_implementation(fault);
     rc_target target = {.ring = &ring};
     json_t *keys = json_loads(cluttered, 0, NULL), *pins = json_loads(pinned, 0, NULL);

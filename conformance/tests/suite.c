@@ -18,10 +18,10 @@ TEST(every_fixture_is_valid_distinct_and_says_what_it_guards) {
     rc_suite suite;
     require_ok(rc_suite_select(&(rc_selection){.with_slow = true}, &pool, &suite, &err));
     for (const rc_fixture_file *file = rc_fixture_files; file->name; file++) {
-        if (strcmp(file->folder, "reports") == 0)
+        if (!(file->folder & RC_FIXTURES_OF_SUITE))
             continue;
         const rc_entry *entry = find(&suite, file->name, "");
-        require(entry && !entry->skip && *entry->guards, "%s/%s", file->folder, file->name);
+        require(entry && !entry->skip && *entry->guards, "%s", file->name);
     }
     rc_pool_free(&pool);
 }

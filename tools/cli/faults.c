@@ -1,5 +1,5 @@
 #include "conformance/faults/peer_rules.h"
-#include "conformance/faults/planted.h"
+#include "conformance/faults/registry.h"
 #include "conformance/formats/case_json.h"
 #include "conformance/io/text.h"
 #include "conformance/results/pictures.h"
@@ -13,27 +13,30 @@ typedef struct {
     int faults, ringcheck, transformer_engine, flash_attention;
 } tally;
 
-static bool is_chosen(const rc_selection *selection, const rc_planted *fault) {
+static bool is_chosen(const rc_selection *selection, const rc_known_fault *fault) {
     bool chosen = selection->pattern_count == 0;
     for (int i = 0; i < selection->pattern_count; i++)
         chosen |= fnmatch(selection->patterns[i], fault->name, 0) == 0;
-    return chosen;
+    return chosen && rc_known_fault_has_case(fault);
 }
 
 static rc_status check_patterns(const rc_selection *selection, rc_error *err) {
     for (int i = 0; i < selection->pattern_count; i++) {
         rc_nearest nearest = {.word = selection->patterns[i]};
-        const rc_planted *fault = rc_planted_faults;
-        for (; fault->name && fnmatch(nearest.word, fault->name, 0) != 0; fault++)
-            rc_nearest_offer(&nearest, fault->name);
-        if (!fault->name)
+        bool matched = false;
+        for (const rc_known_fault *fault = rc_known_faults; fault->name; fault++)
+            if (rc_known_fault_has_case(fault)) {
+                matched |= fnmatch(nearest.word, fault->name, 0) == 0;
+                rc_nearest_offer(&nearest, fault->name);
+            }
+        if (!matched)
             return RC_FAIL(err, RC_INVALID, "no fault matches \"%s\"; the nearest is %s",
                            nearest.word, nearest.best);
     }
     return RC_OK;
 }
 
-static void print_row(const rc_planted *fault, const rc_result *result, rc_peer_catches peers) {
+static void print_row(const rc_known_fault *fault, const rc_result *result, rc_peer_catches peers) {
     double excess = rc_result_excess(result);
     cli_print_column(fault->name, CLI_NAME_WIDTH);
     if (result->verdict != RC_VERDICT_FAIL)
@@ -46,15 +49,15 @@ static void print_row(const rc_planted *fault, const rc_result *result, rc_peer_
            peers.flash_attention ? "caught" : "missed");
 }
 
-static rc_status try_fault(const rc_planted *fault, cli_options *options, cli_outcome *outcome,
+static rc_status try_fault(const rc_known_fault *fault, cli_options *options, cli_outcome *outcome,
                            tally *t, rc_error *err) {
-    const rc_implementation implementation = rc_planted_implementation(fault);
+    const rc_implementation implementation = rc_planted_implementation(&fault->planted);
     rc_case c;
     rc_result result;
     rc_peer_catches peers;
-    RC_TRY(rc_planted_case(fault, &options->pool, &c, err));
-    RC_TRY(rc_peer_rules_apply(&c, &implementation, fault->forward_only, &peers, err));
-    rc_planted_judge(fault, &c, &result);
+    RC_TRY(rc_known_fault_case(fault, &options->pool, &c, err));
+    RC_TRY(rc_peer_rules_apply(&c, &implementation, fault->planted.forward_only, &peers, err));
+    rc_planted_judge(&fault->planted, &c, &result);
     cli_progress_clear();
     print_row(fault, &result, peers);
     if (options->selection.pattern_count > 0)
@@ -75,12 +78,12 @@ static rc_status try_fault(const rc_planted *fault, cli_options *options, cli_ou
 static rc_status faults(cli_options *options, cli_outcome *outcome, rc_error *err) {
     RC_TRY(check_patterns(&options->selection, err));
     int count = 0;
-    for (const rc_planted *fault = rc_planted_faults; fault->name; fault++)
+    for (const rc_known_fault *fault = rc_known_faults; fault->name; fault++)
         count += is_chosen(&options->selection, fault);
     cli_print_column("fault", CLI_NAME_WIDTH);
     printf("%-21s%-19s%s\n", "ringcheck", "TransformerEngine", "FlashAttention");
     tally t = {0};
-    for (const rc_planted *fault = rc_planted_faults; fault->name; fault++)
+    for (const rc_known_fault *fault = rc_known_faults; fault->name; fault++)
         if (is_chosen(&options->selection, fault)) {
             cli_progress_show(t.faults, count, fault->name);
             RC_TRY(try_fault(fault, options, outcome, &t, err));
