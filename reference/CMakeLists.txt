@@ -1,6 +1,6 @@
 add_library(rc_reference STATIC
   base/blas.c base/dtype.c base/memory.c base/pool.c base/status.c base/vector.c
-  problem/case.c problem/layout.c problem/packing.c problem/tensors.c
+  problem/case.c problem/keys.c problem/layout.c problem/packing.c problem/tensors.c
   exact/attention.c exact/classes.c exact/head_task.c exact/inputs.c exact/mask_index.c
   exact/panel.c exact/segment.c exact/sliding.c exact/uniform.c
   engine/in_process.c engine/job.c engine/mask.c engine/plan.c engine/rank.c engine/ring.c
@@ -29,7 +29,7 @@ if(BUILD_TESTING)
   add_library(rc_test_random STATIC tests/random.c)
   target_link_libraries(rc_test_random PUBLIC rc_reference dep::cmocka)
   ringcheck_test(reference tests/attention.c SOURCES tests/twin.c LIBRARIES rc_test_random dep::mpfr)
-  foreach(name dtype layout mask memory packing ring)
+  foreach(name dtype keys layout mask memory packing ring)
     ringcheck_test(reference tests/${name}.c LIBRARIES rc_test_random)
   endforeach()
 endif()

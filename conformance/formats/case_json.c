@@ -5,83 +5,21 @@
 
 #include <ctype.h>
 #include <math.h>
-#include <stddef.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 
-typedef enum { INTEGER, NUMBER, BOOLEAN, CHOICE, LENGTHS, PER_SEQUENCE, WINDOW } key_type;
-
-typedef struct {
-    const char *name;
-    size_t offset; /* in rc_case */
-    const char *const *choices;
-    int choice_count;
-    key_type type;
-} case_key;
-
-static const char *const layouts[] = {"contiguous", "zigzag", "striped", "own"};
-static const char *const scopes[RC_SCOPES] = {"sequence", "stream"};
-const char *const rc_uneven_names[RC_UNEVENS] = {"pad", "split", "chunk"};
-
-static const case_key keys[] = {
-    {"lengths", offsetof(rc_case, lengths), .type = LENGTHS},
-    {"kv_lengths", offsetof(rc_case, kv_lengths), .type = PER_SEQUENCE},
-    {"heads", offsetof(rc_case, heads), .type = INTEGER},
-    {"kv_heads", offsetof(rc_case, kv_heads), .type = INTEGER},
-    {"head_dim", offsetof(rc_case, head_dim), .type = INTEGER},
-    {"v_head_dim", offsetof(rc_case, v_head_dim), .type = INTEGER},
-    {"dtype", offsetof(rc_case, dtype), rc_dtype_names, RC_DTYPES, CHOICE},
-    {"causal", offsetof(rc_case, causal), .type = BOOLEAN},
-    {"window", offsetof(rc_case, window), .type = WINDOW},
-    {"prefix_lengths", offsetof(rc_case, prefix_lengths), .type = PER_SEQUENCE},
-    {"scale", offsetof(rc_case, scale), .type = NUMBER},
-    {"softcap", offsetof(rc_case, softcap), .type = NUMBER},
-    {"sinks", offsetof(rc_case, sinks), .type = BOOLEAN},
-    {"s2_group", offsetof(rc_case, s2_group), .type = INTEGER},
-    {"s2_wrap", offsetof(rc_case, s2_wrap), .type = BOOLEAN},
-    {"ranks", offsetof(rc_case, ranks), .type = INTEGER},
-    {"layout", offsetof(rc_case, layout), layouts, RC_OWN + 1, CHOICE},
-    {"scope", offsetof(rc_case, scope), scopes, RC_SCOPES, CHOICE},
-    {"uneven", offsetof(rc_case, uneven), rc_uneven_names, RC_UNEVENS, CHOICE},
-    {"padded_lengths", offsetof(rc_case, padded_lengths), .type = PER_SEQUENCE},
-    {"pad_to_multiple_of", offsetof(rc_case, pad_to_multiple_of), .type = INTEGER},
-    {"ulysses", offsetof(rc_case, ulysses), .type = INTEGER},
-    {"row_stride", offsetof(rc_case, row_stride), .type = INTEGER},
-    {"repeat", offsetof(rc_case, repeat), .type = INTEGER},
-    {"seed", offsetof(rc_case, seed), .type = INTEGER},
-};
-
 static const char *const notes[] = {"name", "guards", "source"};
 
-const char *rc_case_key(int index) {
-    return index < RC_COUNT(keys) ? keys[index].name : NULL;
-}
-
-static const case_key *find_key(const char *name) {
-    for (int i = 0; i < RC_COUNT(keys); i++)
-        if (strcmp(keys[i].name, name) == 0)
-            return &keys[i];
-    return NULL;
-}
-
-bool rc_case_key_is_known(const char *key) {
-    return find_key(key) != NULL;
-}
-
-bool rc_case_key_is_boolean(const char *key) {
-    return find_key(key) && find_key(key)->type == BOOLEAN;
-}
-
-static rc_status refuse(const case_key *key, const char *shown, rc_error *err) {
+static rc_status refuse(const rc_key *key, const char *shown, rc_error *err) {
     static const char *const wanted[] = {
-        [INTEGER] = "a whole number",
-        [NUMBER] = "a finite number",
-        [BOOLEAN] = "true or false",
-        [CHOICE] = "one of",
-        [LENGTHS] = "a list of whole numbers",
-        [PER_SEQUENCE] = "a list of whole numbers",
-        [WINDOW] = "two whole numbers, left and right",
+        [RC_KEY_INTEGER] = "a whole number",
+        [RC_KEY_NUMBER] = "a finite number",
+        [RC_KEY_BOOLEAN] = "true or false",
+        [RC_KEY_CHOICE] = "one of",
+        [RC_KEY_LENGTHS] = "a list of whole numbers",
+        [RC_KEY_PER_SEQUENCE] = "a list of whole numbers",
+        [RC_KEY_PAIR] = "two whole numbers, left and right",
     };
     rc_error_set(err, "%s: %.60s is not %s", key->name, shown, wanted[key->type]);
     for (int i = 0; i < key->choice_count; i++)
@@ -119,7 +57,7 @@ static const char *dtype_name(const char *text) {
     return text;
 }
 
-static bool read_choice(const case_key *key, const char *text, void *field) {
+static bool read_choice(const rc_key *key, const char *text, void *field) {
     if (text && key->choices == rc_dtype_names)
         text = dtype_name(text);
     for (int choice = 0; text && choice < key->choice_count; choice++)
@@ -131,7 +69,7 @@ static bool read_choice(const case_key *key, const char *text, void *field) {
 }
 
 bool rc_dtype_from_text(const char *text, rc_dtype *dtype) {
-    return read_choice(find_key("dtype"), text, dtype);
+    return read_choice(rc_key_named("dtype"), text, dtype);
 }
 
 static bool read_lengths(const json_t *value, rc_pool *pool, rc_case *c) {
@@ -143,7 +81,7 @@ static bool read_lengths(const json_t *value, rc_pool *pool, rc_case *c) {
 }
 
 /* Once the lengths have been read. One number serves every sequence. */
-static bool read_per_sequence(const case_key *key, const json_t *value, rc_pool *pool, rc_case *c) {
+static bool read_per_sequence(const rc_key *key, const json_t *value, rc_pool *pool, rc_case *c) {
     int64_t count = json_is_array(value) ? (int64_t)json_array_size(value) : 1;
     int64_t *list = rc_pool_alloc(pool, rc_max(count, c->sequences), sizeof *list);
     if (!list || !(json_is_array(value) ? read_integers(value, list) : read_integer(value, list)))
@@ -151,28 +89,28 @@ static bool read_per_sequence(const case_key *key, const json_t *value, rc_pool 
     for (int64_t s = 1; count == 1 && s < c->sequences; s++)
         list[s] = list[0];
     if (count == 1 || count == c->sequences)
-        *(const int64_t **)((char *)c + key->offset) = list;
+        *(const int64_t **)rc_key_field(key, c) = list;
     else
         c->miscounted = key->name;
     return true;
 }
 
-static bool read_value(const case_key *key, const json_t *value, rc_pool *pool, rc_case *c) {
-    void *field = (char *)c + key->offset;
+static bool read_value(const rc_key *key, const json_t *value, rc_pool *pool, rc_case *c) {
+    void *field = rc_key_field(key, c);
     switch (key->type) {
-    case INTEGER:
+    case RC_KEY_INTEGER:
         return read_integer(value, field);
-    case NUMBER:
+    case RC_KEY_NUMBER:
         *(double *)field = json_number_value(value);
         return json_is_number(value);
-    case BOOLEAN:
+    case RC_KEY_BOOLEAN:
         *(bool *)field = json_is_true(value);
         return json_is_boolean(value);
-    case CHOICE:
+    case RC_KEY_CHOICE:
         return read_choice(key, json_string_value(value), field);
-    case WINDOW:
+    case RC_KEY_PAIR:
         return json_array_size(value) == 2 && read_integers(value, field);
-    case PER_SEQUENCE:
+    case RC_KEY_PER_SEQUENCE:
         return read_per_sequence(key, value, pool, c);
     default:
         return read_lengths(value, pool, c);
@@ -188,15 +126,15 @@ static rc_status read_note(const char *name, const json_t *value, rc_error *err)
                        : RC_FAIL(err, RC_INVALID, "%s must be text", name);
         rc_nearest_offer(&nearest, notes[i]);
     }
-    for (int i = 0; i < RC_COUNT(keys); i++)
-        rc_nearest_offer(&nearest, keys[i].name);
+    for (const rc_key *key = rc_keys; key->name; key++)
+        rc_nearest_offer(&nearest, key->name);
     return RC_FAIL(err, RC_INVALID, "unknown key \"%.60s\"; the nearest known one is \"%s\"", name,
                    nearest.best);
 }
 
 static rc_status read_key(const char *name, const json_t *value, rc_pool *pool, rc_case *c,
                           rc_error *err) {
-    const case_key *key = find_key(name);
+    const rc_key *key = rc_key_named(name);
     if (!key)
         return read_note(name, value, err);
     if (json_is_null(value) || read_value(key, value, pool, c))
@@ -253,8 +191,7 @@ rc_status rc_case_from_json(json_t *object, rc_pool *pool, rc_case *c, rc_error 
     if (!is_given(object, "scale"))
         c->scale = default_scale(c);
     if (is_given(object, "v_head_dim") && c->v_head_dim == 0)
-        return RC_FAIL(err, RC_INVALID, "v_head_dim: 0 is out of range; use 1 to %d",
-                       RC_MAX_HEAD_DIM);
+        return rc_key_check_integer(rc_key_named("v_head_dim"), 0, err);
     RC_TRY(rc_case_check_ranges(c, err));
     drop_defaults(c);
     return RC_OK;
@@ -267,26 +204,26 @@ json_t *rc_integers_to_json(const int64_t *integers, int64_t count) {
     return array;
 }
 
-static json_t *value_to_json(const case_key *key, const rc_case *c) {
-    const void *field = (const char *)c + key->offset;
+static json_t *value_to_json(const rc_key *key, const rc_case *c) {
+    const void *field = rc_key_field(key, c);
     int choice;
     switch (key->type) {
-    case INTEGER:
+    case RC_KEY_INTEGER:
         return field == &c->v_head_dim && c->v_head_dim == 0
                    ? json_null()
                    : json_integer(*(const int64_t *)field);
-    case PER_SEQUENCE:
+    case RC_KEY_PER_SEQUENCE:
         return *(const int64_t *const *)field
                    ? rc_integers_to_json(*(const int64_t *const *)field, c->sequences)
                    : json_null();
-    case NUMBER:
+    case RC_KEY_NUMBER:
         return json_real(*(const double *)field);
-    case BOOLEAN:
+    case RC_KEY_BOOLEAN:
         return json_boolean(*(const bool *)field);
-    case CHOICE:
+    case RC_KEY_CHOICE:
         memcpy(&choice, field, sizeof choice);
         return json_string(key->choices[choice]);
-    case WINDOW:
+    case RC_KEY_PAIR:
         return rc_integers_to_json(field, 2);
     default:
         return rc_integers_to_json(c->lengths, c->sequences);
@@ -295,8 +232,8 @@ static json_t *value_to_json(const case_key *key, const rc_case *c) {
 
 json_t *rc_case_to_json(const rc_case *c) {
     json_t *object = json_object();
-    for (int i = 0; i < RC_COUNT(keys); i++)
-        json_object_set_new(object, keys[i].name, value_to_json(&keys[i], c));
+    for (const rc_key *key = rc_keys; key->name; key++)
+        json_object_set_new(object, key->name, value_to_json(key, c));
     return object;
 }
 
@@ -305,14 +242,25 @@ json_t *rc_case_to_brief_json(const rc_case *c) {
     plain.kv_heads = c->heads;
     plain.scale = default_scale(c);
     json_t *object = json_object();
-    for (int i = 0; i < RC_COUNT(keys); i++) {
-        json_t *value = value_to_json(&keys[i], c), *usual = value_to_json(&keys[i], &plain);
+    for (const rc_key *key = rc_keys; key->name; key++) {
+        json_t *value = value_to_json(key, c), *usual = value_to_json(key, &plain);
         if (!json_equal(value, usual))
-            json_object_set(object, keys[i].name, value);
+            json_object_set(object, key->name, value);
         json_decref(value);
         json_decref(usual);
     }
     return object;
+}
+
+json_t *rc_case_needs_to_json(const rc_case *c) {
+    rc_case plain = *c;
+    plain.v_head_dim = c->v_head_dim == c->head_dim ? 0 : c->v_head_dim;
+    json_t *needs = json_array();
+    for (int place = 1; rc_keys[place - 1].name; place++)
+        for (const rc_key *key = rc_keys; key->name; key++)
+            if (key->need == place && !rc_key_is_preset(key, &plain))
+                json_array_append_new(needs, json_string(key->name));
+    return needs;
 }
 
 /* Else 4,096 would be two sequences. */
@@ -341,26 +289,26 @@ static json_t *parse_integers(const char *text) {
 }
 
 /* NULL if the text is not of the key's type. */
-static json_t *parse_value(const case_key *key, const char *text) {
+static json_t *parse_value(const rc_key *key, const char *text) {
     int64_t integer;
     double number;
-    if (key->type == INTEGER)
+    if (key->type == RC_KEY_INTEGER)
         return rc_text_take_integer(&text, &integer) && !*text ? json_integer(integer) : NULL;
-    if (key->type == NUMBER)
+    if (key->type == RC_KEY_NUMBER)
         return rc_text_read_number(text, &number) ? json_real(number) : NULL;
-    if (key->type == BOOLEAN)
+    if (key->type == RC_KEY_BOOLEAN)
         return strcasecmp(text, "true") == 0    ? json_true()
                : strcasecmp(text, "false") == 0 ? json_false()
                                                 : NULL;
-    return key->type == CHOICE ? json_string(text) : parse_integers(text);
+    return key->type == RC_KEY_CHOICE ? json_string(text) : parse_integers(text);
 }
 
 rc_status rc_case_key_set(json_t *object, const char *key, const char *text, rc_error *err) {
-    json_t *value = parse_value(find_key(key), text);
+    json_t *value = parse_value(rc_key_named(key), text);
     if (value)
         return json_object_set_new(object, key, value) == 0 ? RC_OK : RC_OUT_OF_MEMORY(err);
     rc_error_set(err, "\"%.58s\"", text);
-    refuse(find_key(key), err->message, err);
+    refuse(rc_key_named(key), err->message, err);
     if (strchr(text, ',') && has_leading_zero(strchr(text, ',') + 1))
         rc_error_set(err, "%s; write thousands without a comma", err->message);
     return RC_INVALID;

@@ -3,17 +3,9 @@
 #define RC_FORMATS_CASE_JSON_H
 
 #include "reference/base/pool.h"
-#include "reference/problem/case.h"
+#include "reference/problem/keys.h"
 
 #include <jansson.h>
-
-extern const char *const rc_uneven_names[RC_UNEVENS];
-
-/* The name of the nth key of a case, or NULL past the last. */
-const char *rc_case_key(int index);
-
-bool rc_case_key_is_known(const char *key);
-bool rc_case_key_is_boolean(const char *key);
 
 /* Sets a known key of `object` from text such as "64, 32" or "torch.float16". */
 rc_status rc_case_key_set(json_t *object, const char *key, const char *text, rc_error *err);
@@ -32,6 +24,9 @@ json_t *rc_case_to_json(const rc_case *c);
 
 /* A new object with only the keys that differ from their defaults. */
 json_t *rc_case_to_brief_json(const rc_case *c);
+
+/* A new array of the keys in use that a runner must be told of. */
+json_t *rc_case_needs_to_json(const rc_case *c);
 
 /* A new array. */
 json_t *rc_integers_to_json(const int64_t *integers, int64_t count);

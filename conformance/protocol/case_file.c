@@ -42,31 +42,8 @@ static json_t *inputs_digest(const rc_run *run) {
     return json_sprintf("%016" PRIx64, digest);
 }
 
-static json_t *needs_of(const rc_case *c) {
-    const struct {
-        const char *key;
-        bool in_use;
-    } keys[] = {
-        {"window", c->window[0] >= 0 || c->window[1] >= 0},
-        {"softcap", c->softcap > 0},
-        {"s2_group", c->s2_group > 0},
-        {"s2_wrap", c->s2_wrap},
-        {"ulysses", c->ulysses > 1},
-        {"sinks", c->sinks},
-        {"v_head_dim", rc_case_v_head_dim(c) != c->head_dim},
-        {"kv_lengths", c->kv_lengths != NULL},
-        {"prefix_lengths", c->prefix_lengths != NULL},
-        {"row_stride", c->row_stride > 0},
-    };
-    json_t *needs = json_array();
-    for (int i = 0; i < RC_COUNT(keys); i++)
-        if (keys[i].in_use)
-            json_array_append_new(needs, json_string(keys[i].key));
-    return needs;
-}
-
 bool rc_case_has_needs(const rc_case *c) {
-    json_t *needs = needs_of(c);
+    json_t *needs = rc_case_needs_to_json(c);
     bool any = json_array_size(needs) > 0;
     json_decref(needs);
     return any;
@@ -81,7 +58,7 @@ static json_t *content_of(const char *name, const rc_run *run, bool forward_only
         return NULL;
     json_t *content = json_pack("{so ss sb so so}", "name", rc_text_to_json(name), "kind",
                                 rc_kind_names[run->kind], "forward_only", forward_only, "needs",
-                                needs_of(c), "inputs_digest", inputs_digest(run));
+                                rc_case_needs_to_json(c), "inputs_digest", inputs_digest(run));
     /* A runner gets these spelt out, and not as null. */
     const rc_case keys = rc_case_of_keys(c);
     json_t *derived =
@@ -133,7 +110,7 @@ rc_status rc_case_file_confirm(const char *folder, const char *name, const rc_ru
 static rc_status check_needs(const json_t *needs, rc_error *err) {
     for (size_t i = 0; i < json_array_size(needs); i++) {
         const char *key = json_string_value(json_array_get(needs, i));
-        if (key && !rc_case_key_is_known(key))
+        if (key && !rc_key_named(key))
             return RC_FAIL(err, RC_UNAVAILABLE, "this release lacks %.60s", key);
     }
     return RC_OK;
@@ -144,9 +121,9 @@ rc_status rc_case_file_read(const char *folder, rc_pool *pool, rc_case *c, rc_er
     json_t *document;
     RC_TRY(rc_document_read(path.text, &document, err));
     json_t *keys = json_object();
-    for (int i = 0; rc_case_key(i); i++)
-        if (json_object_get(document, rc_case_key(i)))
-            json_object_set(keys, rc_case_key(i), json_object_get(document, rc_case_key(i)));
+    for (const rc_key *known = rc_keys; known->name; known++)
+        if (json_object_get(document, known->name))
+            json_object_set(keys, known->name, json_object_get(document, known->name));
     bool valid = rc_case_from_json(keys, pool, c, err) == RC_OK && rc_case_check(c, err) == RC_OK;
     rc_status status = valid ? check_needs(json_object_get(document, "needs"), err)
                              : RC_FAIL(err, RC_INVALID, "%s: %s", path.text, err->message);

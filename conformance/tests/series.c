@@ -34,8 +34,8 @@ TEST(a_series_uses_every_key_and_keeps_to_its_limits) {
         json_object_update_new(used, rc_case_to_brief_json(&c));
         rc_pool_free(&pool);
     }
-    for (int i = 0; rc_case_key(i); i++)
-        require(json_object_get(used, rc_case_key(i)), "%s is never drawn", rc_case_key(i));
+    for (const rc_key *known = rc_keys; known->name; known++)
+        require(json_object_get(used, known->name), "%s is never drawn", known->name);
     assert_true(empty_sequences >= 10 && empty_ranks >= 10 && beside_a_tile >= 10);
     json_decref(used);
     json_decref(series.pins);

@@ -1,46 +1,9 @@
 #include "reference/problem/case.h"
 
 #include "reference/base/integer.h"
+#include "reference/problem/keys.h"
 
 #include <inttypes.h>
-#include <math.h>
-#include <string.h>
-
-/* Scores of inputs near 1 then stay far inside fp32's range. */
-static const double max_scale = 1e6;
-
-rc_case rc_case_default(const int64_t *lengths, int64_t sequences) {
-    return (rc_case){
-        .sequences = sequences,
-        .lengths = lengths,
-        .heads = 4,
-        .kv_heads = 4,
-        .head_dim = 64,
-        .dtype = RC_BF16,
-        .causal = true,
-        .window = {-1, -1},
-        .scale = 0.125,
-        .ranks = 4,
-        .ulysses = 1,
-        .layout = RC_ZIGZAG,
-        .scope = RC_PER_SEQUENCE,
-        .uneven = RC_PAD,
-        .pad_to_multiple_of = 1,
-        .repeat = 1,
-    };
-}
-
-static rc_status check_range(const char *key, int64_t value, int64_t low, int64_t high,
-                             rc_error *err) {
-    if (value < low && high == INT64_MAX)
-        return RC_FAIL(err, RC_INVALID, "%s: %" PRId64 " is out of range; use %" PRId64 " or more",
-                       key, value, low);
-    if (value < low || value > high)
-        return RC_FAIL(err, RC_INVALID,
-                       "%s: %" PRId64 " is out of range; use %" PRId64 " to %" PRId64, key, value,
-                       low, high);
-    return RC_OK;
-}
 
 static rc_status check_wrap(const rc_case *c, rc_error *err) {
     if (c->s2_group == 0 || c->s2_group % 2 != 0)
@@ -80,38 +43,8 @@ static rc_status check_padded_lengths(const rc_case *c, rc_error *err) {
     return RC_OK;
 }
 
-static rc_status check_list(const char *key, const int64_t *list, int64_t count, rc_error *err) {
-    for (int64_t s = 0; list && s < count; s++)
-        RC_TRY(check_range(key, list[s], 0, RC_MAX_ROWS, err));
-    return RC_OK;
-}
-
-rc_status rc_case_check_ranges(const rc_case *c, rc_error *err) {
-    RC_TRY(check_range("lengths (number of sequences)", c->sequences, 1, RC_MAX_SEQUENCES, err));
-    RC_TRY(check_list("lengths", c->lengths, c->sequences, err));
-    RC_TRY(check_list("kv_lengths", c->kv_lengths, c->sequences, err));
-    RC_TRY(check_list("padded_lengths", c->padded_lengths, c->sequences, err));
-    RC_TRY(check_list("prefix_lengths", c->prefix_lengths, c->sequences, err));
-    RC_TRY(check_range("heads", c->heads, 1, RC_MAX_HEADS, err));
-    RC_TRY(check_range("kv_heads", c->kv_heads, 1, RC_MAX_HEADS, err));
-    RC_TRY(check_range("head_dim", c->head_dim, 1, RC_MAX_HEAD_DIM, err));
-    RC_TRY(check_range("v_head_dim", c->v_head_dim ? c->v_head_dim : 1, 1, RC_MAX_HEAD_DIM, err));
-    RC_TRY(check_range("window", c->window[0], -1, INT64_MAX, err));
-    RC_TRY(check_range("window", c->window[1], -1, INT64_MAX, err));
-    RC_TRY(check_range("s2_group", c->s2_group, 0, RC_MAX_ROWS, err));
-    RC_TRY(check_range("ranks", c->ranks, 1, RC_MAX_RANKS, err));
-    RC_TRY(check_range("ulysses", c->ulysses, 1, RC_MAX_RANKS, err));
-    RC_TRY(check_range("pad_to_multiple_of", c->pad_to_multiple_of, 1, 1 << 20, err));
-    RC_TRY(check_range("row_stride", c->row_stride, 0, RC_MAX_ROWS, err));
-    RC_TRY(check_range("repeat", c->repeat, 1, RC_MAX_REPEAT, err));
-    RC_TRY(check_range("seed", c->seed, 0, INT64_MAX, err));
-    if (!(fabs(c->scale) <= max_scale))
-        return RC_FAIL(err, RC_INVALID, "scale: %g is out of range; use %g to %g", c->scale,
-                       -max_scale, max_scale);
-    if (c->softcap != 0 && !(c->softcap >= 1 / max_scale && c->softcap <= max_scale))
-        return RC_FAIL(err, RC_INVALID, "softcap: %g is out of range; use 0 for none, or %g to %g",
-                       c->softcap, 1 / max_scale, max_scale);
-    return RC_OK;
+static rc_status check_total(const char *name, const rc_case *c, rc_error *err) {
+    return rc_key_check_integer(&(rc_key){name, .most = RC_MAX_ROWS}, rc_case_rows(c), err);
 }
 
 rc_status rc_case_check(const rc_case *c, rc_error *err) {
@@ -127,9 +60,8 @@ rc_status rc_case_check(const rc_case *c, rc_error *err) {
     if (c->ranks % c->ulysses != 0)
         return RC_FAIL(err, RC_INVALID, "ulysses (%" PRId64 ") must divide ranks (%" PRId64 ")",
                        c->ulysses, c->ranks);
-    RC_TRY(check_range("lengths (total, with padding)", rc_case_rows(c), 0, RC_MAX_ROWS, err));
-    RC_TRY(
-        check_range("kv_lengths (total, with padding)", rc_case_rows(&keys), 0, RC_MAX_ROWS, err));
+    RC_TRY(check_total("lengths (total, with padding)", c, err));
+    RC_TRY(check_total("kv_lengths (total, with padding)", &keys, err));
     int64_t widest = rc_max(c->heads * c->head_dim, c->kv_heads * rc_case_v_head_dim(c));
     if (c->row_stride > 0 && c->row_stride < widest)
         return RC_FAIL(err, RC_INVALID,
@@ -218,50 +150,4 @@ int64_t rc_case_rows(const rc_case *c) {
     for (int64_t s = 0; s < c->sequences; s++)
         rows += rc_case_padded_length(c, s);
     return rows;
-}
-
-/* Each step is a bijection of the hash, so a change to any one word always shows. */
-static uint64_t mix(uint64_t hash, const int64_t *words, int64_t count) {
-    for (int64_t i = 0; i < count; i++) {
-        hash = (hash ^ (uint64_t)words[i]) * 0x9E3779B97F4A7C15u;
-        hash ^= hash >> 29;
-    }
-    return hash;
-}
-
-static int64_t bits_of(double x) {
-    int64_t bits;
-    memcpy(&bits, &x, sizeof bits);
-    return bits;
-}
-
-uint64_t rc_case_hash(const rc_case *c) {
-    const int64_t keys[] = {c->sequences,
-                            c->heads,
-                            c->kv_heads,
-                            c->head_dim,
-                            rc_case_v_head_dim(c),
-                            c->dtype,
-                            c->causal,
-                            c->window[0],
-                            c->window[1],
-                            bits_of(c->scale),
-                            bits_of(c->softcap),
-                            c->s2_group,
-                            c->s2_wrap,
-                            c->sinks,
-                            c->ranks,
-                            c->ulysses,
-                            c->layout,
-                            c->scope,
-                            c->uneven,
-                            c->pad_to_multiple_of,
-                            c->row_stride,
-                            c->repeat};
-    const int64_t *const lists[] = {c->lengths, c->kv_lengths, c->padded_lengths,
-                                    c->prefix_lengths};
-    uint64_t hash = mix(1, keys, RC_COUNT(keys));
-    for (int64_t i = 0; i < RC_COUNT(lists); i++)
-        hash = mix(mix(hash, &i, 1), lists[i], lists[i] ? c->sequences : 0);
-    return hash;
 }

@@ -33,33 +33,6 @@ static const struct {
      "  --forward-only     judge out and lse alone\n"
      "  --accumulate TYPE  the type of the running sums between ring steps: input or fp32\n"
      "  --scores TYPE      how scores are rounded by design: wide (not at all), input or tf32\n"},
-    {TAKES_CASE,
-     "\nCase flags, with their defaults:\n"
-     "  --lengths N,N,...         real tokens of each packed sequence\n"
-     "  --kv-lengths LENGTHS      keys of each sequence\n"
-     "  --heads 4                 query heads\n"
-     "  --kv-heads HEADS          key and value heads\n"
-     "  --head-dim 64             of q and k\n"
-     "  --v-head-dim HEAD_DIM     of v and out\n"
-     "  --dtype bf16              or fp16, fp32, fp64\n"
-     "  --causal                  or --no-causal\n"
-     "  --window -1,-1            keys seen to the left and right; -1 is all\n"
-     "  --prefix-lengths 0        keys at each sequence's start that --causal does not hide\n"
-     "  --scale 1/sqrt(HEAD_DIM)  multiplies the scores\n"
-     "  --softcap 0               c > 0 makes a score s into c tanh(s / c)\n"
-     "  --no-sinks                or --sinks: one more logit per head joins the softmax\n"
-     "  --s2-group 0              the group size of S2-shifted attention\n"
-     "  --no-s2-wrap              or --s2-wrap: its rolled variant\n"
-     "  --ranks 4                 the size of the ring\n"
-     "  --layout zigzag           or contiguous, striped, own\n"
-     "  --scope sequence          or stream: lay out the packed sequences as one\n"
-     "  --uneven pad              or split, chunk: for a length that does not divide\n"
-     "  --padded-lengths N,N,...  each sequence's rows with its padding; the least that fit\n"
-     "  --pad-to-multiple-of 1    pad to a multiple of this too\n"
-     "  --ulysses 1               cut each ring rank's share into this many parts\n"
-     "  --row-stride 0            above 0, q, k and v are views with this stride\n"
-     "  --repeat 1                do each run this many times\n"
-     "  --seed 0                  of the inputs\n"},
 };
 
 static unsigned flags_of(const cli_command *command) {
@@ -82,6 +55,8 @@ static void print_help(const cli_command *command) {
     for (int i = 0; i < RC_COUNT(shared_help); i++)
         if (flags_of(command) & shared_help[i].group)
             fputs(shared_help[i].text, stdout);
+    if (command->takes & TAKES_CASE)
+        cli_options_print_case_flags();
     printf("\nExample:\n  ringcheck %s %s\n", command->name, command->example);
 }
 

@@ -79,8 +79,8 @@ static rc_status refuse_unknown(const parser *p, const char *word, const char *k
     for (int i = 0; i < RC_COUNT(flags); i++)
         if (p->takes & flags[i].group)
             rc_nearest_offer(&nearest, flags[i].key);
-    for (int i = 0; p->takes & TAKES_CASE && rc_case_key(i); i++)
-        rc_nearest_offer(&nearest, rc_case_key(i));
+    for (const rc_key *known = rc_keys; p->takes & TAKES_CASE && known->name; known++)
+        rc_nearest_offer(&nearest, known->name);
     return RC_FAIL(
         err, RC_INVALID, "unknown flag %.*s; the nearest that this command takes is --%s",
         (int)strcspn(word, "="), word, respelt(nearest.best, strlen(nearest.best), '_', '-').text);
@@ -107,11 +107,15 @@ static void repeat_words(const parser *p, char **first) {
         p->options->repeated_words[p->options->repeated_count++] = *first++;
 }
 
+static bool is_boolean_key(const char *name) {
+    return rc_key_named(name) && rc_key_named(name)->type == RC_KEY_BOOLEAN;
+}
+
 static rc_status parse_case_flag(parser *p, const char *word, const char *key, bool negated,
                                  rc_error *err) {
     char **first = p->next - 1;
     const char *value = negated ? "false" : "true";
-    if (!negated && (!rc_case_key_is_boolean(key) || strchr(word, '=') || next_is_boolean(p)))
+    if (!negated && (!is_boolean_key(key) || strchr(word, '=') || next_is_boolean(p)))
         RC_TRY(take_value(p, word, &value, err));
     if (!(p->takes & TAKES_SERIES))
         repeat_words(p, first);
@@ -202,9 +206,9 @@ static rc_status parse_flag(parser *p, const char *word, rc_error *err) {
     for (int i = 0; i < RC_COUNT(flags); i++)
         if (p->takes & flags[i].group && strcmp(flags[i].key, key) == 0)
             return parse_own_flag(p, word, &flags[i], err);
-    if (p->takes & TAKES_CASE && rc_case_key_is_known(key))
+    if (p->takes & TAKES_CASE && rc_key_named(key))
         return parse_case_flag(p, word, key, false, err);
-    if (p->takes & TAKES_CASE && strncmp(key, "no_", 3) == 0 && rc_case_key_is_boolean(key + 3) &&
+    if (p->takes & TAKES_CASE && strncmp(key, "no_", 3) == 0 && is_boolean_key(key + 3) &&
         !strchr(word, '='))
         return parse_case_flag(p, word, key + 3, true, err);
     return refuse_unknown(p, word, key, err);
@@ -271,6 +275,43 @@ rc_status cli_options_parse(int count, char **words, unsigned takes, cli_options
                        "the runner's command is missing; it goes last, as in: -- torchrun "
                        "--nproc-per-node {ranks} runner.py {dir}");
     return options->expect ? rc_expected_read(options->expect, &options->expected, err) : RC_OK;
+}
+
+/* As in "--no-sinks", and "or --sinks". */
+static void describe_switch(const rc_key *key, const char *name, rc_error *usage,
+                            rc_error *others) {
+    rc_error_set(usage, "--%s%s", key->preset != 0 ? "" : "no-", name);
+    rc_error_set(others, "or --%s%s", key->preset != 0 ? "no-" : "", name);
+}
+
+/* As in "--scope sequence", and "or stream". */
+static void describe_choice(const rc_key *key, const char *name, rc_error *usage,
+                            rc_error *others) {
+    rc_error_set(usage, "--%s %s", name, key->choices[(int)key->preset]);
+    for (int i = 0; i < key->choice_count; i++)
+        if (i != (int)key->preset)
+            rc_error_set(others, "%s%s %s", others->message, *others->message ? "," : "or",
+                         key->choices[i]);
+}
+
+void cli_options_print_case_flags(void) {
+    puts("\nCase flags, with their defaults:");
+    for (const rc_key *key = rc_keys; key->name; key++) {
+        const flag_name name = respelt(key->name, strlen(key->name), '_', '-');
+        rc_error usage, others = {0};
+        if (key->type == RC_KEY_BOOLEAN)
+            describe_switch(key, name.text, &usage, &others);
+        else if (key->type == RC_KEY_CHOICE)
+            describe_choice(key, name.text, &usage, &others);
+        else if (key->shown)
+            rc_error_set(&usage, "--%s %s", name.text, key->shown);
+        else if (key->type == RC_KEY_PAIR)
+            rc_error_set(&usage, "--%s %g,%g", name.text, key->preset, key->preset);
+        else
+            rc_error_set(&usage, "--%s %g", name.text, key->preset);
+        printf("  %-25s %s%s%s\n", usage.message, others.message,
+               *others.message && *key->help ? ": " : "", key->help);
+    }
 }
 
 void cli_options_free(cli_options *options) {

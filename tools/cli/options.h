@@ -53,6 +53,9 @@ typedef struct {
  * read, and must be freed too. */
 rc_status cli_options_parse(int count, char **words, unsigned takes, cli_options *options,
                             rc_error *err);
+/* For --help. */
+void cli_options_print_case_flags(void);
+
 void cli_options_free(cli_options *options);
 
 /* `rules`, as far as --forward-only, --accumulate and --scores leave them. */

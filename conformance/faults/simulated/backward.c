@@ -24,8 +24,8 @@ static float delta_of(const rc_kernel *kernel, rc_site site) {
     return delta;
 }
 
-static void find_weights(const rc_kernel *kernel, const rc_site *site, rc_keys keys, rc_band band,
-                         float lse) {
+static void find_weights(const rc_kernel *kernel, const rc_site *site, rc_key_run keys,
+                         rc_band band, float lse) {
     bool by_product = rc_kernel_fault_strikes(&kernel->fault, RC_AT_MASK_BY_PRODUCT, site, false);
     for (int64_t j = band.lo; j < band.hi; j++)
         kernel->p[j] = by_product ? kernel->scores[j] : rc_kernel_masked(kernel, site, j);
@@ -38,7 +38,7 @@ static void find_weights(const rc_kernel *kernel, const rc_site *site, rc_keys k
     rc_kernel_round_operand(kernel, kernel->style.weights != RC_P_EXACT, rounded, keys.count);
 }
 
-static void find_ds(const rc_kernel *kernel, const rc_site *site, rc_keys keys, rc_band band,
+static void find_ds(const rc_kernel *kernel, const rc_site *site, rc_key_run keys, rc_band band,
                     const float *dout) {
     const rc_style *style = &kernel->style;
     float *ds = kernel->ds, delta = delta_of(kernel, *site);
@@ -68,10 +68,10 @@ static void add_partial(const rc_kernel *kernel, const rc_site *site, rc_tensor 
                   1, partial, 1, channels);
 }
 
-static void add_query(const rc_kernel *kernel, const rc_site *site, rc_keys keys) {
+static void add_query(const rc_kernel *kernel, const rc_site *site, rc_key_run keys) {
     float q[RC_MAX_HEAD_DIM], dout[RC_MAX_HEAD_DIM], dq[RC_MAX_HEAD_DIM] = {0}, lse;
     const rc_band band = rc_kernel_mask(kernel, site, keys);
-    const rc_keys within = {keys.first + band.lo, band.hi - band.lo};
+    const rc_key_run within = {keys.first + band.lo, band.hi - band.lo};
     rc_kernel_read(kernel, RC_AT_LSE, site, &lse);
     if (within.count == 0 || isinf(lse))
         return;
@@ -99,7 +99,7 @@ static void add_query(const rc_kernel *kernel, const rc_site *site, rc_keys keys
     add_partial(kernel, site, RC_DQ, dq);
 }
 
-static void add_head(const rc_kernel *kernel, rc_site site, rc_keys keys) {
+static void add_head(const rc_kernel *kernel, rc_site site, rc_key_run keys) {
     for (site.row = 0; site.row < kernel->ranks[site.rank].rows; site.row++) {
         if (rc_kernel_reloads_at(kernel, site.row))
             rc_kernel_load_keys(kernel, site, keys);
@@ -113,7 +113,7 @@ static void add_head(const rc_kernel *kernel, rc_site site, rc_keys keys) {
 
 void rc_kernel_backward(const rc_kernel *kernel, int64_t rank, int64_t kv_head, int64_t turn) {
     rc_site site = {RC_IN_BACKWARD, .rank = rank};
-    const rc_keys keys = rc_kernel_turn(kernel, turn, &site);
+    const rc_key_run keys = rc_kernel_turn(kernel, turn, &site);
     int64_t group = kernel->c->heads / kernel->c->kv_heads;
     unsigned faulty = kernel->fault.kernels & RC_IN_BACKWARD;
     const unsigned kernels[] = {faulty, RC_IN_BACKWARD & ~faulty};

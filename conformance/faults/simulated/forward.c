@@ -34,7 +34,7 @@ static void rescale(const rc_kernel *kernel, const rc_site *site, float largest,
     s->maximum = maximum;
 }
 
-static void add_tile(const rc_kernel *kernel, rc_site site, rc_keys keys, rc_band tile,
+static void add_tile(const rc_kernel *kernel, rc_site site, rc_key_run keys, rc_band tile,
                      softmax *s) {
     const rc_style *style = &kernel->style;
     int64_t count = tile.hi - tile.lo;
@@ -45,7 +45,7 @@ static void add_tile(const rc_kernel *kernel, rc_site site, rc_keys keys, rc_ban
     rc_kernel_touch(kernel, RC_AT_MAXIMUM, &site, &largest, 1);
     rescale(kernel, &site, largest, s);
     rc_kernel_exp(kernel, p, s->maximum, count);
-    rc_kernel_touch_keys(kernel, RC_AT_P, site, (rc_keys){site.key_row, count}, p);
+    rc_kernel_touch_keys(kernel, RC_AT_P, site, (rc_key_run){site.key_row, count}, p);
     rc_kernel_round_if(kernel, style->exp == RC_EXP_ROUNDED && style->weights == RC_P_ROUNDED, p,
                        count);
     for (int64_t j = 0; j < count; j++)
@@ -64,7 +64,7 @@ static void add_tile(const rc_kernel *kernel, rc_site site, rc_keys keys, rc_ban
 }
 
 /* Returns the lse of these keys. */
-static float attend(const rc_kernel *kernel, const rc_site *site, rc_keys keys, rc_band band,
+static float attend(const rc_kernel *kernel, const rc_site *site, rc_key_run keys, rc_band band,
                     float *out) {
     softmax s = {-INFINITY, 0, memset(out, 0, kernel->v_dim * sizeof *out)};
     if (kernel->style.maximum == RC_MAX_FIXED && fabsf(largest_score(kernel, site, band)) < 4)
@@ -92,7 +92,7 @@ static float log_add(float a, float b) {
 }
 
 /* A kernel joins its splits in the wide type, and rounds again. */
-static float attend_in_splits(const rc_kernel *kernel, const rc_site *site, rc_keys keys,
+static float attend_in_splits(const rc_kernel *kernel, const rc_site *site, rc_key_run keys,
                               float *out) {
     float q[RC_MAX_HEAD_DIM], part[RC_MAX_HEAD_DIM], lse = -INFINITY;
     const rc_band band = rc_kernel_mask(kernel, site, keys);
@@ -153,7 +153,7 @@ void rc_kernel_forward(const rc_kernel *kernel, int64_t rank, int64_t head) {
     rc_site site = {RC_IN_FORWARD, rank, .head = head};
     int64_t turns = kernel->c->ranks * rc_kernel_parts(kernel), rows = kernel->ranks[rank].rows;
     for (int64_t turn = 0; turn < turns; turn++) {
-        const rc_keys keys = rc_kernel_turn(kernel, turn, &site);
+        const rc_key_run keys = rc_kernel_turn(kernel, turn, &site);
         for (site.row = 0; site.row < rows; site.row++) {
             float *lse = &kernel->lses[site.row * turns + turn];
             float *out = kernel->outs + (site.row * turns + turn) * kernel->v_dim;

@@ -26,7 +26,7 @@ typedef struct {
 /* Some rows of one rank's keys. */
 typedef struct {
     int64_t first, count;
-} rc_keys;
+} rc_key_run;
 
 static inline int64_t rc_kernel_parts(const rc_kernel *kernel) {
     return 1 + kernel->style.halves_blocks;
@@ -34,7 +34,7 @@ static inline int64_t rc_kernel_parts(const rc_kernel *kernel) {
 
 /* Sets the site's step and key rank, and returns the keys of that turn, of which there are
  * rc_kernel_parts to a step. */
-rc_keys rc_kernel_turn(const rc_kernel *kernel, int64_t turn, rc_site *site);
+rc_key_run rc_kernel_turn(const rc_kernel *kernel, int64_t turn, rc_site *site);
 
 float *rc_kernel_at(const rc_kernel *kernel, const rc_tensors *ranks, rc_tensor tensor,
                     int64_t rank, int64_t row, int64_t query_head);
@@ -46,11 +46,11 @@ void rc_kernel_read(const rc_kernel *kernel, rc_quantity quantity, const rc_site
  */
 void rc_kernel_touch(const rc_kernel *kernel, rc_quantity quantity, const rc_site *site,
                      float *values, int64_t count);
-void rc_kernel_touch_keys(const rc_kernel *kernel, rc_quantity quantity, rc_site site, rc_keys keys,
-                          float *values);
+void rc_kernel_touch_keys(const rc_kernel *kernel, rc_quantity quantity, rc_site site,
+                          rc_key_run keys, float *values);
 
 /* Fills `k` and `v` from row 0 on. They serve later queries too, until the fault starts or ends. */
-void rc_kernel_load_keys(const rc_kernel *kernel, rc_site site, rc_keys keys);
+void rc_kernel_load_keys(const rc_kernel *kernel, rc_site site, rc_key_run keys);
 bool rc_kernel_reloads_at(const rc_kernel *kernel, int64_t row);
 
 /* The factors that the operands q and k carry. */
@@ -59,11 +59,11 @@ float rc_kernel_k_factor(const rc_kernel *kernel, const rc_site *site);
 
 /* Fills `seen`, and narrows the keys to the tiles that have work. Entry 0 of each list is for the
  * key `keys.first`. */
-rc_band rc_kernel_mask(const rc_kernel *kernel, const rc_site *site, rc_keys keys);
+rc_band rc_kernel_mask(const rc_kernel *kernel, const rc_site *site, rc_key_run keys);
 
 /* Fills q as an operand, and `scores` and `cap_derivatives` within the band. Scores are not masked
  * yet. */
-void rc_kernel_score(const rc_kernel *kernel, const rc_site *site, rc_keys keys, rc_band band,
+void rc_kernel_score(const rc_kernel *kernel, const rc_site *site, rc_key_run keys, rc_band band,
                      float *q);
 float rc_kernel_masked(const rc_kernel *kernel, const rc_site *site, int64_t index);
 

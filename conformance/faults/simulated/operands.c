@@ -6,7 +6,7 @@
 #include <math.h>
 #include <string.h>
 
-rc_keys rc_kernel_turn(const rc_kernel *kernel, int64_t turn, rc_site *site) {
+rc_key_run rc_kernel_turn(const rc_kernel *kernel, int64_t turn, rc_site *site) {
     int64_t ranks = kernel->c->ranks, parts = rc_kernel_parts(kernel), part = turn % parts;
     site->step = turn / parts;
     site->key_rank = kernel->style.order == RC_ORDER_RING
@@ -14,7 +14,7 @@ rc_keys rc_kernel_turn(const rc_kernel *kernel, int64_t turn, rc_site *site) {
                      : kernel->style.order == RC_ORDER_BY_RANK ? site->step
                                                                : ranks - 1 - site->step;
     int64_t rows = kernel->layout->key_shards[site->key_rank].rows, first = part * rows / parts;
-    return (rc_keys){first, (part + 1) * rows / parts - first};
+    return (rc_key_run){first, (part + 1) * rows / parts - first};
 }
 
 float *rc_kernel_at(const rc_kernel *kernel, const rc_tensors *ranks, rc_tensor tensor,
@@ -65,8 +65,8 @@ void rc_kernel_touch(const rc_kernel *kernel, rc_quantity quantity, const rc_sit
                 values[i] = rc_kernel_fault_change(&kernel->fault, values[i]);
 }
 
-void rc_kernel_touch_keys(const rc_kernel *kernel, rc_quantity quantity, rc_site site, rc_keys keys,
-                          float *values) {
+void rc_kernel_touch_keys(const rc_kernel *kernel, rc_quantity quantity, rc_site site,
+                          rc_key_run keys, float *values) {
     for (int64_t j = 0; kernel->fault.quantity == quantity && j < keys.count; j++) {
         site.key_row = keys.first + j;
         rc_kernel_touch(kernel, quantity, &site, values + j, 1);
@@ -146,7 +146,7 @@ bool rc_kernel_reloads_at(const rc_kernel *kernel, int64_t row) {
     return row == 0 || row == kernel->fault.rows.lo || row == kernel->fault.rows.hi;
 }
 
-void rc_kernel_load_keys(const rc_kernel *kernel, rc_site site, rc_keys keys) {
+void rc_kernel_load_keys(const rc_kernel *kernel, rc_site site, rc_key_run keys) {
     for (int64_t j = 0; j < keys.count; j++) {
         site.key_row = keys.first + j;
         rc_kernel_read(kernel, RC_AT_K, &site, kernel->k + j * kernel->dim);

@@ -6,7 +6,7 @@
 
 static const float finite_mask_value = -5e4F;
 
-rc_band rc_kernel_mask(const rc_kernel *kernel, const rc_site *site, rc_keys keys) {
+rc_band rc_kernel_mask(const rc_kernel *kernel, const rc_site *site, rc_key_run keys) {
     int64_t token = kernel->layout->shards[site->rank].token[site->row];
     if (token == RC_PADDING)
         return (rc_band){0, 0};
@@ -43,14 +43,14 @@ static float capped(const rc_kernel *kernel, float score, float *cap_derivative)
     return score;
 }
 
-void rc_kernel_score(const rc_kernel *kernel, const rc_site *site, rc_keys keys, rc_band band,
+void rc_kernel_score(const rc_kernel *kernel, const rc_site *site, rc_key_run keys, rc_band band,
                      float *q) {
     const rc_style *style = &kernel->style;
     float factor = rc_kernel_q_factor(kernel, site),
           carried = factor * rc_kernel_k_factor(kernel, site);
     float rest = carried == 0 ? 1 : (float)kernel->c->scale / carried;
     float *scores = kernel->scores + band.lo, *cap_derivatives = kernel->cap_derivatives + band.lo;
-    keys = (rc_keys){keys.first + band.lo, band.hi - band.lo};
+    keys = (rc_key_run){keys.first + band.lo, band.hi - band.lo};
     rc_kernel_read(kernel, RC_AT_Q, site, q);
     rc_kernel_round_if(kernel, style->scaling == RC_SCALE_Q_BY_ROUNDED, &factor, 1);
     rc_kernel_multiply(q, factor, kernel->dim);
