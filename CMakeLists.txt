@@ -40,42 +40,30 @@ add_compile_options("$<$<COMPILE_LANGUAGE:C,CXX>:${host_flags}>"
 add_compile_definitions($<$<COMPILE_LANGUAGE:C>:_GNU_SOURCE>)
 include_directories(${PROJECT_SOURCE_DIR})
 
-# Makes the imported target dep::NAME from a header and, if one is named, a library.
-function(ringcheck_dependency name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "" "HEADER;LIBRARY;PACKAGE" "FOLDERS")
-  find_path(${name}_INCLUDE_DIR ${arg_HEADER} PATH_SUFFIXES ${arg_FOLDERS})
-  if(arg_LIBRARY)
-    find_library(${name}_LIBRARY ${arg_LIBRARY} PATH_SUFFIXES ${arg_FOLDERS})
-  endif()
-  if(NOT ${name}_INCLUDE_DIR OR (arg_LIBRARY AND NOT ${name}_LIBRARY))
-    message(FATAL_ERROR "${name} was not found. On Debian or Ubuntu, install ${arg_PACKAGE}.")
-  endif()
-  add_library(dep::${name} INTERFACE IMPORTED GLOBAL)
-  target_include_directories(dep::${name} INTERFACE ${${name}_INCLUDE_DIR})
-  target_link_libraries(dep::${name} INTERFACE ${${name}_LIBRARY})
-endfunction()
-
 find_package(OpenMP REQUIRED COMPONENTS C)
-ringcheck_dependency(openblas HEADER openblas_config.h LIBRARY openblas
-                     FOLDERS openblas-openmp openblas-pthread openblas PACKAGE libopenblas-openmp-dev)
+find_package(Threads REQUIRED)
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(openblas REQUIRED IMPORTED_TARGET openblas)
+pkg_check_modules(jansson REQUIRED IMPORTED_TARGET jansson)
+pkg_check_modules(xml2 REQUIRED IMPORTED_TARGET libxml-2.0)
+# Headers alone, with no file for either tool.
+find_path(random123_INCLUDE_DIR Random123/philox.h REQUIRED)
+
 include(CheckCSourceRuns)
-set(CMAKE_REQUIRED_LIBRARIES dep::openblas)
-string(MAKE_C_IDENTIFIER "serial${openblas_LIBRARY}" is_serial)
+set(CMAKE_REQUIRED_LIBRARIES PkgConfig::openblas)
+string(MAKE_C_IDENTIFIER "serial${openblas_LINK_LIBRARIES}" is_serial)
 check_c_source_runs("int openblas_get_parallel(void); int main(void) { return openblas_get_parallel(); }"
                     ${is_serial})
 if(${is_serial})
-  message(FATAL_ERROR "${openblas_LIBRARY} is a serial OpenBLAS, which two threads may not call at once. "
+  message(FATAL_ERROR "${openblas_LINK_LIBRARIES} is a serial OpenBLAS, which two threads may not call at once. "
           "Install libopenblas-openmp-dev or libopenblas-pthread-dev, and configure a new build folder.")
 endif()
 unset(CMAKE_REQUIRED_LIBRARIES)
-ringcheck_dependency(jansson HEADER jansson.h LIBRARY jansson PACKAGE libjansson-dev)
-ringcheck_dependency(xml2 HEADER libxml/tree.h LIBRARY xml2 FOLDERS libxml2 PACKAGE libxml2-dev)
-ringcheck_dependency(random123 HEADER Random123/philox.h PACKAGE librandom123-dev)
 
 if(BUILD_TESTING)
   enable_testing()
-  ringcheck_dependency(cmocka HEADER cmocka.h LIBRARY cmocka PACKAGE libcmocka-dev)
-  ringcheck_dependency(mpfr HEADER mpfr.h LIBRARY mpfr PACKAGE libmpfr-dev)
+  pkg_check_modules(cmocka REQUIRED IMPORTED_TARGET cmocka)
+  pkg_check_modules(mpfr REQUIRED IMPORTED_TARGET mpfr)
 endif()
 
 # Builds SOURCE (and any further SOURCES) into the cmocka test PART.NAME.
@@ -83,7 +71,7 @@ function(ringcheck_test part source)
   cmake_parse_arguments(PARSE_ARGV 2 arg "" "" "SOURCES;LIBRARIES")
   get_filename_component(name ${source} NAME_WE)
   add_executable(test_${part}_${name} ${source} ${arg_SOURCES})
-  target_link_libraries(test_${part}_${name} PRIVATE rc_${part} dep::cmocka ${arg_LIBRARIES})
+  target_link_libraries(test_${part}_${name} PRIVATE rc_${part} PkgConfig::cmocka ${arg_LIBRARIES})
   add_test(NAME ${part}.${name} COMMAND test_${part}_${name})
 endfunction()
 

@@ -38,6 +38,7 @@ add_library(rc_conformance STATIC fixtures.c
   replay/field_report.c replay/known.c replay/lse.c replay/replay.c replay/repro.c replay/s2.c
   replay/split.c replay/zigzag.c
   fuzz/fixture.c fuzz/series.c fuzz/shrink.c fuzz/simpler.c fuzz/target.c)
-target_link_libraries(rc_conformance PUBLIC rc_reference dep::jansson PRIVATE dep::random123 dep::xml2)
+target_link_libraries(rc_conformance PUBLIC rc_reference PkgConfig::jansson PRIVATE PkgConfig::xml2)
+target_include_directories(rc_conformance SYSTEM PUBLIC ${random123_INCLUDE_DIR})
 
 add_subdirectory(tests)

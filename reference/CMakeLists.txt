@@ -6,7 +6,7 @@ add_library(rc_reference STATIC
   engine/in_process.c engine/job.c engine/mask.c engine/plan.c engine/rank.c engine/ring.c
   engine/schedule.c engine/sinks.c engine/solo.c
   cpu/backend.c cpu/kernel_f32.c cpu/kernel_f64.c cpu/nans.c)
-target_link_libraries(rc_reference PUBLIC OpenMP::OpenMP_C m PRIVATE dep::openblas)
+target_link_libraries(rc_reference PUBLIC OpenMP::OpenMP_C m PRIVATE PkgConfig::openblas)
 # A fused multiply-add would round a term otherwise than its compensation assumes.
 set_source_files_properties(exact/sliding.c PROPERTIES COMPILE_OPTIONS -ffp-contract=off)
 
@@ -27,8 +27,8 @@ endif()
 
 if(BUILD_TESTING)
   add_library(rc_test_random STATIC tests/random.c)
-  target_link_libraries(rc_test_random PUBLIC rc_reference dep::cmocka)
-  ringcheck_test(reference tests/attention.c SOURCES tests/twin.c LIBRARIES rc_test_random dep::mpfr)
+  target_link_libraries(rc_test_random PUBLIC rc_reference PkgConfig::cmocka)
+  ringcheck_test(reference tests/attention.c SOURCES tests/twin.c LIBRARIES rc_test_random PkgConfig::mpfr)
   foreach(name dtype keys layout mask memory packing ring)
     ringcheck_test(reference tests/${name}.c LIBRARIES rc_test_random)
   endforeach()

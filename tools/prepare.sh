@@ -6,8 +6,9 @@ root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 
 # Each need is a Debian package, then the command, header or file that shows it is there.
 product_needs=(gcc:cc g++:c++ make:make cmake:cmake libopenblas-openmp-dev:openblas_config.h
-    libjansson-dev:jansson.h librandom123-dev:Random123/philox.h libxml2-dev:xml2-config)
-test_needs=(libcmocka-dev:cmocka.h libmpfr-dev:mpfr.h libxml2-utils:xmllint pkgconf:pkg-config)
+    libjansson-dev:jansson.h librandom123-dev:Random123/philox.h libxml2-dev:xml2-config
+    pkgconf:pkg-config)
+test_needs=(libcmocka-dev:cmocka.h libmpfr-dev:mpfr.h libxml2-utils:xmllint)
 
 is_present() {
     case $1 in

@@ -1,5 +1,4 @@
 # Built even without the tests, for machines with a GPU and no cmocka.
-find_package(Threads REQUIRED)
 add_executable(gpu-nccl-ranks gpu_nccl_ranks.c)
 target_link_libraries(gpu-nccl-ranks PRIVATE rc_conformance rc_gpu Threads::Threads)
 set_target_properties(gpu-nccl-ranks PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

@@ -9,7 +9,6 @@ endif()
 add_subdirectory(primitives)
 
 if(BUILD_TESTING)
-  find_package(Threads REQUIRED)
   add_test(NAME gpu.primitives COMMAND gpu-primitives cuda-model)
   ringcheck_test(gpu backends.c)
   ringcheck_test(gpu transport.c LIBRARIES Threads::Threads)

@@ -17,8 +17,7 @@ target_link_libraries(bench-api PRIVATE ringcheck::ringcheck OpenMP::OpenMP_C)
 set_target_properties(bench-api PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 
 if(BUILD_TESTING)
-  find_package(Threads REQUIRED)
-  ringcheck_test(api tests/host.c LIBRARIES Threads::Threads dep::openblas)
+  ringcheck_test(api tests/host.c LIBRARIES Threads::Threads PkgConfig::openblas)
   set(CMAKE_CXX_EXTENSIONS OFF) # puts the standard where clang-tidy can see it
   ringcheck_test(api tests/ring.cpp LIBRARIES Threads::Threads rc_gpu_model rc_gpu_on_model)
 endif()
