@@ -19,9 +19,10 @@ typedef struct {
     const rc_case *c;
     const rc_rules *rules;
     rc_truth *truth;
-    double u, wide;          /* the roundoff of operands, and of scores and running sums */
-    double score_rounding;   /* relative */
-    double tiny_p, tiny;     /* the absolute error of a P that underflows, and of any other value */
+    double u, f;           /* the roundoff of operands, and of scores and running sums */
+    double score_rounding; /* relative */
+    double p_underflow,
+        underflow;           /* the absolute error of a P that underflows, and of any other value */
     double runs;             /* of one class's v that cancel; infinite if they do not */
     struct key_sums *of_key; /* [key tokens, kv_heads] */
     struct query_sums *of_query; /* [kv_heads, query tokens], for the head in hand */
@@ -122,11 +123,11 @@ static double rounding_error(const model *m, double score) {
 static double relative_rounding_error(const head_model *h, int a, int b,
                                       const score_terms *varied) {
     const double *scores = h->table->scores[a];
-    double own = rounding_error(h->m, scores[b]);
+    double error = rounding_error(h->m, scores[b]);
     for (int plain = 0; plain < h->table->keys.count; plain++)
         if (varied[plain].sizes == 0)
-            return varied[b].sizes == 0 ? 0 : hypot(own, rounding_error(h->m, scores[plain]));
-    return own;
+            return varied[b].sizes == 0 ? 0 : hypot(error, rounding_error(h->m, scores[plain]));
+    return error;
 }
 
 /* The channels in which all keys agree move a row's scores together, which changes lse and not P.
@@ -138,7 +139,7 @@ static void find_pair_errors(head_model *h, int a, const bool *common) {
     const double *q = t->queries.rows[a], top_derivative = t->cap_derivatives[a][t->top[a]];
     double scaling = rc_noise_rounds_operands(c, m->rules) ? m->u : 0, most_varied = 0,
            channels = 0;
-    double rounding = m->score_rounding, tanh_error = rc_noise_tanh(c, m->rules);
+    double rounding = m->score_rounding, tanh_error = rc_noise_tanh_error(c, m->rules);
     double offset = terms_of(m, q, t->keys.rows[0], common, true).sizes;
     double folding =
         scaling >= 0x1p-11 ? folding_error(m, q, t->keys.rows[0], common) : scaling * offset;
@@ -159,7 +160,7 @@ static void find_pair_errors(head_model *h, int a, const bool *common) {
                                    offset * fabs(cap_derivative - top_derivative));
         double error =
             hypot(scaled, relative_rounding_error(h, a, b, varied) + tanh_error * fabs(score));
-        double raw = (scaling + rounding + 2 * m->wide) * (offset + varied[b].sizes);
+        double raw = (scaling + rounding + 2 * m->f) * (offset + varied[b].sizes);
         h->errors[a][b] = (pair_errors){
             error * rc_noise_exp_growth(error),
             2 * folding * cap_derivative * rc_noise_exp_growth(folding * cap_derivative),
@@ -194,7 +195,7 @@ static double steps_error2(const model *m, double steps) {
 
 /* The wide sums of a row's equal terms, likewise. */
 static double long_sum_error(const model *m, double keys) {
-    return m->wide * (sqrt(keys) + keys / 4);
+    return m->f * (sqrt(keys) + keys / 4);
 }
 
 /* One query's weights, and what the forward leaves its backward. */
@@ -217,31 +218,33 @@ static query_row weigh_row(const head_model *h, int64_t token) {
         row.total_error += row.p[b] * h->counts[b] * h->errors[row.a][b].score;
         largest_p = row.p[b] > largest_p ? row.p[b] : largest_p;
     }
-    row.wide_error = rc_noise_weight(m->c, h->products[row.a], isinf(lse) ? 0 : lse, row.keys);
-    row.total_error += long_sum_error(m, row.keys) + m->tiny_p * row.keys * largest_p;
+    row.wide_error = rc_noise_wide_error(m->c, h->products[row.a], isinf(lse) ? 0 : lse, row.keys);
+    row.total_error += long_sum_error(m, row.keys) + m->p_underflow * row.keys * largest_p;
     return row;
 }
 
 static double out_noise2(const head_model *h, const query_row *row) {
     const model *m = h->m;
-    double terms = 0, own2 = 0, heaviest = 0, out2 = length2(m, RC_OUT, row->token, h->table->head);
+    double terms = 0, weights_noise2 = 0, heaviest = 0,
+           out2 = length2(m, RC_OUT, row->token, h->table->head);
     for (int b = 0; b < h->table->keys.count; b++) {
         double count = h->counts[b], pair = row->p[b] * h->v_length[b];
         double sum2 = rc_square(h->v_length[b]) * (isinf(m->runs)    ? count * count
                                                    : count < m->runs ? count
                                                                      : m->runs);
         terms += rc_square(row->p[b]) * sum2;
-        own2 += (rc_square(row->p[b] * h->errors[row->a][b].score) + rc_square(m->tiny_p)) * sum2;
+        weights_noise2 +=
+            (rc_square(row->p[b] * h->errors[row->a][b].score) + rc_square(m->p_underflow)) * sum2;
         heaviest = pair > heaviest ? pair : heaviest;
     }
     double steps = rc_noise_narrow_steps(m->c, m->rules, RC_OUT, row->keys);
     double relative2 = 2 * rc_square(m->u) + steps_error2(m, steps) + rc_square(row->wide_error) +
                        rc_square(long_sum_error(m, row->keys));
     double noise2 =
-        own2 + relative2 * fmax(terms, out2) +
+        weights_noise2 + relative2 * fmax(terms, out2) +
         (rc_square(m->u) + rc_square(row->wide_error) + rc_square(row->total_error)) * out2 +
-        rc_noise_merges2(m->c, row->keys) * rc_square(h->longest_v) +
-        rc_noise_underflows2(m->c, RC_OUT, m->tiny, steps);
+        rc_noise_merge2(m->c, row->keys) * rc_square(h->longest_v) +
+        rc_noise_underflows2(m->c, RC_OUT, m->underflow, steps);
     return isinf(m->runs) ? noise2
                           : fmax(noise2, rc_square(least_graded_bound * heaviest / RC_ROW_LIMIT));
 }
@@ -249,10 +252,11 @@ static double out_noise2(const head_model *h, const query_row *row) {
 static double lse_noise(const head_model *h, const query_row *row) {
     const model *m = h->m;
     double lse = *row_of(m, RC_LSE, row->token, h->table->head);
-    double shrinking = rc_noise_dot_truncation(m->c, m->rules) * (isinf(lse) ? 0 : fabs(lse) + 1);
+    double dot_truncation =
+        rc_noise_dot_truncation(m->c, m->rules) * (isinf(lse) ? 0 : fabs(lse) + 1);
     return sqrt(rc_square(row->wide_error) + rc_square(row->total_error) +
-                rc_square(rc_noise_coarse_exp(m->c, m->rules)) +
-                rc_square(h->offset_errors[row->a] + shrinking));
+                rc_square(rc_noise_exp_error(m->c, m->rules)) +
+                rc_square(h->offset_errors[row->a] + dot_truncation));
 }
 
 /* The sum of dS is near 0 in every tile, and the running dq no longer than the result, but for two
@@ -264,25 +268,28 @@ static double dq_noise(const head_model *h, const query_row *row, const query_su
     double delta = sqrt(sums->each[DELTA2]),
            dq = sqrt(length2(m, RC_DQ, row->token, h->table->head));
     double of_ranks = c->ranks > 1 ? 0.5 / sqrt((double)c->ranks) : 0;
-    double terms = 0, own = 0, mean_k = 0, running = 0, underflow = 0;
+    double terms = 0, weights_noise = 0, mean_k = 0, running_sum = 0, underflow = 0;
     for (int b = 0; b < h->table->keys.count; b++) {
         const pair_errors *e = &h->errors[row->a][b];
         double keys = h->counts[b] * h->k_length[b], dp = dp_per_v * h->v_length[b] + delta;
         double term = fabs(c->scale) * row->p[b] * keys * dp;
         terms += term;
-        own += term * (e->score + e->cap_derivative);
+        weights_noise += term * (e->score + e->cap_derivative);
         mean_k += fabs(c->scale) * row->p[b] * keys;
-        running += c->softcap > 0 ? term : h->v_length[b] == 0 ? 2 * term : of_ranks * term;
-        underflow += keys * (m->tiny * fmax(fabs(c->scale), 1) + m->tiny_p * fabs(c->scale) * dp);
+        running_sum += c->softcap > 0 ? term : h->v_length[b] == 0 ? 2 * term : of_ranks * term;
+        underflow +=
+            keys * (m->underflow * fmax(fabs(c->scale), 1) + m->p_underflow * fabs(c->scale) * dp);
     }
     double steps = rc_noise_narrow_steps(c, m->rules, RC_DQ, row->keys);
     double relative2 =
         5 * rc_square(m->u) + rc_square(row->wide_error) + rc_square(long_sum_error(m, row->keys));
-    double common = row->total_error + h->errors[row->a][h->table->top[row->a]].backward;
-    return sqrt(relative2 * rc_square(fmax(terms, dq)) + rc_square(own) + rc_square(common * dq) +
-                steps_error2(m, steps) * (rc_square(dq + running) + rc_square(terms) / row->keys) +
+    double row_error = row->total_error + h->errors[row->a][h->table->top[row->a]].backward;
+    return sqrt(relative2 * rc_square(fmax(terms, dq)) + rc_square(weights_noise) +
+                rc_square(row_error * dq) +
+                steps_error2(m, steps) *
+                    (rc_square(dq + running_sum) + rc_square(terms) / row->keys) +
                 sums->each[DELTA_NOISE2] * rc_square(mean_k) + rc_square(underflow) +
-                rc_noise_underflows2(c, RC_DQ, m->tiny, steps));
+                rc_noise_underflows2(c, RC_DQ, m->underflow, steps));
 }
 
 static query_sums *sums_of(const head_model *h, int64_t token) {
@@ -303,10 +310,10 @@ static void model_query(const head_model *h, int64_t token) {
                                             row_of(m, RC_OUT, token, head), (int64_t)dim));
     double error2 = rc_square(row.wide_error) + rc_square(row.total_error);
     double delta_noise2 = row.out_noise2 * dout2 / dim + (4 * rc_square(m->u) + error2) * delta2 +
-                          rc_square(4 * m->wide * h->longest_v) * dout2;
+                          rc_square(4 * m->f * h->longest_v) * dout2;
     query_sums *sums = sums_of(h, token);
     *sums = (query_sums){{dout2, delta2, delta_noise2, dout2 * error2, delta2 * error2, dout2}};
-    m->truth->noise[RC_DQ][index] = row.keys > 0 ? dq_noise(h, &row, sums) : m->tiny;
+    m->truth->noise[RC_DQ][index] = row.keys > 0 ? dq_noise(h, &row, sums) : m->underflow;
     for (int i = 0; i < PLAIN_DOUT2; i++)
         sums->each[i] *= rc_square(h->table->per_weight[token]);
 }
@@ -330,13 +337,13 @@ static void model_key(const head_model *h, int64_t token) {
         key->queries += h->counts[a];
         key->dv_terms += w2 * s[DOUT2];
         key->dv_noise2 += w2 * (error2 * s[DOUT2] + s[DOUT2_BY_ERROR2]);
-        key->dv_underflow2 += rc_square(m->tiny_p) * s[PLAIN_DOUT2];
+        key->dv_underflow2 += rc_square(m->p_underflow) * s[PLAIN_DOUT2];
         key->dk_terms += q2 * ds2;
         key->dk_noise2 +=
             q2 * (ds2 * (error2 + 3 * u2 + rc_square(e->cap_derivative)) +
                   w2 * (dp2 * s[DOUT2_BY_ERROR2] + s[DELTA2_BY_ERROR2] + s[DELTA_NOISE2]));
-        key->dk_underflow2 += h->counts[a] * h->q2[a] * rc_square(m->tiny) * fmax(scale2, 1) +
-                              q2 * rc_square(2 * m->tiny_p * h->longest_v) * s[PLAIN_DOUT2] /
+        key->dk_underflow2 += h->counts[a] * h->q2[a] * rc_square(m->underflow) * fmax(scale2, 1) +
+                              q2 * rc_square(2 * m->p_underflow * h->longest_v) * s[PLAIN_DOUT2] /
                                   (double)rc_case_v_head_dim(m->c);
     }
 }
@@ -387,7 +394,7 @@ static double key_noise(const model *m, rc_tensor tensor, int64_t index, double 
     double steps = rc_noise_narrow_steps(m->c, m->rules, tensor, count);
     return sqrt(noise2 * (terms > 0 ? fmax(result2 / terms, 1) : 1) + underflow2 +
                 rc_noise_summation2(m->c, m->rules, count, steps, terms, result2) +
-                rc_noise_underflows2(m->c, tensor, m->tiny, steps));
+                rc_noise_underflows2(m->c, tensor, m->underflow, steps));
 }
 
 static void write_key_noise(const model *m) {
@@ -412,12 +419,12 @@ rc_status rc_noise_classes(const rc_case *c, const rc_rules *rules, rc_scatter s
         rules,
         truth,
         .u = rc_noise_roundoff(c, rules),
-        .wide = rc_dtype_roundoff(rc_dtype_wide(c->dtype)),
+        .f = rc_dtype_roundoff(rc_dtype_wide(c->dtype)),
         /* TF32 holds these q and k exactly. */
         .score_rounding = rc_noise_has_tf32(c, rules) ? 0 : rc_noise_score_rounding(c, rules),
-        .tiny_p = rc_noise_underflow(c->dtype),
+        .p_underflow = rc_noise_underflow(c->dtype),
         /* These inputs are far from 1, and only exp flushes early. */
-        .tiny = c->dtype == RC_FP16 ? rc_noise_underflow(c->dtype) : 0x1p-120,
+        .underflow = c->dtype == RC_FP16 ? rc_noise_underflow(c->dtype) : 0x1p-120,
         .runs = truth->kind == RC_GRADED ? rc_noise_runs(c, scatter.keys) : INFINITY,
         .of_key = rc_pool_zeros(&pool, gradients * wanted.key_rows * c->kv_heads, sizeof(key_sums)),
         .of_query = rc_pool_alloc(&pool, gradients * wanted.rows * c->kv_heads, sizeof(query_sums)),

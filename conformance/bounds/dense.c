@@ -25,12 +25,12 @@ typedef struct {
     double dq_noise2; /* from the terms' own errors */
 
     /* Known once all of the row's weights have been seen. */
-    bool settled;
+    bool finished;
     double q2, dout2;
-    double weight_error2;   /* of P, relative, before it is rounded to the input type */
-    double wide_error;      /* the part of that which comes from the wide type */
-    double scaling_error2;  /* the rest of it, per unit of a key's varied_k2 */
-    double rounding_error2; /* and per unit of a squared score */
+    double weight_error2;         /* of P, relative, before it is rounded to the input type */
+    double wide_error;            /* the part of that which comes from the wide type */
+    double scaling_error2;        /* the rest of it, per unit of a key's varied_k2 */
+    double score_rounding_error2; /* and per unit of a squared score */
     double lse_noise2, out_noise2, delta_noise2;
 } query_row;
 
@@ -39,7 +39,8 @@ typedef struct {
     double queries;
     double dk_terms, dv_terms;
     double dk_noise2, dv_noise2; /* from the terms' own errors */
-    double shared_error2; /* of P: scaling k moves its scores alike for queries that lean one way */
+    double
+        k_scaling_error2; /* of P: scaling k moves its scores alike for queries that lean one way */
 } key_row;
 
 typedef struct {
@@ -47,11 +48,11 @@ typedef struct {
     const rc_rules *rules;
     const rc_tensors *exact;
     int64_t offset_channels;
-    double input2;                   /* the squared roundoff of the input type */
+    double u2;                       /* the squared roundoff of the input type */
     double score_rounding;           /* relative */
     double scale_error;              /* relative, and common to all scores */
-    double wide;                     /* the roundoff of scores and running sums */
-    double tiny2;                    /* the squared absolute error of a rounding that underflows */
+    double f;                        /* the roundoff of scores and running sums */
+    double underflow2;               /* the squared absolute error of a rounding that underflows */
     double most_narrow_terms;        /* of a sum that may be rounded tile by tile */
     query_row *queries;              /* [heads, tokens] */
     key_row *keys;                   /* [kv_heads, tokens] */
@@ -118,7 +119,7 @@ static inline double score2_of(double p, double lse) {
     return rc_square(fabs(lse + M_LN2 * (rough_log2(p) + 0.5)) + M_LN2 / 2);
 }
 
-RC_VECTORISED static void watch_scores(const model *m, const rc_exact_tile *tile) {
+RC_VECTORISED static void observe_scores(const model *m, const rc_exact_tile *tile) {
     const key_row *keys = keys_of(m, tile->head);
     double lse[MAX_QUERIES], mean[MAX_QUERIES] = {0}, terms[MAX_QUERIES] = {0};
     for (int64_t i = 0; i < tile->queries; i++)
@@ -138,11 +139,11 @@ RC_VECTORISED static void watch_scores(const model *m, const rc_exact_tile *tile
     }
 }
 
-RC_VECTORISED static void watch_weights(void *context, const rc_exact_tile *tile) {
+RC_VECTORISED static void observe_weights(void *context, const rc_exact_tile *tile) {
     const model *m = context;
     const key_row *keys = keys_of(m, tile->head);
     if (m->score_rounding > 0)
-        watch_scores(m, tile);
+        observe_scores(m, tile);
     double out_terms[MAX_QUERIES] = {0}, mean_k[MAX_QUERIES] = {0}, varied[MAX_QUERIES] = {0};
     double by_k2[MAX_QUERIES] = {0};
     double largest_k2 = 0, largest_varied_k2 = 0, largest_v2 = 0;
@@ -190,7 +191,7 @@ static double exposure(const model *m, rc_tensor rounded, int64_t token, int64_t
  * weight lean toward q, most of all in small heads. */
 static double scaling_error2(const model *m, const query_row *row, int64_t token, int64_t head) {
     double dim = (double)rc_max(m->c->head_dim - m->offset_channels, 1);
-    double error2 = rc_square(m->c->scale) * m->input2 *
+    double error2 = rc_square(m->c->scale) * m->u2 *
                     fmax(varied_length2(m, RC_Q, token, head) * fmin(1, (1 + 16 / dim) / dim),
                          exposure(m, RC_Q, token, head));
     return error2 * rc_square(rc_noise_exp_growth(sqrt(error2 * row->largest_varied_k2)));
@@ -200,117 +201,120 @@ static double scaling_error2(const model *m, const query_row *row, int64_t token
  * and count four times, to fit the limit on bias. */
 static double lse_noise2(const model *m, const query_row *row, double lse, bool offset) {
     const rc_case *c = m->c;
-    double shrinking = rc_noise_dot_truncation(c, m->rules);
-    double scaling =
-        rc_noise_rounds_operands(c, m->rules) && offset ? sqrt(m->input2) : m->scale_error;
-    return row->weight_error2 + rc_square(rc_noise_coarse_exp(c, m->rules)) +
-           rc_square(4 * (shrinking + scaling) * (fabs(lse) + 1));
+    double dot_truncation = rc_noise_dot_truncation(c, m->rules);
+    double scaling = rc_noise_rounds_operands(c, m->rules) && offset ? sqrt(m->u2) : m->scale_error;
+    return row->weight_error2 + rc_square(rc_noise_exp_error(c, m->rules)) +
+           rc_square(4 * (dot_truncation + scaling) * (fabs(lse) + 1));
 }
 
 /* A large score has a few times the row's spread. */
-static double coarse_tanh(const model *m, const query_row *row) {
+static double tanh_error(const model *m, const query_row *row) {
     double spread = fabs(m->c->scale) * sqrt(row->q2 / (double)m->c->head_dim) * row->mean_k;
-    return rc_noise_tanh(m->c, m->rules) * fmin(m->c->softcap, 3 * spread);
+    return rc_noise_tanh_error(m->c, m->rules) * fmin(m->c->softcap, 3 * spread);
 }
 
-static void settle(const model *m, query_row *row, int64_t token, int64_t head) {
+static void finish_row(const model *m, query_row *row, int64_t token, int64_t head) {
     const rc_case *c = m->c;
     double dim = (double)rc_case_v_head_dim(c), out2 = length2(m, RC_OUT, token, head);
     double lse = lse_at(m, token, head);
-    row->settled = true;
+    row->finished = true;
     row->q2 = length2(m, RC_Q, token, head);
     row->dout2 = length2(m, RC_DOUT, token, head);
 
     double score = fabs(c->scale) * sqrt(row->q2 * row->largest_k2);
-    row->wide_error = rc_noise_weight(c, score, lse, row->keys);
+    row->wide_error = rc_noise_wide_error(c, score, lse, row->keys);
     row->scaling_error2 =
         rc_noise_rounds_operands(c, m->rules) ? scaling_error2(m, row, token, head) : 0;
-    row->rounding_error2 = rc_square(
+    row->score_rounding_error2 = rc_square(
         m->score_rounding * rc_noise_exp_growth(m->score_rounding * sqrt(row->mean_score2)));
     row->weight_error2 = rc_square(row->wide_error) + row->scaling_error2 * row->mean_varied_k2 +
-                         row->rounding_error2 * row->mean_score2 + rc_square(coarse_tanh(m, row));
+                         row->score_rounding_error2 * row->mean_score2 +
+                         rc_square(tanh_error(m, row));
     row->lse_noise2 = lse_noise2(m, row, lse, varied_length2(m, RC_Q, token, head) < row->q2);
 
-    double merges2 = rc_noise_merges2(c, row->keys) * row->largest_v2;
-    double weights2 = fmax(row->weight_error2 * row->out_terms,
-                           row->scaling_error2 * row->out_terms_by_k2 +
-                               row->rounding_error2 * row->out_terms_by_score2);
-    row->out_noise2 = m->input2 * row->out_terms + weights2 + row->weight_error2 * out2 +
-                      m->tiny2 * row->keys * row->largest_v2 + merges2 +
+    double merge_noise2 = rc_noise_merge2(c, row->keys) * row->largest_v2;
+    double weights_noise2 = fmax(row->weight_error2 * row->out_terms,
+                                 row->scaling_error2 * row->out_terms_by_k2 +
+                                     row->score_rounding_error2 * row->out_terms_by_score2);
+    row->out_noise2 = m->u2 * row->out_terms + weights_noise2 + row->weight_error2 * out2 +
+                      m->underflow2 * row->keys * row->largest_v2 + merge_noise2 +
                       summation_noise2(m, RC_OUT, row->keys, row->out_terms, out2);
 
     /* delta = dout . out inherits out's error. The dot products in delta and dP add their own. */
     row->delta_noise2 =
         row->out_noise2 * fmax(row->dout2 / dim, exposure(m, RC_OUT, token, head)) +
-        (m->input2 + row->weight_error2) * rc_square(dot_from(m, RC_OUT, RC_DOUT, token, head, 0)) +
-        rc_square(4 * m->wide) * row->dout2 * row->largest_v2;
+        (m->u2 + row->weight_error2) * rc_square(dot_from(m, RC_OUT, RC_DOUT, token, head, 0)) +
+        rc_square(4 * m->f) * row->dout2 * row->largest_v2;
 }
 
 /* The squared absolute error of a dS that underflows, times the scale, which may come first. */
 static double ds_underflow2(const model *m) {
-    return m->tiny2 * fmax(rc_square(m->c->scale), 1);
+    return m->underflow2 * fmax(rc_square(m->c->scale), 1);
 }
 
-RC_VECTORISED static void watch_gradients(void *context, const rc_exact_tile *tile) {
+RC_VECTORISED static void observe_gradients(void *context, const rc_exact_tile *tile) {
     const model *m = context;
-    double scale2 = rc_square(m->c->scale), input2 = m->input2, tiny2 = m->tiny2;
-    double q2[MAX_QUERIES], dout2[MAX_QUERIES], p_error2[MAX_QUERIES], delta_noise2[MAX_QUERIES];
-    double scaling2[MAX_QUERIES], keys_seen[MAX_QUERIES], per_octave = m->scale_error * M_LN2;
-    double rounding2[MAX_QUERIES], lse[MAX_QUERIES];
+    double scale2 = rc_square(m->c->scale), u2 = m->u2, underflow2 = m->underflow2;
+    double q2[MAX_QUERIES], dout2[MAX_QUERIES], row_error2[MAX_QUERIES], delta_noise2[MAX_QUERIES];
+    double scaling_error2_of[MAX_QUERIES], keys_seen[MAX_QUERIES],
+        scale_error_per_octave = m->scale_error * M_LN2;
+    double score_rounding_error2[MAX_QUERIES], lse[MAX_QUERIES];
     double dq_terms[MAX_QUERIES] = {0}, dq_noise2[MAX_QUERIES] = {0};
-    double dk_underflow2 = 0, dv_underflow2 = 0, scaling2_of_all = 0;
+    double dk_underflow2 = 0, dv_underflow2 = 0, largest_scaling_error2 = 0;
     /* TF32 rounds dout and v, which moves dP however small it is. */
-    double operands2 =
-        rc_noise_has_tf32(m->c, m->rules) ? 2 * input2 / (double)rc_case_v_head_dim(m->c) : 0;
+    double tf32_dp_error2 =
+        rc_noise_has_tf32(m->c, m->rules) ? 2 * u2 / (double)rc_case_v_head_dim(m->c) : 0;
     /* A softcap's derivative is at most 1, and moves by at most a score's error over the cap. */
-    double through_cap2 = m->c->softcap > 0 ? 1 + 4 / rc_square(m->c->softcap) : 1;
+    double cap_gain2 = m->c->softcap > 0 ? 1 + 4 / rc_square(m->c->softcap) : 1;
     for (int64_t i = 0; i < tile->queries; i++) {
         query_row *row = query_at(m, tile->query_tokens[i], tile->head);
-        if (!row->settled)
-            settle(m, row, tile->query_tokens[i], tile->head);
+        if (!row->finished)
+            finish_row(m, row, tile->query_tokens[i], tile->head);
         double copies = query_copies(m, row);
         q2[i] = scale2 * row->q2 * copies;
         dout2[i] = row->dout2 * copies;
-        p_error2[i] = input2 + row->weight_error2;
-        scaling2[i] = row->scaling_error2;
-        rounding2[i] = row->rounding_error2;
+        row_error2[i] = u2 + row->weight_error2;
+        scaling_error2_of[i] = row->scaling_error2;
+        score_rounding_error2[i] = row->score_rounding_error2;
         lse[i] = lse_at(m, tile->query_tokens[i], tile->head);
         keys_seen[i] = row->keys;
         delta_noise2[i] = row->delta_noise2 * delta_copies(m, row) / copies;
-        scaling2_of_all = fmax(scaling2_of_all, row->scaling_error2);
+        largest_scaling_error2 = fmax(largest_scaling_error2, row->scaling_error2);
         dk_underflow2 += ds_underflow2(m) * row->q2;
-        dv_underflow2 += tiny2 * row->dout2;
+        dv_underflow2 += underflow2 * row->dout2;
     }
-    scaling2_of_all *= m->repetition ? m->repetition->q_leaning[tile->head] : 0;
+    largest_scaling_error2 *= m->repetition ? m->repetition->q_leaning[tile->head] : 0;
 
     key_row *keys = keys_of(m, tile->head);
     for (int64_t j = 0; j < tile->keys; j++) {
         key_row *key = &keys[tile->key_tokens[j]];
         const double *p = tile->p + j * tile->stride, *ds = tile->ds + j * tile->stride;
         double k2 = scale2 * key->k2 * key->copies, varied_k2 = key->varied_k2;
-        double dp_error2 = operands2 * key->v2;
+        double dp_error2 = tf32_dp_error2 * key->v2;
         double dk_terms = 0, dv_terms = 0, dk_noise2 = 0, dv_noise2 = 0;
 #pragma omp simd reduction(+ : dk_terms, dv_terms, dk_noise2, dv_noise2)
         for (int64_t i = 0; i < tile->queries; i++) {
             double p2 = p[i] * p[i], ds2 = ds[i] * ds[i];
             /* A score errs by more than those that have the weight if its key is long, or if it is
              * far from the row's usual one. */
-            double far = per_octave * rough_log2(p[i] * keys_seen[i]);
-            double own2 = input2 + scaling2[i] * varied_k2 + far * far +
-                          rounding2[i] * score2_of(p[i], lse[i]);
-            double error2 = own2 > p_error2[i] ? own2 : p_error2[i];
+            double pair_scale_error = scale_error_per_octave * rough_log2(p[i] * keys_seen[i]);
+            double pair_error2 = u2 + scaling_error2_of[i] * varied_k2 +
+                                 pair_scale_error * pair_scale_error +
+                                 score_rounding_error2[i] * score2_of(p[i], lse[i]);
+            double p_error2 = pair_error2 > row_error2[i] ? pair_error2 : row_error2[i];
             /* dS is rounded itself, and may come from a P that was rounded or underflowed. */
-            double ds_noise2 = ds2 * (input2 + error2 * through_cap2 + 2 * tiny2 / (p2 + tiny2)) +
-                               p2 * dout2[i] * dp_error2;
+            double ds_noise2 =
+                ds2 * (u2 + p_error2 * cap_gain2 + 2 * underflow2 / (p2 + underflow2)) +
+                p2 * dout2[i] * dp_error2;
             dq_terms[i] += ds2 * k2;
             dk_terms += ds2 * q2[i];
             dv_terms += p2 * dout2[i];
             dq_noise2[i] += ds_noise2 * k2;
             dk_noise2 += (ds_noise2 + p2 * delta_noise2[i]) * q2[i];
-            dv_noise2 += p2 * error2 * dout2[i];
+            dv_noise2 += p2 * p_error2 * dout2[i];
         }
         key->queries += (double)tile->queries;
-        key->shared_error2 = fmax(key->shared_error2, scaling2_of_all * varied_k2);
+        key->k_scaling_error2 = fmax(key->k_scaling_error2, largest_scaling_error2 * varied_k2);
         key->dk_terms += dk_terms;
         key->dv_terms += dv_terms;
         key->dk_noise2 += dk_noise2 + dk_underflow2;
@@ -325,14 +329,14 @@ RC_VECTORISED static void watch_gradients(void *context, const rc_exact_tile *ti
 
 /* The product with q or k may use the copy that was scaled in the input type. */
 static double scaled_copy_noise2(const model *m, double terms, double result2) {
-    return rc_noise_rounds_operands(m->c, m->rules) ? m->input2 * fmax(terms, result2) : 0;
+    return rc_noise_rounds_operands(m->c, m->rules) ? m->u2 * fmax(terms, result2) : 0;
 }
 
 static void write_query_noise(const model *m, rc_truth *truth, int64_t token, int64_t head) {
     query_row *row = query_at(m, token, head);
     int64_t index = token * m->c->heads + head;
-    if (!row->settled)
-        settle(m, row, token, head);
+    if (!row->finished)
+        finish_row(m, row, token, head);
     bool exact = rc_truth_is_exact(truth, RC_OUT, token);
     truth->noise[RC_OUT][index] = exact ? sqrt(row->out_noise2) : any_finite_value;
     truth->noise[RC_LSE][index] = exact ? sqrt(row->lse_noise2) : any_finite_value;
@@ -352,10 +356,10 @@ static void write_key_noise(const model *m, rc_truth *truth, int64_t token, int6
     const key_row *key = &m->keys[head * m->exact->key_rows + token];
     double dk2 = length2(m, RC_DK, token, head), dv2 = length2(m, RC_DV, token, head);
     int64_t index = token * m->c->kv_heads + head;
-    truth->noise[RC_DK][index] =
-        sqrt(key->dk_noise2 + key->shared_error2 * dk2 + scaled_copy_noise2(m, key->dk_terms, dk2) +
-             summation_noise2(m, RC_DK, key->queries, key->dk_terms, dk2));
-    truth->noise[RC_DV][index] = sqrt(key->dv_noise2 + key->shared_error2 * dv2 +
+    truth->noise[RC_DK][index] = sqrt(key->dk_noise2 + key->k_scaling_error2 * dk2 +
+                                      scaled_copy_noise2(m, key->dk_terms, dk2) +
+                                      summation_noise2(m, RC_DK, key->queries, key->dk_terms, dk2));
+    truth->noise[RC_DV][index] = sqrt(key->dv_noise2 + key->k_scaling_error2 * dv2 +
                                       summation_noise2(m, RC_DV, key->queries, key->dv_terms, dv2));
 }
 
@@ -372,8 +376,8 @@ static double dsinks_noise(const model *m, const rc_truth *truth, int64_t head) 
         double term2 = p2 * rc_square(dot_from(m, RC_OUT, RC_DOUT, token, head, 0));
         term2 *= query_copies(m, row);
         terms += term2;
-        noise2 += (p2 + m->tiny2) * delta_copies(m, row) * row->delta_noise2 +
-                  term2 * (m->input2 + row->lse_noise2);
+        noise2 += (p2 + m->underflow2) * delta_copies(m, row) * row->delta_noise2 +
+                  term2 * (m->u2 + row->lse_noise2);
         most_error2 = fmax(most_error2, rc_square(row->wide_error));
     }
     return sqrt(noise2 + most_error2 * result2 +
@@ -411,7 +415,7 @@ static rc_status run_model(model *m, rc_truth *truth, rc_error *err) {
                 .varied_k2 = varied_length2(m, RC_K, token, head),
                 .v2 = length2(m, RC_V, token, head),
                 .copies = m->repetition ? m->repetition->key_copies[head * keys + token] : 1};
-    const rc_exact_observer observer = {watch_weights, watch_gradients, m};
+    const rc_exact_observer observer = {observe_weights, observe_gradients, m};
     rc_tensors wanted = *m->exact;
     wanted.data[RC_DOUT] = m->rules->forward_only ? NULL : wanted.data[RC_DOUT];
     RC_TRY(rc_exact_attention_of(c, &wanted, truth->sampled, &observer, err));
@@ -469,13 +473,13 @@ rc_status rc_noise_dense(const rc_case *c, const rc_rules *rules, rc_truth *trut
         .rules = rules,
         .exact = &truth->exact,
         .offset_channels = truth->kind == RC_PEAKED ? rc_scores_offset_channels(c) : 0,
-        .input2 = rc_square(rc_noise_roundoff(c, rules)),
+        .u2 = rc_square(rc_noise_roundoff(c, rules)),
         .score_rounding = rc_noise_score_rounding(c, rules),
         .scale_error = common_scale_error(c, rules),
-        .wide = rc_dtype_roundoff(rc_dtype_wide(c->dtype)),
+        .f = rc_dtype_roundoff(rc_dtype_wide(c->dtype)),
         /* A sample has too few rows to show a small bias through more noise than this. */
         .most_narrow_terms = truth->sampled ? 8192 : INFINITY,
-        .tiny2 = rc_square(rc_noise_underflow(c->dtype)),
+        .underflow2 = rc_square(rc_noise_underflow(c->dtype)),
         .queries = rc_pool_zeros(&scratch, tokens * c->heads, sizeof(query_row)),
         .keys = rc_pool_alloc(&scratch, truth->exact.key_rows * c->kv_heads, sizeof(key_row)),
     };
@@ -487,7 +491,7 @@ rc_status rc_noise_dense(const rc_case *c, const rc_rules *rules, rc_truth *trut
     /* A row's noise is 2 to 3 roundoffs of its length, and the row grows like the cube of the scale
      * at most. Under peaked scores, a backward that scales otherwise than the forward is off by
      * more. */
-    truth->drift = (truth->kind == RC_PEAKED ? 4 : 1.25) * m.scale_error / sqrt(m.input2);
+    truth->drift = (truth->kind == RC_PEAKED ? 4 : 1.25) * m.scale_error / sqrt(m.u2);
     rc_status status = scratch.exhausted ? RC_OUT_OF_MEMORY(err) : run_model(&m, truth, err);
     if (status == RC_OK && m.repetition) {
         truth->copies = rc_repetition_rows(c, &truth->exact, &scratch);

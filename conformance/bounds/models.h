@@ -1,4 +1,4 @@
-/* The three rounding models, and the terms that they share. */
+/* The three rounding models, and the terms that they share. docs/rounding-model.md derives them. */
 #ifndef RC_BOUNDS_MODELS_H
 #define RC_BOUNDS_MODELS_H
 
@@ -61,7 +61,7 @@ static inline double rc_noise_score_rounding(const rc_case *c, const rc_rules *r
 }
 
 /* The relative error of the GPU's tanh instruction, which fast kernels use for 16-bit inputs. */
-static inline double rc_noise_tanh(const rc_case *c, const rc_rules *rules) {
+static inline double rc_noise_tanh_error(const rc_case *c, const rc_rules *rules) {
     return c->softcap > 0 && rules->narrow_scaling && rc_dtype_size(c->dtype) == 2 ? 0x1p-11 : 0;
 }
 
@@ -86,14 +86,14 @@ static inline double rc_noise_underflow(rc_dtype dtype) {
 /* The relative error of P before it is rounded to the input type, which is the absolute error of a
  * score or of lse. It comes from the dot product, whose terms add up to `score` at most, from
  * rounding lse at each merge, from exp in either pass, and from the softmax's denominator. */
-static inline double rc_noise_weight(const rc_case *c, double score, double lse, double keys) {
+static inline double rc_noise_wide_error(const rc_case *c, double score, double lse, double keys) {
     double merges = sqrt((double)c->head_dim / 4 + 2 * (double)c->ranks) * fabs(lse);
     return rc_dtype_roundoff(rc_dtype_wide(c->dtype)) * (2 * score + merges + 24 + sqrt(keys));
 }
 
 /* For 16-bit inputs, fast kernels use an exp that is only as good as P needs to be, or sum the
  * rounded P. That shows in lse alone. */
-static inline double rc_noise_coarse_exp(const rc_case *c, const rc_rules *rules) {
+static inline double rc_noise_exp_error(const rc_case *c, const rc_rules *rules) {
     return rules->narrow_scaling ? rc_noise_roundoff(c, rules) : 0;
 }
 
@@ -111,21 +111,23 @@ static inline double rc_noise_narrow_steps(const rc_case *c, const rc_rules *rul
  * not with its root. */
 static inline double rc_noise_summation2(const rc_case *c, const rc_rules *rules, double count,
                                          double steps, double terms, double result2) {
-    double input2 = rc_square(rc_noise_roundoff(c, rules));
-    double drift = rc_noise_dot_truncation(c, rules) > 0 ? count / 4 : 0;
-    double running2 = rc_square(rc_dtype_roundoff(rc_dtype_wide(c->dtype)) * (sqrt(count) + drift));
-    return (running2 + input2 * (1 + steps)) * fmax(terms, result2) + input2 * result2;
+    double u2 = rc_square(rc_noise_roundoff(c, rules));
+    double truncation = rc_noise_dot_truncation(c, rules) > 0 ? count / 4 : 0;
+    double wide_sum_error2 =
+        rc_square(rc_dtype_roundoff(rc_dtype_wide(c->dtype)) * (sqrt(count) + truncation));
+    return (wide_sum_error2 + u2 * (1 + steps)) * fmax(terms, result2) + u2 * result2;
 }
 
-/* Each of those roundings to the input type may underflow, by `tiny` in each channel. */
-static inline double rc_noise_underflows2(const rc_case *c, rc_tensor tensor, double tiny,
+/* Each of those roundings to the input type may underflow, by `underflow` in each channel. */
+static inline double rc_noise_underflows2(const rc_case *c, rc_tensor tensor, double underflow,
                                           double steps) {
-    return tiny * tiny * (double)rc_tensor_channels(c, tensor) * ((double)c->ranks + steps + 1);
+    return underflow * underflow * (double)rc_tensor_channels(c, tensor) *
+           ((double)c->ranks + steps + 1);
 }
 
 /* The merge a - w (a - b) errs by its unweighted operands, which may be single values. This is per
  * squared length of the longest v. */
-static inline double rc_noise_merges2(const rc_case *c, double keys) {
+static inline double rc_noise_merge2(const rc_case *c, double keys) {
     return 4 * fmin((double)c->ranks, keys) * rc_square(rc_dtype_roundoff(rc_dtype_wide(c->dtype)));
 }
 

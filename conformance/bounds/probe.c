@@ -55,27 +55,28 @@ static double largest_channel(const model *m, rc_tensor tensor, int64_t token, i
 
 static double coded_noise(const model *m, rc_tensor tensor, extent e, double pair, double result) {
     const rc_case *c = m->c;
-    double u = rc_noise_roundoff(c, m->rules), tiny = rc_noise_underflow(c->dtype) / pair;
+    double u = rc_noise_roundoff(c, m->rules), underflow = rc_noise_underflow(c->dtype) / pair;
     /* Of one term: P is rounded, then dP - delta and dS, and any of them may underflow. */
     double term2 = (tensor == RC_DQ || tensor == RC_DK ? 3 : 1) * u * u +
                    rc_square(rc_noise_underflow(c->dtype) * e.most_keys) +
-                   rc_square(tiny * fmax(fabs(c->scale), 1));
+                   rc_square(underflow * fmax(fabs(c->scale), 1));
 
     /* A run of one rank's codes sums to 0 or 1 equally often. */
     int64_t cuts = tensor < RC_DK ? m->scatter.keys : m->scatter.queries;
     double runs = fmin(e.lane_pairs, rc_noise_runs(c, cuts) * e.heads);
     double sum2 = fmax(runs / 2 + 1, rc_square(result / pair));
     double steps = rc_noise_narrow_steps(c, m->rules, tensor, e.lane_pairs);
-    double noise2 = sum2 * (term2 + (2 + steps) * u * u) + tiny * tiny * (runs + steps + 1);
+    double noise2 =
+        sum2 * (term2 + (2 + steps) * u * u) + underflow * underflow * (runs + steps + 1);
 
     /* A query's terms all round alike, and cancel as the codes do. A key's terms do not. */
     if (tensor >= RC_DK)
         noise2 += term2 * e.lane_pairs * rc_probe_density(&m->probe, tensor);
 
     /* The wide type: sums in any order, and the merge a - w (a - b) where a has few keys. */
-    double weight = rc_noise_weight(c, 0, log(e.most_keys), e.most_keys);
-    double merges = 2 * rc_square(rc_dtype_roundoff(rc_dtype_wide(c->dtype)) * e.most_keys);
-    return sqrt(noise2 + weight * weight * e.pairs + (tensor == RC_OUT ? merges : 0));
+    double weight = rc_noise_wide_error(c, 0, log(e.most_keys), e.most_keys);
+    double merge_noise2 = 2 * rc_square(rc_dtype_roundoff(rc_dtype_wide(c->dtype)) * e.most_keys);
+    return sqrt(noise2 + weight * weight * e.pairs + (tensor == RC_OUT ? merge_noise2 : 0));
 }
 
 /* A result that this probe has no codes for is 0, or must be right to a third of its terms. */
@@ -91,8 +92,8 @@ static double noise_of(const model *m, rc_tensor tensor, int64_t token, int64_t 
                        bool *pair_undetectable) {
     extent e = extent_of(m, tensor, token, head);
     if (tensor == RC_LSE)
-        return hypot(rc_noise_weight(m->c, 0, log(e.most_keys), e.pairs),
-                     rc_noise_coarse_exp(m->c, m->rules));
+        return hypot(rc_noise_wide_error(m->c, 0, log(e.most_keys), e.pairs),
+                     rc_noise_exp_error(m->c, m->rules));
     if (e.pairs == 0)
         return rc_noise_underflow(m->c->dtype);
     if (rc_probe_for(tensor) != m->truth->kind)

@@ -1,5 +1,5 @@
-/* What a run's results should be, and how far rounding may move them. docs/verdicts.md derives the
- * rounding model. */
+/* What a run's results should be, and how far rounding may move them. docs/rounding-model.md
+ * derives the rounding model. */
 #ifndef RC_BOUNDS_TRUTH_H
 #define RC_BOUNDS_TRUTH_H
 
