@@ -19,8 +19,9 @@ add_library(rc_conformance STATIC fixtures.c
   judge/aggregate.c judge/evenness.c judge/judge.c
   diagnosis/coverage.c diagnosis/decode.c diagnosis/gross.c diagnosis/headline.c
   diagnosis/hypothesis.c diagnosis/hypothesis_test.c diagnosis/keys.c diagnosis/masks.c
-  diagnosis/merges.c diagnosis/message.c diagnosis/numbers.c diagnosis/pairs.c diagnosis/places.c
-  diagnosis/precision.c diagnosis/report.c diagnosis/sample.c diagnosis/sources.c diagnosis/terms.c
+  diagnosis/merges.c diagnosis/message.c diagnosis/misplaced.c diagnosis/numbers.c diagnosis/pairs.c
+  diagnosis/places.c diagnosis/precision.c diagnosis/report.c diagnosis/sample.c diagnosis/sources.c
+  diagnosis/terms.c
   results/expected.c results/junit.c results/pictures.c results/result_json.c results/same_failure.c
   suite/comparison.c suite/implementation.c suite/suite.c suite/trial.c
   workload/holdings.c workload/pairs.c workload/summary.c workload/timing.c workload/workload.c

@@ -88,9 +88,18 @@ static double score_of(const setting *o, const double *q, const double *k, doubl
     return cap > 0 ? cap * t : score;
 }
 
+/* Whose k and v a query is given for those of `rank`. */
+static int64_t rank_read(const setting *o, rc_row query, int64_t rank) {
+    const rc_stale_step stale = o->h->stale;
+    int64_t ranks = o->e->layout->ranks;
+    if (stale.step == RC_ALL)
+        return query.rank;
+    return (query.rank - rank + ranks) % ranks == stale.step ? (rank + stale.lag) % ranks : rank;
+}
+
 static void attend(const setting *o, rc_row query, int64_t head, int64_t rank, bool for_dq,
                    rc_hypothesis_block *b) {
-    int64_t kv_head = kv_head_of(o->e->c, o->h->head_map, head);
+    int64_t kv_head = kv_head_of(o->e->c, o->h->head_map, head), source = rank_read(o, query, rank);
     double room[RC_OUT][RC_MAX_HEAD_DIM];
     const double *q = operand(o, RC_Q, query, head, room[RC_Q]),
                  *dout = operand(o, RC_DOUT, query, head, room[RC_DOUT]);
@@ -99,8 +108,9 @@ static void attend(const setting *o, rc_row query, int64_t head, int64_t rank, b
     for (rc_row key = {rank, 0}; key.row < o->e->layout->key_shards[rank].rows; key.row++) {
         if (!o->h->sees(o->h, head, query, key))
             continue;
-        const double *k = operand(o, RC_K, key, kv_head, room[RC_K]),
-                     *v = operand(o, RC_V, key, kv_head, room[RC_V]);
+        const rc_row read = {source, key.row};
+        const double *k = operand(o, RC_K, read, kv_head, room[RC_K]),
+                     *v = operand(o, RC_V, read, kv_head, room[RC_V]);
         double score = score_of(o, q, k, &cap_derivative), less = exp(-fabs(score - top));
         double earlier = score > top ? total * less : total, own = score > top ? 1 : less;
         top = fmax(top, score);

@@ -46,6 +46,11 @@ typedef struct {
     int64_t rows, heads;
 } rc_misread;
 
+/* At one ring step, k and v are those of `lag` steps before. The mask stays that of the step. */
+typedef struct {
+    int64_t step, lag; /* a step of RC_ALL has the rank's own at every step */
+} rc_stale_step;
+
 typedef struct rc_hypothesis rc_hypothesis;
 struct rc_hypothesis {
     /* NULL if nothing else differs from the truth but the last three fields. */
@@ -58,6 +63,7 @@ struct rc_hypothesis {
     bool flat_softcap; /* the backward leaves out its derivative */
     double sinks;      /* how often a sink is counted */
     rc_zero_keys zero_keys;
+    rc_stale_step stale; /* for out, lse and dq, if all ranks have as many keys */
     rc_head_map head_map;
     rc_rounding operands[RC_OUT];
     double q_factor;     /* that q carries when it is rounded */

@@ -278,9 +278,9 @@ void rc_hypothesis_say_tie(const rc_hypothesis_test *test, rc_message_text *mess
         return;
     rc_say_line(message, "rivals");
     rc_say(message,
-           "%d causes give the same result in this case, and a larger one may tell them apart",
-           count);
-    for (int i = 0; count <= MOST_SHOWN && i < count; i++) {
+           "%d causes give the same result in this case, and a larger one may tell them apart%s",
+           count, count > MOST_SHOWN ? "; among them" : "");
+    for (int i = 0; i < rc_min(count, MOST_SHOWN); i++) {
         rc_say_line(message, "");
         rc_say(message, "%s", leaders[i]->text);
     }

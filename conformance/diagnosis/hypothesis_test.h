@@ -14,7 +14,7 @@ typedef struct {
     unsigned fails_one_of; /* as code with such a fault would */
     bool of_mask;
     bool fitted;      /* it has a free value, so it needs more rows and loses every tie */
-    bool compound;    /* it is an earlier one and a second fault, so it loses a tie with that */
+    bool compound;    /* it assumes more than earlier ones do, so it loses a tie with them */
     bool approximate; /* it guesses at some roundings, and so at some rows */
     bool placed;      /* it says itself which rows it is about */
 } rc_hypothesis_family;

@@ -344,6 +344,29 @@ static void enter_skipped_ring(rc_hypothesis_test *test) {
     rc_hypothesis_try(test, &h, "the ring is skipped: ranks miss all keys of other ranks");
 }
 
+/* Gathered keys are in the order of the ranks, and must be put back in that of their tokens. */
+static void enter_keys_in_rank_order(rc_hypothesis_test *test) {
+    const rc_case *c = case_of(test);
+    rc_pool pool = {0};
+    rc_case own, gathered;
+    rc_hypothesis h, of_keys;
+    rc_error err;
+    if (rc_case_with_padding(c, &pool, &own, &err) == RC_OK) {
+        gathered = own;
+        gathered.layout = RC_CONTIGUOUS;
+        gathered.scope = RC_PER_STREAM;
+        if (believe(test, &own, &pool, &h) && believe(test, &gathered, &pool, &of_keys)) {
+            rc_layout mixed = *h.believed;
+            mixed.key_shards = of_keys.believed->key_shards;
+            h.believed = &mixed;
+            rc_hypothesis_try(test, &h,
+                              "the keys are masked as if the ranks held them in order, as when "
+                              "gathered keys are not reordered");
+        }
+    }
+    rc_pool_free(&pool);
+}
+
 void rc_hypothesis_try_masks(rc_hypothesis_test *test) {
     const rc_case *c = case_of(test);
     unsigned probe = RC_ON(rc_probe_for(test->sample->tensor));
@@ -363,4 +386,7 @@ void rc_hypothesis_try_masks(rc_hypothesis_test *test) {
     other.prefix_lengths = NULL;
     if (c->prefix_lengths)
         enter_case(test, &other, "prefix_lengths is ignored");
+    test->family.compound = true;
+    if (c->ranks > 1 && c->layout != RC_OWN)
+        enter_keys_in_rank_order(test);
 }

@@ -5,7 +5,13 @@
 #include <inttypes.h>
 #include <math.h>
 
-enum { ROWS_PER_FITTED = 4, FITTING_ROUNDS = 8, FEWEST_ROWS_TO_FIT = 8, MOST_RANKS_AWAY = 64 };
+enum {
+    ROWS_PER_FITTED = 4,
+    FITTING_ROUNDS = 8,
+    FEWEST_ROWS_TO_FIT = 8,
+    MOST_RANKS_AWAY = 64,
+    FIRST_STEPS = 7
+};
 
 static rc_hypothesis right(const rc_hypothesis_test *test) {
     return rc_hypothesis_right(test->sample->evidence);
@@ -260,6 +266,34 @@ static void enter_wrong_ranks(rc_hypothesis_test *test) {
                       rc_tensor_names[test->sample->tensor]);
 }
 
+static bool has_equal_shards(const rc_layout *layout) {
+    for (int64_t rank = 1; rank < layout->ranks; rank++)
+        if (layout->key_shards[rank].rows != layout->key_shards[0].rows)
+            return false;
+    return true;
+}
+
+/* A ring has one or two buffers, and is most likely to misuse them as it starts and ends. */
+static void enter_stale_steps(rc_hypothesis_test *test) {
+    const rc_evidence *e = test->sample->evidence;
+    bool possible = has_equal_shards(e->layout);
+    rc_hypothesis h = right(test);
+    test->family.compound = true;
+    h.stale.step = RC_ALL;
+    rc_hypothesis_try(test, possible && e->c->ranks > 2 ? &h : NULL,
+                      "every ring step uses the rank's own k and v, under that step's mask");
+    for (int64_t step = 1; step < e->c->ranks; step++)
+        for (int64_t lag = 1;
+             lag <= rc_min(step, 2) && (step <= FIRST_STEPS || step == e->c->ranks - 1); lag++) {
+            h.stale = (rc_stale_step){step, lag};
+            rc_hypothesis_try(test, possible ? &h : NULL,
+                              "ring step %" PRId64 " uses the k and v of step %" PRId64
+                              ", under its own mask",
+                              step, step - lag);
+        }
+    test->family.compound = false;
+}
+
 void rc_hypothesis_try_numbers(rc_hypothesis_test *test) {
     const rc_sample *s = test->sample;
     const rc_case *c = s->evidence->c;
@@ -287,6 +321,8 @@ void rc_hypothesis_try_numbers(rc_hypothesis_test *test) {
     test->family.fails_one_of = RC_ON(RC_NORMAL);
     if (c->kv_heads > 1 && c->heads == s->evidence->whole_case->heads)
         enter_head_maps(test);
+    if (s->tensor < RC_DK && c->layout != RC_OWN)
+        enter_stale_steps(test);
     enter_wrong_ranks(test);
     enter_factor(test);
     enter_scales(test);

@@ -129,9 +129,11 @@ static void say_pattern(rc_message_text *message, const rc_case *c, const rc_fin
         rc_say(message, " of another sequence");
     else if (is.future)
         rc_say(message, " in their future");
-    if (is.key_rank && c->ranks > 1)
+    /* The rows that can be read may be just those whose wrong keys are on one rank. */
+    bool is_placed = c->ranks > 1 && 2 * count > wrong;
+    if (is.key_rank && is_placed)
         rc_say(message, ", all on rank %" PRId64, all->keys.rank);
-    if (is.step && c->ranks > 1)
+    if (is.step && is_placed)
         rc_say(message, ", all at ring step %" PRId64, all->step);
     if (is.queries)
         rc_say(message, "; always the same %s", all->queries.count == 1 ? "token" : "tokens");

@@ -1,5 +1,6 @@
 #include "conformance/diagnosis/places.h"
 
+#include "conformance/diagnosis/misplaced.h"
 #include "conformance/diagnosis/sources.h"
 #include "conformance/diagnosis/terms.h"
 #include "conformance/inputs/probe.h"
@@ -89,8 +90,8 @@ static bool say_factors(const rc_sample *s, rc_message_text *message) {
     else if (least == most)
         rc_say(message, "the wrong row is %.3g times the true one", least);
     else
-        rc_say(message, "each wrong row is the true one times a factor, from %.3g to %.3g", least,
-               most);
+        rc_say(message, "each wrong row examined is the true one times a factor, from %.3g to %.3g",
+               least, most);
     return fmax(-least, most) >= 1e-3;
 }
 
@@ -183,10 +184,14 @@ void rc_places_add(rc_places *p, const rc_sample *s, const rc_figures *f) {
     if (!tells_more)
         return;
     p->examined_rows = wrong_rows;
-    p->sources = p->channels = p->factors = (rc_message_text){0};
-    if (rc_kind_is_dense(kind) || kind == RC_GRADED)
+    p->misplaced = p->sources = p->channels = p->factors = (rc_message_text){0};
+    if (kind == RC_NORMAL || kind == RC_GIVEN)
+        rc_misplaced_say(s, &p->misplaced);
+    if ((rc_kind_is_dense(kind) || kind == RC_GRADED) && !*p->misplaced.text)
         rc_sources_say(s, &p->sources);
-    if (rc_kind_is_dense(kind))
+    /* Peaked q and k are large in a few channels, and so is any error of dq and dk. */
+    if (rc_kind_is_dense(kind) &&
+        !(kind == RC_PEAKED && (s->tensor == RC_DQ || s->tensor == RC_DK)))
         say_channels(s, &p->channels);
     if (isinf(f->worst.error))
         rc_say(&p->factors, "some values are not finite, or were never written");
@@ -195,6 +200,8 @@ void rc_places_add(rc_places *p, const rc_sample *s, const rc_figures *f) {
     p->designed = kind == RC_EXTREME;
     if ((kind == RC_PEAKED || kind == RC_EXTREME) && !rc_tensor_is_per_key(s->tensor))
         say_scores(s, &p->scores);
+    p->gross = (kind == RC_NORMAL || kind == RC_GIVEN) && 4 * f->wrong_rows >= f->rows &&
+               f->worst.error > 4 * f->worst.bound;
     p->even = (kind == RC_NORMAL || kind == RC_GIVEN) && is_even(s, f);
 }
 
@@ -241,11 +248,14 @@ static void say_passes(const rc_places *p, rc_tensor tensor,
         rc_say(message, "; dk and dv pass");
 }
 
-static const char *cleared_by(const rc_places *p, rc_tensor tensor, unsigned failed) {
+static const char *cleared_by(const rc_places *p, rc_tensor tensor, unsigned failed,
+                              bool lse_tells) {
     if (failed & RC_ON(RC_NORMAL))
-        return tensor == RC_OUT && !p->even && !p->of_values && !*p->channels.text
-                   ? ": the mask and v are right; look at the scores and the softmax"
-                   : ": the mask is right";
+        return tensor != RC_OUT || p->even || p->of_values || *p->channels.text
+                   ? ": the mask is right"
+               : lse_tells ? ": the mask and v are right, and lse passes; look at which key each "
+                             "score is of, and at how out is rescaled and merged"
+                           : ": the mask and v are right; look at the scores and the softmax";
     if (failed & RC_ON(RC_GRADED))
         return failed & RC_ON(RC_PEAKED) || p->sampled
                    ? ": the mask is right; look at the scores"
@@ -256,14 +266,23 @@ static const char *cleared_by(const rc_places *p, rc_tensor tensor, unsigned fai
 }
 
 static void say_kinds(const rc_places *p, rc_tensor tensor, unsigned passed, unsigned failed,
-                      rc_message_text *message) {
+                      bool lse_tells, rc_message_text *message) {
+    const unsigned later = RC_ON(RC_PEAKED) | RC_ON(rc_probe_for(tensor)) | RC_ON(RC_GRADED);
     rc_message_text kinds = {0};
     for (rc_kind kind = 0; kind < RC_KINDS; kind++)
         if (passed & RC_ON(kind) && (!rc_kind_is_probe(kind) || kind == rc_probe_for(tensor)))
             rc_say_item(&kinds, ", ", "%s", rc_kind_names[kind]);
     if (passed & RC_ON(rc_probe_for(tensor)))
         rc_say(message, "%s passes on %s inputs%s", rc_tensor_names[tensor], kinds.text,
-               cleared_by(p, tensor, failed));
+               cleared_by(p, tensor, failed, lse_tells));
+    else if (lse_tells)
+        rc_say(message, "lse passes, so each row's sum of weights is about right: look at which v "
+                        "each weight meets, and at how out is merged and stored");
+    else if (passed & RC_ON(RC_NORMAL) && (failed & later) == later)
+        rc_say(message,
+               "%s passes on normal inputs, which are the case's first run, and fails on later "
+               "ones of every sort: look also at what the call before left",
+               rc_tensor_names[tensor]);
 }
 
 static void say_lines(rc_message_text *message, const char *label,
@@ -281,9 +300,11 @@ void rc_places_say(const rc_places *p, rc_tensor tensor, unsigned passed, unsign
     rc_message_text rows = {0}, passes = {0}, kinds = {0};
     say_rows(p, tensor, &rows);
     say_passes(p, tensor, figures, &passes);
-    say_kinds(p, tensor, passed, failed, &kinds);
-    const rc_message_text *const where[] = {&rows, &p->sources, &p->channels, &p->factors,
-                                            &p->scores};
+    /* A mask or scores that are far off in many rows would move lse too. */
+    bool lse_tells = tensor == RC_OUT && p->gross && figures[RC_LSE].passed && !*p->misplaced.text;
+    say_kinds(p, tensor, passed, failed, lse_tells, &kinds);
+    const rc_message_text *const where[] = {&rows,        &p->misplaced, &p->sources,
+                                            &p->channels, &p->factors,   &p->scores};
     const rc_message_text *const known[] = {&passes, &kinds};
     const size_t before = strlen(message->text);
     say_lines(message, "where", where, RC_COUNT(where));

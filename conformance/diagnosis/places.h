@@ -15,12 +15,13 @@ typedef struct {
     int64_t rank_rows; /* the most that such a rank has */
     int64_t wrong_rows;
     rc_band rows; /* that cover the wrong ones of every rank */
-    rc_message_text sources, channels, factors, scores;
+    rc_message_text misplaced, sources, channels, factors, scores;
     int64_t examined_rows; /* the wrong ones of the run that those texts are from */
     bool given, sampled;   /* the inputs are a user's; random ones checked only some rows */
     bool of_values;        /* a row is wrong that has one key, and so no weights to get wrong */
     bool designed; /* the first run to fail has its rows' scores by design, and not at random */
     bool scaled;   /* on normal inputs, the wrong rows are multiples of the true ones, and not 0 */
+    bool gross;    /* on normal or given inputs, many rows are wrong, and some by far */
     bool even;     /* on normal or given inputs, the errors are small, and alike in most rows */
 } rc_places;
 

@@ -73,13 +73,14 @@ static bool follow_traces(rc_inquiry *q, const rc_sample *s, const rc_figures *f
 }
 
 /* A fault in the mask shows in more of a probe's rows than of any other run's. So if it shows in
- * far fewer, or other inputs have proved another cause, the probe's pairs would
- * mislead. */
+ * far fewer, or other inputs have proved another cause or shown rows in the wrong place, the
+ * probe's pairs would mislead. */
 static bool has_pairs_to_read(const rc_inquiry *q, rc_tensor tensor, rc_kind kind,
                               const rc_figures *f) {
     const rc_candidate *accepted = rc_hypothesis_accepted(&q->test);
     return kind == rc_probe_for(tensor) && tensor != RC_LSE && !f->passed &&
            f->wrong_rows * 4 + 8 >= q->most_wrong_rows && q->trace.certainty != RC_CAUSE &&
+           !*q->places.misplaced.text &&
            !(rc_hypothesis_is_settled(&q->test) && !accepted->family.of_mask);
 }
 

@@ -11,6 +11,10 @@
 /* In standard deviations of chance, which the best of a million groups reaches 5 of. */
 static const double least_significance = 8;
 
+/* Of the error, along some terms. Terms that are replaced have half, and their replacements the
+ * rest. */
+static const double least_major_share = 0.45;
+
 /* Sums over the wrong rows, each in units of its error. */
 typedef struct {
     double along, size2;
@@ -106,6 +110,7 @@ static double prominence(const matcher *m, match group) {
 
 typedef struct {
     double prominence;
+    double along;
     int64_t rank, lo, hi; /* RC_ALL for those rows of every rank */
 } tile;
 
@@ -133,10 +138,10 @@ static tile find_tile(const matcher *m) {
                 const match group = match_of_rows(m, rank, lo, hi);
                 add(&all, group);
                 if (prominence(m, group) > best.prominence)
-                    best = (tile){prominence(m, group), rank, lo, hi};
+                    best = (tile){prominence(m, group), group.along, rank, lo, hi};
             }
             if (prominence(m, all) > 1.1 * best.prominence)
-                best = (tile){prominence(m, all), RC_ALL, lo, hi};
+                best = (tile){prominence(m, all), all.along, RC_ALL, lo, hi};
         }
     return best;
 }
@@ -157,7 +162,8 @@ static void say_groups(const matcher *m, rc_message_text *message) {
     const tile best = find_tile(m);
     int64_t step = find_step(m);
     if (best.prominence > (step < 0 ? 0 : 0.9 * prominence(m, m->of_step[step]))) {
-        rc_say(message, "the errors come most from the %s in rows %" PRId64 "..%" PRId64 " of ",
+        rc_say(message, "the errors come %s from the %s in rows %" PRId64 "..%" PRId64 " of ",
+               fabs(best.along) > least_major_share * m->rows ? "most" : "in part",
                m->of_keys ? "keys" : "queries", best.lo, best.hi - 1);
         if (best.rank == RC_ALL)
             rc_say(message, "several ranks");

@@ -1,6 +1,8 @@
 /* Causes beyond the planted faults': each is named when it is true, on every layout. */
+#include "conformance/faults/simulated/ring.h"
 #include "conformance/faults/stepwise.h"
 #include "conformance/tests/faulty.h"
+#include "reference/cpu/backend.h"
 #include "reference/tests/check.h"
 
 #include <math.h>
@@ -160,6 +162,87 @@ TEST(a_fault_that_no_hypothesis_covers_is_given_no_false_cause) {
     }
 }
 
+static rc_status take_keys_in_rank_order(rc_plan *plan, const void *context, rc_pool *pool,
+                                         rc_error *err) {
+    (void)context;
+    rc_case gathered = plan->c;
+    gathered.layout = RC_CONTIGUOUS;
+    rc_layout layout;
+    RC_TRY(rc_layout_make(&gathered, pool, &layout, err));
+    plan->layout.key_shards = layout.key_shards;
+    return RC_OK;
+}
+
+TEST(gathered_keys_that_are_not_reordered_are_named) {
+    const rc_plan_change change = {take_keys_in_rank_order, NULL};
+    for (rc_layout_type layout = RC_ZIGZAG; layout < RC_LAYOUTS; layout++)
+        require_text(judged((faulty_case){SHORT "}", {RC_AT_PLAN(change)}}, layout).cause,
+                     "gathered keys are not reordered");
+}
+
+TEST(a_backward_that_keeps_its_own_keys_is_named) {
+    for (rc_layout_type layout = 0; layout < RC_LAYOUTS; layout++)
+        require_text(
+            judged((faulty_case){SHORT "}", *planted_named("stale-kv-in-backward")}, layout).cause,
+            "in the backward, every ring step uses the rank's own k and v");
+}
+
+typedef struct {
+    rc_tensor tensor;
+    int64_t row, head;
+} offset;
+
+/* The context is two offsets, from which 20 rows of each rank trade places. */
+static rc_status run_and_swap(const rc_implementation *self, const rc_plan *plan,
+                              const rc_tensors *shards, rc_error *err) {
+    const rc_implementation ring = rc_implementation_ring(self->backend);
+    const offset *a = self->context, *b = a + 1;
+    RC_TRY(ring.run(&ring, plan, shards, err));
+    for (const rc_tensors *shard = shards; shard < shards + plan->c.ranks; shard++)
+        for (int64_t row = 20; row < 40; row++) {
+            uint16_t kept[64],
+                *left = rc_tensor_at(&plan->c, shard, a->tensor, row + a->row, a->head),
+                *right = rc_tensor_at(&plan->c, shard, b->tensor, row + b->row, b->head);
+            memcpy(kept, left, sizeof kept);
+            memcpy(left, right, sizeof kept);
+            memcpy(right, kept, sizeof kept);
+        }
+    return RC_OK;
+}
+
+TEST(right_rows_in_the_wrong_place_are_traced_to_their_own) {
+    static const struct {
+        offset places[2];
+        const char *words;
+    } swaps[] = {
+        {{{RC_OUT, 0, 0}, {RC_OUT, 0, 1}}, "holds that of head"},
+        {{{RC_DQ, 0, 1}, {RC_DQ, 37, 1}}, "holds that of token"},
+        {{{RC_DK, 0, 0}, {RC_DV, 0, 0}}, "dk holds dv"},
+    };
+    for (int i = 0; i < RC_COUNT(swaps); i++)
+        require_text(
+            judged((faulty_case){SHORT "}", {.run = run_and_swap, .context = swaps[i].places}},
+                   RC_ZIGZAG)
+                .message,
+            swaps[i].words);
+}
+
+TEST(a_right_lse_points_away_from_the_scores) {
+    const rc_simulation ring = {{RC_FLASH_STYLE}, {RC_AT_V, RC_ROWS_AWAY, .by = 3}};
+    rc_pool pool = {0};
+    const rc_case c = case_of_keys(SHORT ", \"causal\": false}", &pool);
+    rc_trials trials = {0};
+    rc_result result;
+    rc_implementation faulty = rc_implementation_ring(&rc_backend_cpu);
+    faulty.run = rc_simulated_ring;
+    faulty.context = &ring;
+    rc_trials_run(&trials, &c, &faulty, &result);
+    require_text(result.message, "look at which v each weight meets");
+    assert_null(strstr(result.message, "look at the scores"));
+    rc_trials_free(&trials);
+    rc_pool_free(&pool);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_ring_that_runs_another_case_is_told_which),
@@ -169,6 +252,10 @@ int main(void) {
         cmocka_unit_test(a_wrong_share_of_dsinks_fails),
         cmocka_unit_test(a_lost_step_is_named_by_its_keys),
         cmocka_unit_test(a_fault_that_no_hypothesis_covers_is_given_no_false_cause),
+        cmocka_unit_test(gathered_keys_that_are_not_reordered_are_named),
+        cmocka_unit_test(a_backward_that_keeps_its_own_keys_is_named),
+        cmocka_unit_test(right_rows_in_the_wrong_place_are_traced_to_their_own),
+        cmocka_unit_test(a_right_lse_points_away_from_the_scores),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
