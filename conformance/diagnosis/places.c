@@ -253,8 +253,8 @@ static const char *cleared_by(const rc_places *p, rc_tensor tensor, unsigned fai
     if (failed & RC_ON(RC_NORMAL))
         return tensor != RC_OUT || p->even || p->of_values || *p->channels.text
                    ? ": the mask is right"
-               : lse_tells ? ": the mask and v are right, and lse passes; look at which key each "
-                             "score is of, and at how out is rescaled and merged"
+               : lse_tells ? ": the mask is right, and lse passes; look at which v each weight "
+                             "meets, and at how out is rescaled and merged"
                            : ": the mask and v are right; look at the scores and the softmax";
     if (failed & RC_ON(RC_GRADED))
         return failed & RC_ON(RC_PEAKED) || p->sampled
