@@ -10,18 +10,19 @@ add_custom_command(OUTPUT fixtures.c
 
 add_library(rc_conformance STATIC fixtures.c
   io/input.c io/json_file.c io/notes.c io/output.c io/paths.c io/safetensors.c io/text.c
-  formats/case_json.c formats/recognise.c formats/stored_results.c formats/user/axes.c
-  formats/user/borders.c formats/user/files.c formats/user/ids.c formats/user/rows.c
-  formats/user/sequences.c formats/user/tensors.c formats/user/unread.c
+  formats/case_json.c formats/recognise.c formats/slices_json.c formats/stored_results.c
+  formats/user/axes.c formats/user/borders.c formats/user/files.c formats/user/ids.c
+  formats/user/masks.c formats/user/rows.c formats/user/sequences.c formats/user/tensors.c
+  formats/user/unread.c
   inputs/extreme.c inputs/graded.c inputs/inputs.c inputs/offset.c inputs/probe.c inputs/range.c
   inputs/rules.c inputs/sampling.c inputs/scores.c
   bounds/classes.c bounds/dense.c bounds/probe.c bounds/repetition.c bounds/scatter.c bounds/truth.c
   judge/aggregate.c judge/evenness.c judge/judge.c
   diagnosis/coverage.c diagnosis/decode.c diagnosis/gross.c diagnosis/headline.c
-  diagnosis/hypothesis.c diagnosis/hypothesis_test.c diagnosis/keys.c diagnosis/masks.c
-  diagnosis/merges.c diagnosis/message.c diagnosis/misplaced.c diagnosis/numbers.c diagnosis/pairs.c
-  diagnosis/places.c diagnosis/precision.c diagnosis/report.c diagnosis/sample.c diagnosis/sources.c
-  diagnosis/terms.c
+  diagnosis/hypothesis.c diagnosis/hypothesis_test.c diagnosis/keys.c diagnosis/lists.c
+  diagnosis/masks.c diagnosis/merges.c diagnosis/message.c diagnosis/misplaced.c diagnosis/numbers.c
+  diagnosis/other_case.c diagnosis/pairs.c diagnosis/places.c diagnosis/precision.c
+  diagnosis/report.c diagnosis/sample.c diagnosis/sources.c diagnosis/terms.c
   results/expected.c results/junit.c results/pictures.c results/result_json.c results/same_failure.c
   suite/comparison.c suite/implementation.c suite/suite.c suite/trial.c
   workload/holdings.c workload/pairs.c workload/summary.c workload/timing.c workload/workload.c

@@ -9,8 +9,8 @@ extern "C" {
 #include "reference/base/vector.h"
 #include "reference/cpu/nans.h"
 #include "reference/engine/in_process.h"
-#include "reference/engine/mask.h"
 #include "reference/engine/rank.h"
+#include "reference/problem/mask.h"
 }
 
 #endif

@@ -1,10 +1,11 @@
 add_library(rc_reference STATIC
   base/blas.c base/dtype.c base/memory.c base/pool.c base/status.c base/vector.c
-  problem/case.c problem/keys.c problem/layout.c problem/packing.c problem/tensors.c
-  exact/attention.c exact/classes.c exact/head_task.c exact/inputs.c exact/mask_index.c
-  exact/panel.c exact/segment.c exact/sliding.c exact/uniform.c
-  engine/in_process.c engine/job.c engine/mask.c engine/plan.c engine/rank.c engine/ring.c
-  engine/schedule.c engine/sinks.c engine/solo.c
+  problem/case.c problem/keys.c problem/layout.c problem/mask.c problem/packing.c problem/patterns.c
+  problem/problem.c problem/run_table.c problem/runs.c problem/slices.c problem/tensors.c
+  exact/attention.c exact/classes.c exact/head_task.c exact/inputs.c exact/panel.c exact/pieces.c
+  exact/segment.c exact/sliding.c exact/uniform.c
+  engine/in_process.c engine/job.c engine/listing.c engine/plan.c engine/rank.c engine/ring.c
+  engine/schedule.c engine/sinks.c engine/solo.c engine/spans.c
   cpu/backend.c cpu/kernel_f32.c cpu/kernel_f64.c cpu/nans.c)
 target_link_libraries(rc_reference PUBLIC OpenMP::OpenMP_C m PRIVATE PkgConfig::openblas)
 # A fused multiply-add would round a term otherwise than its compensation assumes.

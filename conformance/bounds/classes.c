@@ -17,6 +17,7 @@ static const double least_graded_bound = 1.0 / 8;
 
 typedef struct {
     const rc_case *c;
+    const rc_mask *mask;
     const rc_rules *rules;
     rc_truth *truth;
     double u, f;           /* the roundoff of operands, and of scores and running sums */
@@ -35,7 +36,7 @@ typedef struct query_sums {
 } query_sums;
 
 typedef struct key_sums {
-    double queries, dk_terms, dv_terms, dk_noise2, dv_noise2, dk_underflow2, dv_underflow2;
+    double dk_terms, dv_terms, dk_noise2, dv_noise2, dk_underflow2, dv_underflow2;
 } key_sums;
 
 /* Relative errors of P between one class of queries and one of keys. */
@@ -49,13 +50,11 @@ typedef struct {
 typedef struct {
     const model *m;
     const rc_class_table *table;
-    const rc_segment *segment;
     pair_errors errors[CLASSES][CLASSES];
     double products[CLASSES];      /* by query class: the largest sum of a score's terms' sizes */
     double offset_errors[CLASSES]; /* by query class: of lse */
     double q2[CLASSES], k_length[CLASSES], v_length[CLASSES], longest_v;
-    double counts[CLASSES]; /* in the band */
-    rc_sliding_sum sums[CLASSES];
+    double counts[CLASSES]; /* in the row in hand */
 } head_model;
 
 static const double *row_of(const model *m, rc_tensor tensor, int64_t token, int64_t head) {
@@ -202,6 +201,7 @@ static double long_sum_error(const model *m, double keys) {
 typedef struct {
     int64_t token;
     int a;
+    const rc_runs *seen;
     double keys, p[CLASSES];
     double wide_error, total_error; /* relative, of each P and of the denominator */
     double out_noise2;
@@ -210,7 +210,8 @@ typedef struct {
 static query_row weigh_row(const head_model *h, int64_t token) {
     const model *m = h->m;
     const rc_class_table *t = h->table;
-    query_row row = {token, .a = t->queries.of_token[token]};
+    query_row row = {token, .a = t->queries.of_token[token],
+                     .seen = rc_mask_keys(m->mask, t->head, token)};
     double lse = *row_of(m, RC_LSE, token, t->head), largest_p = 0;
     for (int b = 0; b < t->keys.count; b++) {
         row.p[b] = h->counts[b] > 0 ? t->weights[row.a][b] * t->per_weight[token] : 0;
@@ -227,17 +228,18 @@ static double out_noise2(const head_model *h, const query_row *row) {
     const model *m = h->m;
     double terms = 0, weights_noise2 = 0, heaviest = 0,
            out2 = length2(m, RC_OUT, row->token, h->table->head);
+    double runs = m->runs + (double)(m->c->ranks * row->seen->gaps);
     for (int b = 0; b < h->table->keys.count; b++) {
         double count = h->counts[b], pair = row->p[b] * h->v_length[b];
-        double sum2 = rc_square(h->v_length[b]) * (isinf(m->runs)    ? count * count
-                                                   : count < m->runs ? count
-                                                                     : m->runs);
+        double sum2 = rc_square(h->v_length[b]) * (isinf(runs)    ? count * count
+                                                   : count < runs ? count
+                                                                  : runs);
         terms += rc_square(row->p[b]) * sum2;
         weights_noise2 +=
             (rc_square(row->p[b] * h->errors[row->a][b].score) + rc_square(m->p_underflow)) * sum2;
         heaviest = pair > heaviest ? pair : heaviest;
     }
-    double steps = rc_noise_narrow_steps(m->c, m->rules, RC_OUT, row->keys);
+    double steps = rc_noise_narrow_steps(m->c, m->rules, RC_OUT, rc_summands_of_row(row->seen));
     double relative2 = 2 * rc_square(m->u) + steps_error2(m, steps) + rc_square(row->wide_error) +
                        rc_square(long_sum_error(m, row->keys));
     double noise2 =
@@ -280,7 +282,7 @@ static double dq_noise(const head_model *h, const query_row *row, const query_su
         underflow +=
             keys * (m->underflow * fmax(fabs(c->scale), 1) + m->p_underflow * fabs(c->scale) * dp);
     }
-    double steps = rc_noise_narrow_steps(c, m->rules, RC_DQ, row->keys);
+    double steps = rc_noise_narrow_steps(c, m->rules, RC_DQ, rc_summands_of_row(row->seen));
     double relative2 =
         5 * rc_square(m->u) + rc_square(row->wide_error) + rc_square(long_sum_error(m, row->keys));
     double row_error = row->total_error + h->errors[row->a][h->table->top[row->a]].backward;
@@ -296,8 +298,11 @@ static query_sums *sums_of(const head_model *h, int64_t token) {
     return &h->m->of_query[h->table->kv_head * h->m->truth->exact.rows + token];
 }
 
-static void model_query(const head_model *h, int64_t token) {
+static void model_query(void *context, int64_t token, const rc_class_sum *of_keys) {
+    head_model *h = context;
     const model *m = h->m;
+    for (int b = 0; b < h->table->keys.count; b++)
+        h->counts[b] = (double)of_keys[b].count;
     int64_t head = h->table->head, index = token * m->c->heads + head;
     query_row row = weigh_row(h, token);
     row.out_noise2 = out_noise2(h, &row);
@@ -319,22 +324,22 @@ static void model_query(const head_model *h, int64_t token) {
 }
 
 /* dout has random signs, so a key's terms are independent. */
-static void model_key(const head_model *h, int64_t token) {
+static void model_key(void *context, int64_t token, const rc_class_sum *of_queries) {
+    const head_model *h = context;
     const model *m = h->m;
     const rc_class_table *t = h->table;
     key_sums *key = &m->of_key[token * m->c->kv_heads + t->kv_head];
     double u2 = rc_square(m->u), scale2 = rc_square(m->c->scale);
     double dp2 = length2(m, RC_V, token, t->kv_head) / (double)rc_case_v_head_dim(m->c);
     for (int a = 0, b = t->keys.of_token[token]; a < t->queries.count; a++) {
-        if (h->counts[a] == 0)
+        if (of_queries[a].count == 0)
             continue;
         double s[QUERY_SUMS], w2 = rc_square(t->weights[a][b]), q2 = scale2 * h->q2[a];
         for (int i = 0; i < QUERY_SUMS; i++)
-            s[i] = fabs(rc_sliding_sum_at(&h->sums[a], i));
+            s[i] = fabs(of_queries[a].totals[i]);
         const pair_errors *e = &h->errors[a][b];
         double error2 = u2 + rc_square(e->score) + rc_square(e->backward);
         double ds2 = w2 * (dp2 * s[DOUT2] + s[DELTA2]);
-        key->queries += h->counts[a];
         key->dv_terms += w2 * s[DOUT2];
         key->dv_noise2 += w2 * (error2 * s[DOUT2] + s[DOUT2_BY_ERROR2]);
         key->dv_underflow2 += rc_square(m->p_underflow) * s[PLAIN_DOUT2];
@@ -342,58 +347,40 @@ static void model_key(const head_model *h, int64_t token) {
         key->dk_noise2 +=
             q2 * (ds2 * (error2 + 3 * u2 + rc_square(e->cap_derivative)) +
                   w2 * (dp2 * s[DOUT2_BY_ERROR2] + s[DELTA2_BY_ERROR2] + s[DELTA_NOISE2]));
-        key->dk_underflow2 += h->counts[a] * h->q2[a] * rc_square(m->underflow) * fmax(scale2, 1) +
-                              q2 * rc_square(2 * m->p_underflow * h->longest_v) * s[PLAIN_DOUT2] /
-                                  (double)rc_case_v_head_dim(m->c);
+        key->dk_underflow2 +=
+            (double)of_queries[a].count * h->q2[a] * rc_square(m->underflow) * fmax(scale2, 1) +
+            q2 * rc_square(2 * m->p_underflow * h->longest_v) * s[PLAIN_DOUT2] /
+                (double)rc_case_v_head_dim(m->c);
     }
 }
 
-static void clear(void *context) {
-    head_model *h = context;
-    memset(h->counts, 0, sizeof h->counts);
+static const double *query_terms(void *context, int64_t query, double *room) {
+    (void)room;
+    return sums_of(context, query)->each;
 }
 
-static void add_key(void *context, int64_t index, double sign) {
-    head_model *h = context;
-    h->counts[h->table->keys.of_token[rc_segment_key(h->segment, index)]] += sign;
-}
-
-static void add_query(void *context, int64_t index, double sign) {
-    head_model *h = context;
-    int64_t token = rc_segment_query(h->segment, index);
-    int a = h->table->queries.of_token[token];
-    if (h->counts[a] == 0)
-        rc_sliding_sum_clear(&h->sums[a], QUERY_SUMS);
-    h->counts[a] += sign;
-    rc_sliding_sum_add(&h->sums[a], sign, sums_of(h, token)->each, QUERY_SUMS);
-}
-
-static void model_head(void *context, const rc_class_table *table) {
-    head_model h = {context, .table = table};
-    const rc_mask_index *mask_index = &h.m->truth->mask_index;
-    bool shifted = table->head >= mask_index->plain_heads;
+static void model_head(void *context, const rc_class_table *t) {
+    head_model h = {context, .table = t};
+    const rc_mask *mask = h.m->mask;
+    const rc_mask_group *group = rc_mask_group_of(mask, t->head);
     survey_head(&h);
-    rc_slider keys = {clear, add_key, .context = &h}, queries = {clear, add_query, .context = &h};
-    for (int64_t n = 0; n < mask_index->segment_count[shifted]; n++) {
-        const rc_segment *s = h.segment = &mask_index->segments[shifted][n];
-        for (int64_t i = s->queries.lo; i < s->queries.hi; i++) {
-            rc_slider_move(&keys, rc_segment_keys(s, i), i == s->queries.lo);
-            model_query(&h, rc_segment_query(s, i));
-        }
-        for (int64_t j = 0; !h.m->rules->forward_only && j < s->length; j++) {
-            rc_slider_move(&queries, rc_segment_queries(s, j), j == 0);
-            model_key(&h, rc_segment_key(s, j));
-        }
-    }
+    rc_sliding_run(&(rc_sliding){group->of_query, mask->queries, mask->keys, 0, t->keys.count,
+                                 t->keys.of_token, NULL, model_query, &h});
+    if (!h.m->rules->forward_only)
+        rc_sliding_run(&(rc_sliding){group->of_key, mask->keys, mask->queries, QUERY_SUMS,
+                                     t->queries.count, t->queries.of_token, query_terms, model_key,
+                                     &h});
 }
 
 /* A class's error is one factor on its whole sum, which may be longer than its terms suggest. */
 static double key_noise(const model *m, rc_tensor tensor, int64_t index, double terms,
                         double noise2, double underflow2) {
-    double result2 = length2(m, tensor, 0, index), count = m->of_key[index].queries;
-    double steps = rc_noise_narrow_steps(m->c, m->rules, tensor, count);
+    const rc_summands queries =
+        rc_summands_of_key(m->c, m->mask, index % m->c->kv_heads, index / m->c->kv_heads);
+    double result2 = length2(m, tensor, 0, index);
+    double steps = rc_noise_narrow_steps(m->c, m->rules, tensor, queries);
     return sqrt(noise2 * (terms > 0 ? fmax(result2 / terms, 1) : 1) + underflow2 +
-                rc_noise_summation2(m->c, m->rules, count, steps, terms, result2) +
+                rc_noise_summation2(m->c, m->rules, queries.count, steps, terms, result2) +
                 rc_noise_underflows2(m->c, tensor, m->underflow, steps));
 }
 
@@ -409,13 +396,15 @@ static void write_key_noise(const model *m) {
     }
 }
 
-rc_status rc_noise_classes(const rc_case *c, const rc_rules *rules, rc_scatter scatter,
+rc_status rc_noise_classes(const rc_problem *problem, const rc_rules *rules, rc_scatter scatter,
                            rc_truth *truth, rc_error *err) {
+    const rc_case *c = &problem->c;
     rc_pool pool = {0};
     rc_tensors wanted = truth->exact;
     int64_t gradients = !rules->forward_only;
     model m = {
         c,
+        &problem->mask,
         rules,
         truth,
         .u = rc_noise_roundoff(c, rules),
@@ -430,10 +419,10 @@ rc_status rc_noise_classes(const rc_case *c, const rc_rules *rules, rc_scatter s
         .of_query = rc_pool_alloc(&pool, gradients * wanted.rows * c->kv_heads, sizeof(query_sums)),
     };
     wanted.data[RC_DOUT] = gradients ? wanted.data[RC_DOUT] : NULL;
-    rc_status status = pool.exhausted
-                           ? RC_OUT_OF_MEMORY(err)
-                           : rc_exact_by_classes(c, &truth->mask_index, &wanted,
-                                                 &(rc_class_observer){model_head, &m}, err);
+    rc_status status =
+        pool.exhausted
+            ? RC_OUT_OF_MEMORY(err)
+            : rc_exact_by_classes(c, m.mask, &wanted, &(rc_class_observer){model_head, &m}, err);
     if (status == RC_OK && gradients)
         write_key_noise(&m);
     rc_pool_free(&pool);

@@ -45,8 +45,10 @@ typedef struct {
 
 typedef struct {
     const rc_case *c;
+    const rc_mask *mask;
     const rc_rules *rules;
     const rc_tensors *exact;
+    const bool *sampled;
     int64_t offset_channels;
     double u2;                       /* the squared roundoff of the input type */
     double score_rounding;           /* relative */
@@ -79,10 +81,12 @@ static double varied_length2(const model *m, rc_tensor tensor, int64_t token, in
     return dot_from(m, tensor, tensor, token, head, m->offset_channels);
 }
 
-static double summation_noise2(const model *m, rc_tensor tensor, double count, double terms,
+static double summation_noise2(const model *m, rc_tensor tensor, rc_summands summed, double terms,
                                double result2) {
-    double steps = rc_noise_narrow_steps(m->c, m->rules, tensor, fmin(count, m->most_narrow_terms));
-    return rc_noise_summation2(m->c, m->rules, count, steps, terms, result2) +
+    const rc_summands narrow = {fmin(summed.count, m->most_narrow_terms),
+                                fmin(summed.reach, m->most_narrow_terms)};
+    double steps = rc_noise_narrow_steps(m->c, m->rules, tensor, narrow);
+    return rc_noise_summation2(m->c, m->rules, summed.count, steps, terms, result2) +
            rc_noise_underflows2(m->c, tensor, rc_noise_underflow(m->c->dtype), steps);
 }
 
@@ -125,7 +129,7 @@ RC_VECTORISED static void observe_scores(const model *m, const rc_exact_tile *ti
     for (int64_t i = 0; i < tile->queries; i++)
         lse[i] = lse_at(m, tile->query_tokens[i], tile->head);
     for (int64_t j = 0; j < tile->keys; j++) {
-        const key_row *key = &keys[tile->key_tokens[j]];
+        const key_row *key = &keys[tile->first_key + j];
         const double *p = tile->p + j * tile->stride, v2 = key->v2 * key->copies;
         for (int64_t i = 0; i < tile->queries; i++) {
             mean[i] += p[i] * score2_of(p[i], lse[i]);
@@ -148,7 +152,7 @@ RC_VECTORISED static void observe_weights(void *context, const rc_exact_tile *ti
     double by_k2[MAX_QUERIES] = {0};
     double largest_k2 = 0, largest_varied_k2 = 0, largest_v2 = 0;
     for (int64_t j = 0; j < tile->keys; j++) {
-        const key_row *key = &keys[tile->key_tokens[j]];
+        const key_row *key = &keys[tile->first_key + j];
         const double *p = tile->p + j * tile->stride, v2 = key->v2 * key->copies, k = sqrt(key->k2);
         double varied_k2 = key->varied_k2;
         largest_k2 = key->k2 > largest_k2 ? key->k2 : largest_k2;
@@ -163,7 +167,6 @@ RC_VECTORISED static void observe_weights(void *context, const rc_exact_tile *ti
     }
     for (int64_t i = 0; i < tile->queries; i++) {
         query_row *row = query_at(m, tile->query_tokens[i], tile->head);
-        row->keys += (double)tile->keys;
         row->out_terms += out_terms[i];
         row->out_terms_by_k2 += by_k2[i];
         row->mean_k += mean_k[i];
@@ -213,11 +216,20 @@ static double tanh_error(const model *m, const query_row *row) {
     return rc_noise_tanh_error(m->c, m->rules) * fmin(m->c->softcap, 3 * spread);
 }
 
+/* A query outside the sample has no terms. */
+static rc_summands keys_of_query(const model *m, int64_t token, int64_t head) {
+    return m->sampled && !m->sampled[token]
+               ? (rc_summands){0, 0}
+               : rc_summands_of_row(rc_mask_keys(m->mask, head, token));
+}
+
 static void finish_row(const model *m, query_row *row, int64_t token, int64_t head) {
     const rc_case *c = m->c;
     double dim = (double)rc_case_v_head_dim(c), out2 = length2(m, RC_OUT, token, head);
     double lse = lse_at(m, token, head);
+    const rc_summands keys = keys_of_query(m, token, head);
     row->finished = true;
+    row->keys = keys.count;
     row->q2 = length2(m, RC_Q, token, head);
     row->dout2 = length2(m, RC_DOUT, token, head);
 
@@ -238,7 +250,7 @@ static void finish_row(const model *m, query_row *row, int64_t token, int64_t he
                                      row->score_rounding_error2 * row->out_terms_by_score2);
     row->out_noise2 = m->u2 * row->out_terms + weights_noise2 + row->weight_error2 * out2 +
                       m->underflow2 * row->keys * row->largest_v2 + merge_noise2 +
-                      summation_noise2(m, RC_OUT, row->keys, row->out_terms, out2);
+                      summation_noise2(m, RC_OUT, keys, row->out_terms, out2);
 
     /* delta = dout . out inherits out's error. The dot products in delta and dP add their own. */
     row->delta_noise2 =
@@ -287,7 +299,7 @@ RC_VECTORISED static void observe_gradients(void *context, const rc_exact_tile *
 
     key_row *keys = keys_of(m, tile->head);
     for (int64_t j = 0; j < tile->keys; j++) {
-        key_row *key = &keys[tile->key_tokens[j]];
+        key_row *key = &keys[tile->first_key + j];
         const double *p = tile->p + j * tile->stride, *ds = tile->ds + j * tile->stride;
         double k2 = scale2 * key->k2 * key->copies, varied_k2 = key->varied_k2;
         double dp_error2 = tf32_dp_error2 * key->v2;
@@ -345,22 +357,25 @@ static void write_query_noise(const model *m, rc_truth *truth, int64_t token, in
         return;
     /* The errors of lse and delta are common to the row's terms, so they add up in full. */
     double dq2 = length2(m, RC_DQ, token, head);
-    truth->noise[RC_DQ][index] = sqrt(row->dq_noise2 + row->weight_error2 * dq2 +
-                                      row->delta_noise2 * rc_square(m->c->scale * row->mean_k) +
-                                      ds_underflow2(m) * row->keys * row->largest_k2 +
-                                      scaled_copy_noise2(m, row->dq_terms, dq2) +
-                                      summation_noise2(m, RC_DQ, row->keys, row->dq_terms, dq2));
+    truth->noise[RC_DQ][index] = sqrt(
+        row->dq_noise2 + row->weight_error2 * dq2 +
+        row->delta_noise2 * rc_square(m->c->scale * row->mean_k) +
+        ds_underflow2(m) * row->keys * row->largest_k2 + scaled_copy_noise2(m, row->dq_terms, dq2) +
+        summation_noise2(m, RC_DQ, keys_of_query(m, token, head), row->dq_terms, dq2));
 }
 
 static void write_key_noise(const model *m, rc_truth *truth, int64_t token, int64_t head) {
     const key_row *key = &m->keys[head * m->exact->key_rows + token];
     double dk2 = length2(m, RC_DK, token, head), dv2 = length2(m, RC_DV, token, head);
     int64_t index = token * m->c->kv_heads + head;
+    rc_summands queries = rc_summands_of_key(m->c, m->mask, head, token);
+    if (m->sampled)
+        queries.reach = queries.count = fmin(queries.count, key->queries);
     truth->noise[RC_DK][index] = sqrt(key->dk_noise2 + key->k_scaling_error2 * dk2 +
                                       scaled_copy_noise2(m, key->dk_terms, dk2) +
-                                      summation_noise2(m, RC_DK, key->queries, key->dk_terms, dk2));
+                                      summation_noise2(m, RC_DK, queries, key->dk_terms, dk2));
     truth->noise[RC_DV][index] = sqrt(key->dv_noise2 + key->k_scaling_error2 * dv2 +
-                                      summation_noise2(m, RC_DV, key->queries, key->dv_terms, dv2));
+                                      summation_noise2(m, RC_DV, queries, key->dv_terms, dv2));
 }
 
 /* A sum of P delta over the queries, in which the errors of lse may all have one sign. Each rank
@@ -380,8 +395,9 @@ static double dsinks_noise(const model *m, const rc_truth *truth, int64_t head) 
                   term2 * (m->u2 + row->lse_noise2);
         most_error2 = fmax(most_error2, rc_square(row->wide_error));
     }
-    return sqrt(noise2 + most_error2 * result2 +
-                summation_noise2(m, RC_OUT, (double)m->exact->rows, terms, result2));
+    return sqrt(
+        noise2 + most_error2 * result2 +
+        summation_noise2(m, RC_OUT, (rc_summands){(double)m->exact->rows, 0}, terms, result2));
 }
 
 /* A pass must mean something: refuses a case whose bounds would let a wrong result through, or
@@ -418,7 +434,7 @@ static rc_status run_model(model *m, rc_truth *truth, rc_error *err) {
     const rc_exact_observer observer = {observe_weights, observe_gradients, m};
     rc_tensors wanted = *m->exact;
     wanted.data[RC_DOUT] = m->rules->forward_only ? NULL : wanted.data[RC_DOUT];
-    RC_TRY(rc_exact_attention_of(c, &wanted, truth->sampled, &observer, err));
+    RC_TRY(rc_exact_attention_of(c, m->mask, &wanted, truth->sampled, &observer, err));
 #pragma omp parallel for if (tokens * c->heads > 4096)
     for (int64_t token = 0; token < rc_max(tokens, keys); token++) {
         for (int64_t head = 0; token < tokens && head < c->heads; head++)
@@ -465,13 +481,17 @@ static double common_scale_error(const rc_case *c, const rc_rules *rules) {
     return worst;
 }
 
-rc_status rc_noise_dense(const rc_case *c, const rc_rules *rules, rc_truth *truth, rc_error *err) {
+rc_status rc_noise_dense(const rc_problem *problem, const rc_rules *rules, rc_truth *truth,
+                         rc_error *err) {
+    const rc_case *c = &problem->c;
     int64_t tokens = truth->exact.rows;
     rc_pool scratch = {0};
     model m = {
         .c = c,
+        .mask = &problem->mask,
         .rules = rules,
         .exact = &truth->exact,
+        .sampled = truth->sampled,
         .offset_channels = truth->kind == RC_PEAKED ? rc_scores_offset_channels(c) : 0,
         .u2 = rc_square(rc_noise_roundoff(c, rules)),
         .score_rounding = rc_noise_score_rounding(c, rules),

@@ -7,7 +7,8 @@
 #include <math.h>
 
 /* For any inputs: computes the results of `truth`, and their noise from the terms that it sums. */
-rc_status rc_noise_dense(const rc_case *c, const rc_rules *rules, rc_truth *truth, rc_error *err);
+rc_status rc_noise_dense(const rc_problem *problem, const rc_rules *rules, rc_truth *truth,
+                         rc_error *err);
 
 /* Codes cancel along the rows of our layout. This is how many more runs of them another one cuts a
  * sequence into, at most. */
@@ -20,16 +21,18 @@ rc_status rc_noise_scatter(const rc_case *c, const rc_layout *ours, const rc_lay
                            rc_scatter *scatter, rc_error *err);
 
 /* For a probe that has its results, whose sums cancel: their noise, in linear time. */
-void rc_noise_probe(const rc_case *c, const rc_rules *rules, rc_scatter scatter, rc_truth *truth);
+void rc_noise_probe(const rc_problem *problem, const rc_rules *rules, rc_scatter scatter,
+                    rc_truth *truth);
 
 /* For the graded and the extreme run: computes the results of `truth` and their noise, in linear
  * time. */
-rc_status rc_noise_classes(const rc_case *c, const rc_rules *rules, rc_scatter scatter,
+rc_status rc_noise_classes(const rc_problem *problem, const rc_rules *rules, rc_scatter scatter,
                            rc_truth *truth, rc_error *err);
 
-/* Into how many runs the ranks cut a row's cancelling terms. Rolled S2 has two on each rank. */
+/* Into how many runs the ranks cut the cancelling terms of a row that has no gaps. Each gap cuts
+ * every rank's once more. */
 static inline double rc_noise_runs(const rc_case *c, int64_t cuts) {
-    return (double)(c->ranks * (c->s2_wrap ? 2 : 1) + cuts);
+    return (double)(c->ranks + cuts);
 }
 
 static inline double rc_square(double x) {
@@ -97,12 +100,35 @@ static inline double rc_noise_exp_error(const rc_case *c, const rc_rules *rules)
     return rules->narrow_scaling ? rc_noise_roundoff(c, rules) : 0;
 }
 
-/* How often a sum of `count` terms is rounded to the input type on its way: between ring steps, and
- * for a gradient also between tiles of 256, as in PyTorch's CPU kernel. */
+/* The terms of one sum. `reach` adds the hidden ones that lie in the same tiles. */
+typedef struct {
+    double count, reach;
+} rc_summands;
+
+enum { RC_NARROW_TILE = 256 };
+
+static inline rc_summands rc_summands_of_row(const rc_runs *row) {
+    return (rc_summands){row->count, (double)rc_runs_reach(row, RC_NARROW_TILE)};
+}
+
+/* Of a key, over the query heads of its KV head. */
+static inline rc_summands rc_summands_of_key(const rc_case *c, const rc_mask *mask, int64_t kv_head,
+                                             int64_t key) {
+    rc_summands terms = {0, 0};
+    for (int64_t group = c->heads / c->kv_heads, head = kv_head * group;
+         head < (kv_head + 1) * group; head++) {
+        const rc_summands own = rc_summands_of_row(rc_mask_queries(mask, head, key));
+        terms = (rc_summands){terms.count + own.count, terms.reach + own.reach};
+    }
+    return terms;
+}
+
+/* How often a sum is rounded to the input type on its way: between ring steps, and for a gradient
+ * also between tiles, as in PyTorch's CPU kernel. */
 static inline double rc_noise_narrow_steps(const rc_case *c, const rc_rules *rules,
-                                           rc_tensor tensor, double count) {
-    double tiles = tensor >= RC_DQ ? floor(count / 256) : 0;
-    return rules->narrow_sums ? fmin((double)c->ranks, count) + tiles : 0;
+                                           rc_tensor tensor, rc_summands terms) {
+    double tiles = tensor >= RC_DQ ? fmin(floor(terms.reach / RC_NARROW_TILE), terms.count) : 0;
+    return rules->narrow_sums ? fmin((double)c->ranks, terms.count) + tiles : 0;
 }
 
 /* What adding up `count` terms costs, where `terms` is the sum of their squared lengths: the

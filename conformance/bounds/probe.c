@@ -15,32 +15,46 @@ typedef struct {
     const rc_truth *truth;
     rc_probe probe;
     rc_scatter scatter;
+    double density[RC_TENSORS];
 } model;
 
 /* What one row sums over. */
 typedef struct {
-    double pairs;
-    double heads, lane_pairs; /* that add to one channel at most */
-    double most_keys;         /* of the queries in those pairs, or more */
+    rc_summands pairs;
+    double heads;        /* that add to one channel at most */
+    rc_summands in_lane; /* the pairs of those */
+    double gaps;         /* likewise */
+    double most_keys;    /* of the queries in those pairs, or more */
 } extent;
 
 static extent extent_of(const model *m, rc_tensor tensor, int64_t token, int64_t head) {
-    const rc_mask_index *mask_index = &m->truth->mask_index;
-    if (tensor < RC_DK) {
-        double keys = (double)rc_mask_index_keys(mask_index, head, token);
-        return (extent){keys, 1, keys, keys + 1};
+    const rc_mask *mask = m->probe.mask;
+    if (!rc_tensor_is_per_key(tensor)) {
+        const rc_runs *keys = rc_mask_keys(mask, head, token);
+        return (extent){rc_summands_of_row(keys), 1, rc_summands_of_row(keys), keys->gaps,
+                        keys->count + 1};
     }
     int64_t group = m->c->heads / m->c->kv_heads;
-    extent e = {.heads = (double)rc_ceil_div(group, m->probe.head_lanes)};
+    extent e = {rc_summands_of_key(m->c, mask, head, token),
+                (double)rc_ceil_div(group, m->probe.head_lanes),
+                .most_keys = (double)mask->most_of_query.pairs + 1};
     for (int64_t h = head * group; h < (head + 1) * group; h++) {
-        rc_mask_entry key = rc_mask_entry_of_key(mask_index, h, token);
-        rc_band queries = rc_mask_entry_queries(key);
-
-        e.pairs += (double)(queries.hi - queries.lo);
-        e.lane_pairs = fmax(e.lane_pairs, e.heads * (double)(queries.hi - queries.lo));
-        e.most_keys = fmax(e.most_keys, (double)rc_segment_most_keys(key.segment) + 1);
+        const rc_runs *queries = rc_mask_queries(mask, h, token);
+        const rc_summands own = rc_summands_of_row(queries);
+        e.in_lane = (rc_summands){fmax(e.in_lane.count, e.heads * own.count),
+                                  fmax(e.in_lane.reach, e.heads * own.reach)};
+        e.gaps = fmax(e.gaps, e.heads * queries->gaps);
     }
     return e;
+}
+
+/* What the row's gaps add to the square of a channel's sum. Codes that are not neighbours have
+ * random signs, unless there are too few channels to choose from. */
+static double scattered2(const model *m, rc_tensor tensor, extent e) {
+    double runs = fmin(e.gaps * (double)m->c->ranks, e.in_lane.count);
+    if (rc_tensor_channels(m->c, tensor) < 4 && e.gaps > 1)
+        return runs * runs;
+    return runs > 0 ? fmin(runs / 2, e.in_lane.count * m->density[tensor]) : 0;
 }
 
 static double largest_channel(const model *m, rc_tensor tensor, int64_t token, int64_t head) {
@@ -63,38 +77,38 @@ static double coded_noise(const model *m, rc_tensor tensor, extent e, double pai
 
     /* A run of one rank's codes sums to 0 or 1 equally often. */
     int64_t cuts = tensor < RC_DK ? m->scatter.keys : m->scatter.queries;
-    double runs = fmin(e.lane_pairs, rc_noise_runs(c, cuts) * e.heads);
-    double sum2 = fmax(runs / 2 + 1, rc_square(result / pair));
-    double steps = rc_noise_narrow_steps(c, m->rules, tensor, e.lane_pairs);
+    double runs = fmin(e.in_lane.count, rc_noise_runs(c, cuts) * e.heads);
+    double sum2 = fmax(runs / 2 + 1 + scattered2(m, tensor, e), rc_square(result / pair));
+    double steps = rc_noise_narrow_steps(c, m->rules, tensor, e.in_lane);
     double noise2 =
         sum2 * (term2 + (2 + steps) * u * u) + underflow * underflow * (runs + steps + 1);
 
     /* A query's terms all round alike, and cancel as the codes do. A key's terms do not. */
     if (tensor >= RC_DK)
-        noise2 += term2 * e.lane_pairs * rc_probe_density(&m->probe, tensor);
+        noise2 += term2 * e.in_lane.count * m->density[tensor];
 
     /* The wide type: sums in any order, and the merge a - w (a - b) where a has few keys. */
     double weight = rc_noise_wide_error(c, 0, log(e.most_keys), e.most_keys);
     double merge_noise2 = 2 * rc_square(rc_dtype_roundoff(rc_dtype_wide(c->dtype)) * e.most_keys);
-    return sqrt(noise2 + weight * weight * e.pairs + (tensor == RC_OUT ? merge_noise2 : 0));
+    return sqrt(noise2 + weight * weight * e.pairs.count + (tensor == RC_OUT ? merge_noise2 : 0));
 }
 
 /* A result that this probe has no codes for is 0, or must be right to a third of its terms. */
 static double uncoded_noise(const model *m, rc_tensor tensor, extent e) {
-    double terms = tensor == RC_OUT ? 1 : tensor == RC_DV ? e.pairs * m->probe.weight : 0;
+    double terms = tensor == RC_OUT ? 1 : tensor == RC_DV ? e.pairs.count * m->probe.weight : 0;
     double rounding = rc_noise_roundoff(m->c, m->rules) *
                       sqrt(3 + rc_noise_narrow_steps(m->c, m->rules, tensor, e.pairs));
     return terms * fmax(least_bound / RC_ROW_LIMIT, rounding) +
-           rc_noise_underflow(m->c->dtype) * (e.pairs + 1);
+           rc_noise_underflow(m->c->dtype) * (e.pairs.count + 1);
 }
 
 static double noise_of(const model *m, rc_tensor tensor, int64_t token, int64_t head,
                        bool *pair_undetectable) {
     extent e = extent_of(m, tensor, token, head);
     if (tensor == RC_LSE)
-        return hypot(rc_noise_wide_error(m->c, 0, log(e.most_keys), e.pairs),
+        return hypot(rc_noise_wide_error(m->c, 0, log(e.most_keys), e.pairs.count),
                      rc_noise_exp_error(m->c, m->rules));
-    if (e.pairs == 0)
+    if (e.pairs.count == 0)
         return rc_noise_underflow(m->c->dtype);
     if (rc_probe_for(tensor) != m->truth->kind)
         return uncoded_noise(m, tensor, e);
@@ -102,18 +116,21 @@ static double noise_of(const model *m, rc_tensor tensor, int64_t token, int64_t 
     /* Where a pair itself underflows, all that is left is the sum of those errors. */
     if (pair < rc_noise_underflow(m->c->dtype)) {
         *pair_undetectable |= m->c->scale != 0;
-        return 4 * rc_noise_underflow(m->c->dtype) * e.pairs;
+        return 4 * rc_noise_underflow(m->c->dtype) * e.pairs.count;
     }
     double noise = coded_noise(m, tensor, e, pair, largest_channel(m, tensor, token, head));
     *pair_undetectable |= RC_ROW_LIMIT * noise > most_useful_bound;
     return pair * fmax(noise, least_bound / RC_ROW_LIMIT);
 }
 
-void rc_noise_probe(const rc_case *c, const rc_rules *rules, rc_scatter scatter, rc_truth *truth) {
-    const model m = {c, rules, truth, rc_probe_make(c, &truth->mask_index), scatter};
+void rc_noise_probe(const rc_problem *problem, const rc_rules *rules, rc_scatter scatter,
+                    rc_truth *truth) {
+    const rc_case *c = &problem->c;
+    model m = {c, rules, truth, rc_probe_make(c, &problem->mask), .scatter = scatter};
     for (rc_tensor t = RC_OUT; t < RC_TENSORS && truth->noise[t]; t++) {
         int64_t heads = rc_tensor_heads(c, t), rows = rc_tensor_rows(&truth->exact, t) * heads;
         bool pair_undetectable = false;
+        m.density[t] = rc_probe_density(&m.probe, t);
 #pragma omp parallel for reduction(| : pair_undetectable) if (rows > 4096)
         for (int64_t i = 0; i < rows; i++)
             truth->noise[t][i] = noise_of(&m, t, i / heads, i % heads, &pair_undetectable);

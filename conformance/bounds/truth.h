@@ -4,7 +4,7 @@
 #define RC_BOUNDS_TRUTH_H
 
 #include "conformance/inputs/rules.h"
-#include "reference/exact/mask_index.h"
+#include "reference/problem/problem.h"
 #include "reference/problem/tensors.h"
 
 /* A row may be off by this many times its noise. A rounding error is spread evenly below its
@@ -14,7 +14,6 @@ enum { RC_ROW_LIMIT = 3 };
 typedef struct {
     rc_kind kind;
     rc_rules rules;
-    rc_mask_index mask_index;
     rc_tensors exact; /* fp64 and unsharded: the inputs, and the reference's results */
 
     /* Per result, [tokens, heads]: the size of a row's error if every rounding behind it were as
@@ -55,12 +54,11 @@ static inline double rc_truth_bound(const rc_case *c, const rc_truth *truth, rc_
 
 /* Borrows the inputs of `whole`; the rest lives in the pool. It is RC_INVALID if right code
  * could give almost any result in the case's dtype. */
-rc_status rc_truth_make(const rc_case *c, rc_kind kind, const rc_rules *rules,
-                        const rc_layout *layout, const rc_tensors *whole, rc_pool *pool,
-                        rc_truth *truth, rc_error *err);
+rc_status rc_truth_make(const rc_problem *problem, rc_kind kind, const rc_rules *rules,
+                        const rc_tensors *whole, rc_pool *pool, rc_truth *truth, rc_error *err);
 
 /* Under layout own, fits the noise to the layout that an implementation turned out to have. */
-rc_status rc_truth_allow_for(const rc_case *c, const rc_rules *rules, const rc_layout *ours,
+rc_status rc_truth_allow_for(const rc_problem *problem, const rc_rules *rules,
                              const rc_layout *theirs, rc_truth *truth, rc_error *err);
 
 #endif

@@ -103,8 +103,8 @@ typedef struct {
 
 static bool is_visible(const decoder *d, const search *s, int64_t other) {
     int64_t own = s->place->token;
-    return rc_mask_index_sees(&d->e->truth->mask_index, s->query_head, d->by_key ? other : own,
-                              d->by_key ? own : other);
+    return rc_mask_sees(d->e->mask, s->query_head, d->by_key ? other : own,
+                        d->by_key ? own : other);
 }
 
 /* The shortest run wins. */
@@ -245,7 +245,7 @@ rc_wrong_pairs *rc_decode(const rc_sample *sample, rc_pool *pool) {
                  by_key ? e->layout->shards : e->layout->key_shards,
                  by_key ? e->truth->exact.rows : e->truth->exact.key_rows,
                  rc_tensor_channels(e->c, sample->tensor),
-                 rc_probe_make(e->c, &e->truth->mask_index),
+                 rc_probe_make(e->c, e->mask),
                  .coded_head = -1};
     rc_wrong_pairs *found = rc_pool_zeros(pool, sample->count, sizeof *found);
     if (!found || !lay_out_lines(&d, pool))

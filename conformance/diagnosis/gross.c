@@ -86,7 +86,7 @@ static void try_scale(rc_gross_faults *faults, const rc_evidence *e,
                 head = n % e->c->heads;
         /* The last query of a sequence has keys if any has. */
         while (token + 1 < tokens && (!rc_truth_is_exact(e->truth, RC_OUT, token) ||
-                                      rc_mask_index_keys(&e->truth->mask_index, head, token) < 2))
+                                      rc_mask_keys(e->mask, head, token)->count < 2))
             token++;
         const rc_place place = {.rank = owners[token].rank, .row = owners[token].row, .head = head};
         for (rc_tensor t = RC_OUT; t <= RC_DQ && faults->scale != RC_WOULD_FAIL; t++) {
@@ -115,13 +115,13 @@ typedef struct {
  * worst; or -1. A ring loses keys on their way, so those of other ranks go first. */
 static int64_t worst_query(const key_search *s, int64_t key, int64_t head) {
     const rc_evidence *e = s->e;
-    const rc_mask_entry entry = rc_mask_entry_of_key(&e->truth->mask_index, head, key);
-    const rc_band band = rc_mask_entry_queries(entry);
-    int64_t best = -1, tried = 0, stride = (band.hi - band.lo) / QUERIES_PER_KEY + 1;
+    const rc_runs *queries = rc_mask_queries(e->mask, head, key);
+    int64_t best = -1, tried = 0, stride = queries->count / QUERIES_PER_KEY + 1;
     double worst = 0;
     bool elsewhere = false;
-    for (int64_t index = band.lo; index < band.hi; index++) {
-        int64_t query = rc_segment_query(entry.segment, index);
+    rc_runs_walk walk = {.runs = queries};
+    for (int64_t index = 0; index < queries->count; index++) {
+        int64_t query = rc_runs_nth(&walk, index);
         if (!rc_truth_is_exact(e->truth, RC_OUT, query))
             continue;
         const rc_term term = rc_term_of(e, s->tensor, query, key, head);
@@ -170,11 +170,7 @@ static int64_t seen_key(const rc_evidence *e, int64_t rank, double place, int64_
     const rc_shard *keys = &e->layout->key_shards[rank];
     for (int64_t n = 0, first = (int64_t)(place * (double)keys->rows); n < keys->rows; n++) {
         int64_t key = keys->token[(first + n) % keys->rows];
-        if (key == RC_PADDING)
-            continue;
-        const rc_band seen =
-            rc_mask_entry_queries(rc_mask_entry_of_key(&e->truth->mask_index, head, key));
-        if (seen.lo < seen.hi)
+        if (key != RC_PADDING && rc_mask_queries(e->mask, head, key)->count > 0)
             return key;
     }
     return RC_PADDING;

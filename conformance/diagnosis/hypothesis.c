@@ -15,7 +15,7 @@ typedef struct {
 
 rc_hypothesis rc_hypothesis_right(const rc_evidence *e) {
     return (rc_hypothesis){.sees = rc_hypothesis_sees,
-                           .mask_index = &e->truth->mask_index,
+                           .mask = e->mask,
                            .believed = e->layout,
                            .scale = e->c->scale,
                            .softcap = e->c->softcap,
@@ -29,9 +29,9 @@ rc_hypothesis rc_hypothesis_right(const rc_evidence *e) {
 }
 
 bool rc_hypothesis_sees(const rc_hypothesis *h, int64_t head, rc_row query, rc_row key) {
-    int64_t i = h->believed->shards[query.rank].token[query.row];
-    int64_t j = h->believed->key_shards[key.rank].token[key.row];
-    return i != RC_PADDING && j != RC_PADDING && rc_mask_index_sees(h->mask_index, head, i, j);
+    int64_t i = rc_hypothesis_query(h, query);
+    int64_t j = rc_hypothesis_key(h, key);
+    return i != RC_PADDING && j != RC_PADDING && rc_mask_sees(h->mask, head, i, j);
 }
 
 /* Only inputs may be padding. */

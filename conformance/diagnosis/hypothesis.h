@@ -56,7 +56,7 @@ struct rc_hypothesis {
     /* NULL if nothing else differs from the truth but the last three fields. */
     bool (*sees)(const rc_hypothesis *h, int64_t head, rc_row query, rc_row key);
     const void *context;
-    const rc_mask_index *mask_index;
+    const rc_mask *mask;
     const rc_layout *believed; /* the tokens that the mask takes the rows for */
 
     double scale, softcap;
@@ -89,7 +89,16 @@ typedef struct {
 /* No fault. */
 rc_hypothesis rc_hypothesis_right(const rc_evidence *e);
 
-/* By `mask_index` and `believed`. */
+/* The tokens that the mask takes a query's row and a key's row for. */
+static inline int64_t rc_hypothesis_query(const rc_hypothesis *h, rc_row query) {
+    return h->believed->shards[query.rank].token[query.row];
+}
+
+static inline int64_t rc_hypothesis_key(const rc_hypothesis *h, rc_row key) {
+    return h->believed->key_shards[key.rank].token[key.row];
+}
+
+/* By `mask` and `believed`. */
 bool rc_hypothesis_sees(const rc_hypothesis *h, int64_t head, rc_row query, rc_row key);
 
 /* Writes the row at `place`. `blocks` has one entry per rank; for out, lse and dq it is left

@@ -89,7 +89,7 @@ static bool suits_runs(const rc_hypothesis_test *test, const rc_hypothesis_famil
     return !family->fails_one_of || family->fails_one_of & ~test->passed;
 }
 
-static bool is_tested_now(const rc_hypothesis_test *test) {
+bool rc_hypothesis_is_wanted(const rc_hypothesis_test *test) {
     return test->number < RC_MOST_HYPOTHESES && !test->refuted[test->number] &&
            test->family.tested_on & RC_ON(test->sample->evidence->truth->kind) &&
            suits_runs(test, &test->family) && (!test->sample->passed || candidate_now(test));
@@ -133,7 +133,7 @@ static void enter(rc_hypothesis_test *test, const rc_hypothesis *h, const double
     const rc_sample *s = test->sample;
     rc_candidate *c = candidate_now(test);
     fit f = {0};
-    outcome result = h && is_tested_now(test) ? evaluate(test, h, &f) : SILENT;
+    outcome result = h && rc_hypothesis_is_wanted(test) ? evaluate(test, h, &f) : SILENT;
     if (result == REFUTED) {
         test->refuted[test->number] = true;
         if (c)
@@ -172,7 +172,7 @@ bool rc_hypothesis_wants_fit(const rc_hypothesis_test *test, double values[RC_FI
     const rc_candidate *c = candidate_now(test);
     for (int i = 0; i < RC_FITTED_VALUES; i++)
         values[i] = c ? c->fitted[i] : NAN;
-    return !c && is_tested_now(test);
+    return !c && rc_hypothesis_is_wanted(test);
 }
 
 void rc_hypothesis_try_fitted(rc_hypothesis_test *test, const rc_hypothesis *h,

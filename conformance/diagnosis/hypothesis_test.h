@@ -6,7 +6,12 @@
 #include "conformance/diagnosis/message.h"
 #include "conformance/diagnosis/sample.h"
 
-enum { RC_MOST_HYPOTHESES = 512, RC_MOST_CANDIDATES = 24, RC_FITTED_VALUES = 3 };
+enum {
+    RC_MOST_HYPOTHESES = 512,
+    RC_MOST_MASK_HYPOTHESES = 160,
+    RC_MOST_CANDIDATES = 24,
+    RC_FITTED_VALUES = 3
+};
 
 /* What some hypotheses have in common. The first two are sets of kinds of run. */
 typedef struct {
@@ -31,7 +36,7 @@ typedef struct {
     bool tight;                       /* it leaves only rounding, in many rows */
 } rc_candidate;
 
-/* Start from `rc_hypothesis_test test = {0}`. It is about one tensor of one slice of a case.
+/* Start from `rc_hypothesis_test test = {0}`. It is about one tensor of one part of a case.
  * Hypotheses are known by their order, which must not depend on the run. */
 typedef struct {
     unsigned passed; /* the kinds of run so far, but for a probe that could miss a pair */
@@ -43,6 +48,7 @@ typedef struct {
     const rc_sample *sample;
     rc_hypothesis_block *blocks; /* one per rank, for anyone's use */
     bool dv_passed;
+    const rc_case *base; /* for causes in the mask: the case, with its lists as given masks */
     int number;
     rc_hypothesis_family family; /* of the hypotheses that are tried next */
 } rc_hypothesis_test;
@@ -66,6 +72,9 @@ void rc_hypothesis_say_tie(const rc_hypothesis_test *test, rc_message_text *mess
 /* For the families below. A NULL `h` is no hypothesis, and only keeps its place in the order. */
 __attribute__((format(printf, 3, 4))) void
 rc_hypothesis_try(rc_hypothesis_test *test, const rc_hypothesis *h, const char *format, ...);
+
+/* Whether the next one would be tested on this run, and so is worth making. */
+bool rc_hypothesis_is_wanted(const rc_hypothesis_test *test);
 
 /* Before a fitted one is tried: whether it is to be fitted to this run. If not, `values` are an
  * earlier run's, which it is held to, or NaN. */

@@ -125,8 +125,8 @@ typedef struct {
 
 static bool sees_the_rest(const rc_hypothesis *h, int64_t head, rc_row query, rc_row key) {
     const loss *lost = h->context;
-    int64_t token = h->believed->shards[query.rank].token[query.row];
-    int64_t place = lost->keys.line == ALL_TOKENS ? h->believed->key_shards[key.rank].token[key.row]
+    int64_t token = rc_hypothesis_query(h, query);
+    int64_t place = lost->keys.line == ALL_TOKENS ? rc_hypothesis_key(h, key)
                     : lost->keys.line == key.rank ? key.row
                                                   : -1;
     return rc_hypothesis_sees(h, head, query, key) &&

@@ -30,9 +30,9 @@ static void add_rows(rc_places *p, const rc_sample *s, const rc_figures *f) {
     p->wrong_rows = rc_max(p->wrong_rows, s->by_aggregate ? f->aggregate.rows : f->wrong_rows);
     p->given = e->truth->kind == RC_GIVEN;
     p->unranked = p->given && e->c->ranks == 1;
-    p->sampled = rc_sampling_applies(e->c);
+    p->sampled = rc_sampling_applies(e->c, e->mask);
     p->of_values |= s->tensor == RC_OUT && e->truth->kind == RC_NORMAL && f->wrong_rows > 0 &&
-                    rc_mask_index_keys(&e->truth->mask_index, 0, f->first_wrong_token) == 1;
+                    rc_mask_keys(e->mask, 0, f->first_wrong_token)->count == 1;
 }
 
 static void say_channels(const rc_sample *s, rc_message_text *message) {
@@ -117,7 +117,7 @@ static void find_traits(const rc_evidence *e, const rc_place *place, bool has[TR
     rc_terms_visit(e, RC_OUT, place->token, place->head, add_score, &s);
     double masked = -INFINITY;
     for (int64_t key = 0; key < t->key_rows; key++)
-        if (!rc_mask_index_sees(&e->truth->mask_index, place->head, place->token, key))
+        if (!rc_mask_sees(e->mask, place->head, place->token, key))
             masked =
                 fmax(masked,
                      c->scale * rc_vector_dot(rc_tensor_at(c, t, RC_Q, place->token, place->head),

@@ -6,7 +6,7 @@
 #include "conformance/diagnosis/merges.h"
 #include "conformance/diagnosis/places.h"
 
-/* What has been found out about one tensor, in the first slice of the case in which it failed. */
+/* What has been found out about one tensor, in the first part of the case in which it failed. */
 typedef struct {
     int64_t earlier_heads;
     rc_sample_scope scope; /* of the first failure */

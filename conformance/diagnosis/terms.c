@@ -28,23 +28,25 @@ rc_term rc_term_of(const rc_evidence *e, rc_tensor tensor, int64_t query, int64_
     return term;
 }
 
+static void visit_run(const rc_evidence *e, rc_tensor tensor, int64_t token, int64_t query_head,
+                      rc_span run, rc_term_visitor *visit, void *context) {
+    bool of_key = rc_tensor_is_per_key(tensor);
+    for (int64_t other = run.lo; other < run.hi; other++)
+        if (rc_truth_is_exact(e->truth, RC_OUT, of_key ? other : token)) {
+            const rc_term term =
+                rc_term_of(e, tensor, of_key ? other : token, of_key ? token : other, query_head);
+            visit(context, &term);
+        }
+}
+
 void rc_terms_visit(const rc_evidence *e, rc_tensor tensor, int64_t token, int64_t head,
                     rc_term_visitor *visit, void *context) {
-    const rc_mask_index *mask_index = &e->truth->mask_index;
     bool of_key = rc_tensor_is_per_key(tensor);
     int64_t heads = of_key ? e->c->heads / e->c->kv_heads : 1;
     for (int64_t h = head * heads; h < (head + 1) * heads; h++) {
-        const rc_mask_entry entry =
-            (of_key ? rc_mask_entry_of_key : rc_mask_entry_of_query)(mask_index, h, token);
-        const rc_band band = of_key ? rc_mask_entry_queries(entry) : rc_mask_entry_keys(entry);
-        for (int64_t index = band.lo; index < band.hi; index++) {
-            int64_t query = of_key ? rc_segment_query(entry.segment, index) : token;
-            if (!rc_truth_is_exact(e->truth, RC_OUT, query))
-                continue;
-            const rc_term term = rc_term_of(
-                e, tensor, query, of_key ? token : rc_segment_key(entry.segment, index), h);
-            visit(context, &term);
-        }
+        const rc_runs *others = (of_key ? rc_mask_queries : rc_mask_keys)(e->mask, h, token);
+        for (int32_t run = 0; run < rc_runs_number(others); run++)
+            visit_run(e, tensor, token, h, rc_runs_at(others, run), visit, context);
     }
 }
 

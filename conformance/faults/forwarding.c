@@ -4,8 +4,8 @@ static rc_device *inner_of(rc_device *device) {
     return ((rc_forwarding_device *)device)->inner;
 }
 
-static rc_tiling tiling(rc_device *device, const rc_case *c) {
-    return inner_of(device)->tiling(inner_of(device), c);
+static rc_tiling tiling(rc_device *device, const rc_case *c, bool listed) {
+    return inner_of(device)->tiling(inner_of(device), c, listed);
 }
 
 static rc_status alloc(rc_device *device, size_t bytes, void **memory, rc_error *err) {

@@ -1,4 +1,4 @@
-/* Faults in the interval tables. Each is for rc_fault_changed_plan. */
+/* Faults in the mask. Each is for rc_fault_changed_plan. */
 #ifndef RC_FAULTS_MASKS_H
 #define RC_FAULTS_MASKS_H
 
@@ -23,9 +23,16 @@ extern const rc_plan_change rc_causal_by_rows;
 extern const rc_plan_change rc_window_by_rows;
 
 /* The shifted heads are cut one token late. */
-extern const rc_plan_change rc_s2_cut_late;
+extern const rc_plan_change rc_shifted_cut_late;
 
 /* The group is a quarter of the length, and the tokens are reshaped into whole groups. */
-extern const rc_plan_change rc_s2_by_reshaping;
+extern const rc_plan_change rc_groups_by_reshaping;
+
+/* The mask's keys stay in token order, while the keys themselves are in the order of the ranks. */
+extern const rc_plan_change rc_mask_in_rank_order;
+
+/* A listed key is taken for that row of the query's own rank, and dropped if there is no such row.
+ */
+extern const rc_plan_change rc_list_in_own_rows;
 
 #endif

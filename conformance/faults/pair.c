@@ -31,9 +31,6 @@ static bool find_pair(const rc_step *step, operands *o) {
     if (key_row < 0 || o->query_row < 0 || pair->head < b->active_heads.lo ||
         pair->head >= b->active_heads.hi)
         return false;
-    rc_span seen = b->queries.spans[o->query_row];
-    if (pair->sign < 0 && (key_row < seen.lo || key_row >= seen.hi))
-        return false;
     o->query_vector = o->query_row * b->heads + pair->head;
     o->key_vector = key_row * b->kv_heads + pair->head / (b->heads / b->kv_heads);
     rc_block_read(b, b->q, o->query_vector, o->q);

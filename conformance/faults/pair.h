@@ -4,7 +4,8 @@
 
 #include "conformance/faults/stepwise.h"
 
-/* An added pair must lie in a block that the ring computes for that query. */
+/* A dropped pair must be visible, and an added one must lie in a block that the ring computes for
+ * that query. */
 typedef struct {
     int64_t query, key, head;
     int sign;      /* -1 drops it */

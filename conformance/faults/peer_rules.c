@@ -7,22 +7,24 @@
 
 typedef struct {
     const rc_case *c;
-    rc_plan plan;
+    rc_problem problem;
     rc_truth truth;
     rc_tensors plain;
     const rc_tensors *one_device, *shards;
 } results;
 
-static rc_status run_ring(const rc_plan *plan, const rc_implementation *implementation,
+static rc_status run_ring(const rc_problem *problem, const rc_implementation *implementation,
                           const rc_tensors *whole, rc_pool *pool, const rc_tensors **judged,
                           rc_error *err) {
-    rc_tensors *shards = rc_inputs_shard(&plan->c, &plan->layout, whole, pool);
+    rc_plan plan;
+    RC_TRY(rc_plan_of(problem, pool, &plan, err));
+    rc_tensors *shards = rc_inputs_shard(&plan.c, &plan.layout, whole, pool);
     if (!shards)
         return RC_OUT_OF_MEMORY(err);
-    RC_TRY(implementation->run(implementation, plan, shards, err));
+    RC_TRY(implementation->run(implementation, &plan, shards, err));
     if (implementation->amend)
-        implementation->amend(
-            implementation, &(rc_run){&plan->c, 0, RC_NORMAL, &plan->layout, whole, pool}, shards);
+        implementation->amend(implementation, &(rc_run){problem, RC_NORMAL, 0, whole, pool},
+                              shards);
     *judged = shards;
     return RC_OK;
 }
@@ -33,16 +35,15 @@ static rc_status compute(results *r, const rc_implementation *implementation, rc
     rc_case alone = *r->c;
     alone.ranks = 1;
     alone.uneven = RC_SPLIT;
-    rc_plan plan_alone;
+    rc_problem on_one_rank;
     rc_tensors whole;
-    RC_TRY(rc_plan_make(r->c, pool, &r->plan, err));
-    RC_TRY(rc_plan_make(&alone, pool, &plan_alone, err));
-    RC_TRY(rc_inputs_make(r->c, RC_NORMAL, &r->plan.layout, pool, &whole, err));
-    RC_TRY(rc_truth_make(r->c, RC_NORMAL, &(rc_rules){0}, &r->plan.layout, &whole, pool, &r->truth,
-                         err));
-    RC_TRY(rc_plain_attention(r->c, &r->truth, pool, &r->plain, err));
-    RC_TRY(run_ring(&plan_alone, &right, &whole, pool, &r->one_device, err));
-    return run_ring(&r->plan, implementation, &whole, pool, &r->shards, err);
+    RC_TRY(rc_problem_compile(r->c, pool, &r->problem, err));
+    RC_TRY(rc_problem_compile(&alone, pool, &on_one_rank, err));
+    RC_TRY(rc_inputs_make(&r->problem, RC_NORMAL, pool, &whole, err));
+    RC_TRY(rc_truth_make(&r->problem, RC_NORMAL, &(rc_rules){0}, &whole, pool, &r->truth, err));
+    RC_TRY(rc_plain_attention(&r->problem, &r->truth, pool, &r->plain, err));
+    RC_TRY(run_ring(&on_one_rank, &right, &whole, pool, &r->one_device, err));
+    return run_ring(&r->problem, implementation, &whole, pool, &r->shards, err);
 }
 
 /* Rounded to the input type. */
@@ -64,7 +65,7 @@ static void add_row(const results *r, rc_tensor tensor, int64_t rank, int64_t ro
     double tolerance = c->dtype == RC_FP16 ? 0.005 : c->kv_heads < c->heads ? 0.035 : 0.025;
     double got[RC_MAX_HEAD_DIM], own[RC_MAX_HEAD_DIM], exact[RC_MAX_HEAD_DIM],
         plain[RC_MAX_HEAD_DIM];
-    int64_t token = r->plan.layout.shards[rank].token[row];
+    int64_t token = r->problem.layout.shards[rank].token[row];
     read_row(c, &r->shards[rank], tensor, row, head, got);
     if (token == RC_PADDING) {
         for (int64_t i = 0; tensor != RC_OUT && i < c->head_dim; i++)
@@ -84,7 +85,7 @@ static void add_row(const results *r, rc_tensor tensor, int64_t rank, int64_t ro
 static void apply_to(const results *r, rc_tensor tensor, rc_peer_catches *catches) {
     tally t = {0};
     for (int64_t rank = 0; rank < r->c->ranks; rank++) {
-        if (r->shards[rank].rows != r->plan.layout.shards[rank].rows) {
+        if (r->shards[rank].rows != r->problem.layout.shards[rank].rows) {
             *catches = (rc_peer_catches){true, true};
             return;
         }

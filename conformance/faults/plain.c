@@ -10,7 +10,7 @@ enum { QUERIES = 64 };
 
 typedef struct {
     const rc_case *c;
-    const rc_mask_index *mask_index;
+    const rc_mask *mask;
     const rc_tensors *t; /* k carries the scale */
     float *p, *ds;       /* [QUERIES, tokens] */
 
@@ -41,7 +41,7 @@ static void differentiate(const work *w, int64_t head, int64_t query, float *p, 
     int64_t tokens = w->t->rows;
     float top = -INFINITY, total = 0, delta = 0;
     for (int64_t key = 0; key < tokens; key++) {
-        p[key] = rc_mask_index_sees(w->mask_index, head, query, key) ? p[key] : -INFINITY;
+        p[key] = rc_mask_sees(w->mask, head, query, key) ? p[key] : -INFINITY;
         top = p[key] > top ? p[key] : top;
     }
     for (int64_t key = 0; key < tokens; key++)
@@ -92,11 +92,12 @@ static void run_all(void *context) {
     scale_and_round(w, RC_DK, (float)w->c->scale);
 }
 
-rc_status rc_plain_attention(const rc_case *c, const rc_truth *truth, rc_pool *pool,
+rc_status rc_plain_attention(const rc_problem *problem, const rc_truth *truth, rc_pool *pool,
                              rc_tensors *plain, rc_error *err) {
+    const rc_case *c = &problem->c;
     int64_t tokens = truth->exact.rows;
     *plain = rc_tensors_alloc(c, rc_tensors_whole(c, RC_FP32), pool);
-    work w = {c, &truth->mask_index, plain, rc_pool_alloc(pool, QUERIES * tokens, sizeof(float)),
+    work w = {c, &problem->mask, plain, rc_pool_alloc(pool, QUERIES * tokens, sizeof(float)),
               rc_pool_alloc(pool, QUERIES * tokens, sizeof(float))};
     if (pool->exhausted)
         return RC_OUT_OF_MEMORY(err);

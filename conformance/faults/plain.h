@@ -7,7 +7,7 @@
 
 /* For the inputs of `truth`, of a case with no key that a runner would have to know. The results
  * are unsharded, fp32 and in the pool; lse is not set. */
-rc_status rc_plain_attention(const rc_case *c, const rc_truth *truth, rc_pool *pool,
+rc_status rc_plain_attention(const rc_problem *problem, const rc_truth *truth, rc_pool *pool,
                              rc_tensors *plain, rc_error *err);
 
 #endif

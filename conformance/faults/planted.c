@@ -14,7 +14,7 @@ static void amend(const rc_implementation *self, const rc_run *run, rc_tensors *
     const rc_planted *fault = self->context;
     if (fault->damage)
         fault->damage(run, shards);
-    for (int64_t rank = 0; rank < run->c->ranks; rank++)
+    for (int64_t rank = 0; rank < run->problem->c.ranks; rank++)
         shards[rank].data[RC_LSE] = NULL;
 }
 

@@ -15,7 +15,7 @@
 
 enum {
     STEPWISE = RC_ONE_HEAD_SIZE | RC_UP_TO_FP32,
-    BY_ROWS = RC_ONE_SEQUENCE | RC_OWN_KEYS | RC_UNPADDED | RC_NO_S2,
+    BY_ROWS = RC_ONE_SEQUENCE | RC_OWN_KEYS | RC_UNPADDED | RC_PLAIN_MASK,
 };
 
 #define FAILS(...) .verdict = RC_VERDICT_FAIL, .planted = {__VA_ARGS__}
@@ -82,7 +82,7 @@ const rc_known_fault rc_known_faults[] = {
      FAILS(.run = rc_fault_stale_keys)},
     {"dk-plus-dv", "dk + dv is returned as dk", RC_ONE_HEAD_SIZE, FAILS(.damage = rc_add_dv_to_dk)},
     {"idle-rows-unwritten", "Gradients start as NaN, and only rows in some pair are written",
-     RC_NO_S2, FAILS(.run = rc_fault_idle_rows_unwritten)},
+     RC_PLAIN_MASK, FAILS(.run = rc_fault_idle_rows_unwritten)},
 
     {"dq-through-bf16", "dq is rounded to bf16 on its way out", 0,
      FAILS(.damage = rc_round_dq_through_bf16)},
@@ -106,18 +106,27 @@ const rc_known_fault rc_known_faults[] = {
      CRASHES(.run = rc_fault_sequences_on_short_axis)},
 
     {"s2-roll-sees-future", "The shifted heads are rolled, and masked in that order",
-     RC_S2 | RC_WHOLE_GROUPS | RC_OWN_KEYS, FAILS(AS_IF({"s2_wrap" : true}))},
+     RC_SHIFTED_GROUPS | RC_WHOLE_GROUPS | RC_OWN_KEYS, FAILS(AS_IF({"s2_wrap" : true}))},
     {"s2-group-must-divide", "The tokens are reshaped into groups of length / 4",
-     RC_S2 | RC_ONE_SEQUENCE, CRASHES(RC_AT_PLAN(rc_s2_by_reshaping))},
+     RC_SHIFTED_GROUPS | RC_ONE_SEQUENCE, CRASHES(RC_AT_PLAN(rc_groups_by_reshaping))},
+
+    {"key-mask-not-reordered", "The mask's keys stay in token order, and k and v are in rank order",
+     RC_ONE_SEQUENCE | RC_OWN_KEYS | RC_UNPADDED | RC_SLICED,
+     FAILS(RC_AT_PLAN(rc_mask_in_rank_order))},
+    {"key-list-in-local-rows", "Each listed key is looked up among the rank's own rows",
+     RC_ONE_SEQUENCE | RC_OWN_KEYS | RC_UNPADDED | RC_KEY_LISTS,
+     FAILS(RC_AT_PLAN(rc_list_in_own_rows))},
 
     /* From the field, each a chain of faults. */
     {"halved-zigzag-shards", .script = RC_SCRIPT_ZIGZAG,
-     .needs = RC_ONE_SEQUENCE | RC_OWN_KEYS | RC_PLAIN_ZIGZAG | RC_UNPADDED | RC_CAUSAL | RC_NO_S2},
+     .needs =
+         RC_ONE_SEQUENCE | RC_OWN_KEYS | RC_PLAIN_ZIGZAG | RC_UNPADDED | RC_CAUSAL | RC_PLAIN_MASK},
     {"packed-lse-read-as-padded", .script = RC_SCRIPT_LSE,
      .needs = RC_MANY_SEQUENCES | RC_OWN_KEYS},
-    {"even-split", .script = RC_SCRIPT_SPLIT, .needs = RC_ONE_SEQUENCE | RC_OWN_KEYS | RC_NO_S2},
-    {"s2-mask-rows-out-of-order", .script = RC_SCRIPT_S2,
-     .needs = RC_TWO_SEQUENCES | RC_OWN_KEYS | RC_S2 | RC_CAUSAL},
+    {"even-split", .script = RC_SCRIPT_SPLIT,
+     .needs = RC_ONE_SEQUENCE | RC_OWN_KEYS | RC_PLAIN_MASK},
+    {"s2-mask-rows-out-of-order", .script = RC_SCRIPT_SHIFTED_GROUPS,
+     .needs = RC_TWO_SEQUENCES | RC_OWN_KEYS | RC_SHIFTED_GROUPS | RC_CAUSAL},
 
     /* Ours, at the ring's seams. */
     {"pair-dropped", FAILS(DROPPED(RC_OUT))},
@@ -130,7 +139,7 @@ const rc_known_fault rc_known_faults[] = {
     {"pair-added-in-dv", FAILS(ADDED(RC_DV))},
     {"pair-dropped-at-16384", FAILS(PAIR(16000, 9000, 0, -1, RC_OUT), .forward_only = true)},
     {"window-off-by-one", FAILS(AS_IF({"window" : [ 2046, 0 ]}))},
-    {"s2-cut-off-by-one", FAILS(RC_AT_PLAN(rc_s2_cut_late))},
+    {"s2-cut-off-by-one", FAILS(RC_AT_PLAN(rc_shifted_cut_late))},
     {"document-leak", FAILS(RC_AT_PLAN(rc_start_one_early))},
     {"other-layout", FAILS(AS_IF({"layout" : "striped"}))},
     {"scale-ignored", FAILS(AS_IF({"scale" : 0.125}))},

@@ -12,7 +12,7 @@ typedef enum {
     RC_SCRIPT_ZIGZAG,
     RC_SCRIPT_LSE,
     RC_SCRIPT_SPLIT,
-    RC_SCRIPT_S2
+    RC_SCRIPT_SHIFTED_GROUPS
 } rc_script;
 
 /* A fault that takes several forms has an entry for each. */

@@ -5,7 +5,7 @@
 
 static void change_all(const rc_run *run, rc_tensors *shards, int64_t count, rc_tensor tensor,
                        double factor, rc_dtype through) {
-    const rc_case *c = run->c;
+    const rc_case *c = &run->problem->c;
     for (rc_tensors *shard = shards; shard < shards + count; shard++)
         for (int64_t vector = 0;
              vector < rc_tensor_rows(shard, tensor) * rc_tensor_heads(c, tensor); vector++) {
@@ -20,7 +20,7 @@ static void change_all(const rc_run *run, rc_tensors *shards, int64_t count, rc_
 }
 
 void rc_raise_dk(const rc_run *run, rc_tensors *shards) {
-    change_all(run, shards, run->c->ranks, RC_DK, 1.02, RC_FP64);
+    change_all(run, shards, run->problem->c.ranks, RC_DK, 1.02, RC_FP64);
 }
 
 void rc_raise_dq_on_rank_1(const rc_run *run, rc_tensors *shards) {
@@ -28,18 +28,20 @@ void rc_raise_dq_on_rank_1(const rc_run *run, rc_tensors *shards) {
 }
 
 void rc_round_dq_through_bf16(const rc_run *run, rc_tensors *shards) {
-    change_all(run, shards, run->c->ranks, RC_DQ, 1, RC_BF16);
+    change_all(run, shards, run->problem->c.ranks, RC_DQ, 1, RC_BF16);
 }
 
 void rc_skip_last_hop(const rc_run *run, rc_tensors *shards) {
     void *first = shards[0].data[RC_DV];
-    for (int64_t rank = 0; rank < run->c->ranks; rank++)
-        shards[rank].data[RC_DV] = rank + 1 < run->c->ranks ? shards[rank + 1].data[RC_DV] : first;
+    for (int64_t rank = 0; rank < run->problem->c.ranks; rank++)
+        shards[rank].data[RC_DV] =
+            rank + 1 < run->problem->c.ranks ? shards[rank + 1].data[RC_DV] : first;
 }
 
 static void put(const rc_run *run, const rc_tensors *shard, rc_tensor tensor, int64_t row,
                 double value) {
-    rc_dtype_convert(rc_tensor_at(run->c, shard, tensor, row, 1), shard->dtype, &value, RC_FP64, 1);
+    rc_dtype_convert(rc_tensor_at(&run->problem->c, shard, tensor, row, 1), shard->dtype, &value,
+                     RC_FP64, 1);
 }
 
 /* Zigzag puts the padding at the end of rank 0. */
@@ -58,7 +60,7 @@ void rc_lose_a_row(const rc_run *run, rc_tensors *shards) {
 }
 
 void rc_add_dv_to_dk(const rc_run *run, rc_tensors *shards) {
-    const rc_case *c = run->c;
+    const rc_case *c = &run->problem->c;
     for (rc_tensors *shard = shards; shard < shards + c->ranks; shard++)
         for (int64_t vector = 0; vector < shard->key_rows * c->kv_heads; vector++) {
             double dk[RC_MAX_HEAD_DIM], dv[RC_MAX_HEAD_DIM];
@@ -72,9 +74,9 @@ void rc_add_dv_to_dk(const rc_run *run, rc_tensors *shards) {
         }
 }
 
-/* `partners` has each token's span on the other side. All bits set is a NaN in every type. */
+/* `partners` has each token's runs on the other side. All bits set is a NaN in every type. */
 static void unwrite_idle_rows(const rc_plan *plan, const rc_tensors *shards, rc_tensor tensor,
-                              const rc_span *partners) {
+                              const rc_runs *partners) {
     const rc_case *c = &plan->c;
     size_t row_bytes =
         rc_tensor_heads(c, tensor) * rc_tensor_channels(c, tensor) * rc_dtype_size(c->dtype);
@@ -93,11 +95,13 @@ rc_status rc_fault_idle_rows_unwritten(const rc_implementation *self, const rc_p
     const rc_implementation ring = rc_implementation_ring(self->backend);
     RC_TRY(ring.run(&ring, plan, shards, err));
     rc_pool pool = {0};
-    const rc_span *of_query = plan->mask.tables[0].spans;
-    rc_span *of_key = rc_pool_alloc(&pool, rc_case_keys(&plan->c), sizeof *of_key);
-    if (!of_key)
+    const rc_runs *of_query = plan->mask.groups->of_query;
+    const rc_runs *of_key =
+        rc_run_table_transpose(of_query, plan->mask.queries, plan->mask.keys, &pool);
+    if (!of_key) {
+        rc_pool_free(&pool);
         return RC_OUT_OF_MEMORY(err);
-    rc_mask_transpose(of_query, rc_case_tokens(&plan->c), of_key, rc_case_keys(&plan->c));
+    }
     for (rc_tensor tensor = RC_DQ; tensor < RC_TENSORS; tensor++)
         unwrite_idle_rows(plan, shards, tensor, tensor == RC_DQ ? of_query : of_key);
     rc_pool_free(&pool);

@@ -21,7 +21,7 @@ typedef struct {
 /* The context is an rc_plan_change. */
 rc_fault rc_fault_changed_plan;
 
-/* At the interval tables: the ring runs under the rc_mask that is the context. */
+/* At the mask: the ring runs under the rc_mask that is the context. */
 rc_fault rc_fault_other_mask;
 
 /* The ring runs a case that differs by the JSON keys that are the context. */

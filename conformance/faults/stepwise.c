@@ -96,7 +96,8 @@ static void merge_row(const rc_intercepted_device *d, const rc_step *step, int32
 
 static rc_status forward(rc_device *device, const rc_block *block, rc_error *err) {
     const rc_intercepted_device *d = rc_intercepted(device);
-    int64_t tile_rows = device->tiling(device, &d->interception->plan->c).queries;
+    const rc_plan *plan = d->interception->plan;
+    int64_t tile_rows = device->tiling(device, &plan->c, plan->listed).queries;
     rc_pool pool = {0};
     rc_block alone;
     const rc_step step = step_of(d, block, &alone);

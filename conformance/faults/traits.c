@@ -1,6 +1,6 @@
 #include "conformance/faults/traits.h"
 
-#include "reference/base/integer.h"
+#include "reference/problem/patterns.h"
 
 #include <math.h>
 
@@ -9,6 +9,10 @@ static bool has_whole_groups(const rc_case *c) {
     for (int64_t s = 0; whole && s < c->sequences; s++)
         whole = c->lengths[s] % c->s2_group == 0;
     return whole;
+}
+
+static bool has_pattern(const rc_case *c) {
+    return c->causal_block > 1 || c->sink_tokens > 0 || !rc_patterns_are_band_alone(c);
 }
 
 const char *rc_traits_lacking(const rc_case *c, unsigned traits) {
@@ -30,9 +34,13 @@ const char *rc_traits_lacking(const rc_case *c, unsigned traits) {
         {RC_WINDOWED, c->window[0] >= 0 || c->window[1] >= 0, "a window"},
         {RC_OWN_SCALE, c->scale != 1 / sqrt((double)c->head_dim), "a scale"},
         {RC_CAPPED, c->softcap > 0, "a softcap"},
-        {RC_S2, c->s2_group > 1 && c->heads > 1 && !c->s2_wrap && !c->prefix_lengths,
-         "an s2_group and heads above 1, without s2_wrap or a prefix"},
-        {RC_NO_S2, c->s2_group == 0, "no s2_group"},
+        {RC_SHIFTED_GROUPS,
+         c->s2_group > 1 && c->heads > 1 && !c->s2_wrap && !c->prefix_lengths && !has_pattern(c),
+         "an s2_group and heads above 1, without s2_wrap, a prefix or another pattern"},
+        {RC_PLAIN_MASK, c->s2_group == 0 && !has_pattern(c),
+         "no mask but causal, a window and a prefix"},
+        {RC_SLICED, c->slices, "slices"},
+        {RC_KEY_LISTS, c->top_k > 0, "a top_k"},
         {RC_WHOLE_GROUPS, has_whole_groups(c), "an even s2_group that divides each length"},
         {RC_ONE_HEAD_SIZE, rc_case_v_head_dim(c) == c->head_dim, "v_head_dim equal to head_dim"},
         {RC_UP_TO_FP32, c->dtype != RC_FP64, "a dtype other than fp64"},

@@ -17,14 +17,16 @@ enum {
     RC_WINDOWED = 1 << 9,
     RC_OWN_SCALE = 1 << 10,
     RC_CAPPED = 1 << 11,
-    RC_S2 = 1 << 12,
-    RC_NO_S2 = 1 << 13,
+    RC_SHIFTED_GROUPS = 1 << 12,
+    RC_PLAIN_MASK = 1 << 13,
     RC_WHOLE_GROUPS = 1 << 14,
     RC_ONE_HEAD_SIZE = 1 << 15,
     RC_UP_TO_FP32 = 1 << 16,
     RC_SIXTEEN_BITS = 1 << 17,
     RC_DOUBLES = 1 << 18,
     RC_VIEWS = 1 << 19,
+    RC_SLICED = 1 << 20,
+    RC_KEY_LISTS = 1 << 21,
 };
 
 /* Words for the first of these traits that the case lacks, or NULL. */

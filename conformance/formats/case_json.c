@@ -1,5 +1,7 @@
 #include "conformance/formats/case_json.h"
 
+#include "conformance/formats/slices_json.h"
+#include "conformance/io/json_file.h"
 #include "conformance/io/text.h"
 #include "reference/base/integer.h"
 
@@ -27,16 +29,9 @@ static rc_status refuse(const rc_key *key, const char *shown, rc_error *err) {
     return RC_INVALID;
 }
 
-static bool read_integer(const json_t *value, int64_t *integer) {
-    double real = json_real_value(value);
-    bool whole = json_is_real(value) && real == trunc(real) && fabs(real) <= 0x1p53;
-    *integer = whole ? (int64_t)real : json_integer_value(value);
-    return whole || json_is_integer(value);
-}
-
 static bool read_integers(const json_t *array, int64_t *integers) {
     for (size_t i = 0; i < json_array_size(array); i++)
-        if (!read_integer(json_array_get(array, i), &integers[i]))
+        if (!rc_json_whole(json_array_get(array, i), &integers[i]))
             return false;
     return json_array_size(array) > 0;
 }
@@ -77,14 +72,14 @@ static bool read_lengths(const json_t *value, rc_pool *pool, rc_case *c) {
     int64_t *lengths = rc_pool_alloc(pool, c->sequences, sizeof *lengths);
     c->lengths = lengths;
     return lengths &&
-           (json_is_array(value) ? read_integers(value, lengths) : read_integer(value, lengths));
+           (json_is_array(value) ? read_integers(value, lengths) : rc_json_whole(value, lengths));
 }
 
 /* Once the lengths have been read. One number serves every sequence. */
 static bool read_per_sequence(const rc_key *key, const json_t *value, rc_pool *pool, rc_case *c) {
     int64_t count = json_is_array(value) ? (int64_t)json_array_size(value) : 1;
     int64_t *list = rc_pool_alloc(pool, rc_max(count, c->sequences), sizeof *list);
-    if (!list || !(json_is_array(value) ? read_integers(value, list) : read_integer(value, list)))
+    if (!list || !(json_is_array(value) ? read_integers(value, list) : rc_json_whole(value, list)))
         return false;
     for (int64_t s = 1; count == 1 && s < c->sequences; s++)
         list[s] = list[0];
@@ -99,7 +94,7 @@ static bool read_value(const rc_key *key, const json_t *value, rc_pool *pool, rc
     void *field = rc_key_field(key, c);
     switch (key->type) {
     case RC_KEY_INTEGER:
-        return read_integer(value, field);
+        return rc_json_whole(value, field);
     case RC_KEY_NUMBER:
         *(double *)field = json_number_value(value);
         return json_is_number(value);
@@ -132,11 +127,13 @@ static rc_status read_note(const char *name, const json_t *value, rc_error *err)
                    nearest.best);
 }
 
-static rc_status read_key(const char *name, const json_t *value, rc_pool *pool, rc_case *c,
+static rc_status read_key(const char *name, json_t *value, rc_pool *pool, rc_case *c,
                           rc_error *err) {
     const rc_key *key = rc_key_named(name);
     if (!key)
         return read_note(name, value, err);
+    if (key->type == RC_KEY_SLICES && !json_is_null(value))
+        return rc_slices_from_json(value, pool, c, err);
     if (json_is_null(value) || read_value(key, value, pool, c))
         return RC_OK;
     if (pool->exhausted)
@@ -165,6 +162,9 @@ static void drop_defaults(rc_case *c) {
     c->v_head_dim = c->v_head_dim == c->head_dim ? 0 : c->v_head_dim;
     c->kv_lengths = other_keys ? c->kv_lengths : NULL;
     c->prefix_lengths = has_prefix ? c->prefix_lengths : NULL;
+    c->causal_block = c->causal ? c->causal_block : 1;
+    c->sink_tokens = c->window[0] >= 0 ? c->sink_tokens : 0;
+
     rc_case least = *c;
     least.padded_lengths = NULL;
     for (int64_t s = 0; c->padded_lengths && c->ranks % c->ulysses == 0 && s < c->sequences; s++)
@@ -190,6 +190,8 @@ rc_status rc_case_from_json(json_t *object, rc_pool *pool, rc_case *c, rc_error 
         c->kv_heads = c->heads;
     if (!is_given(object, "scale"))
         c->scale = default_scale(c);
+    if (!is_given(object, "causal"))
+        c->causal = !c->slices;
     if (is_given(object, "v_head_dim") && c->v_head_dim == 0)
         return rc_key_check_integer(rc_key_named("v_head_dim"), 0, err);
     RC_TRY(rc_case_check_ranges(c, err));
@@ -216,6 +218,8 @@ static json_t *value_to_json(const rc_key *key, const rc_case *c) {
         return *(const int64_t *const *)field
                    ? rc_integers_to_json(*(const int64_t *const *)field, c->sequences)
                    : json_null();
+    case RC_KEY_SLICES:
+        return rc_slices_to_json(c);
     case RC_KEY_NUMBER:
         return json_real(*(const double *)field);
     case RC_KEY_BOOLEAN:
@@ -241,6 +245,7 @@ json_t *rc_case_to_brief_json(const rc_case *c) {
     rc_case plain = rc_case_default(NULL, 0);
     plain.kv_heads = c->heads;
     plain.scale = default_scale(c);
+    plain.causal = !c->slices;
     json_t *object = json_object();
     for (const rc_key *key = rc_keys; key->name; key++) {
         json_t *value = value_to_json(key, c), *usual = value_to_json(key, &plain);
@@ -304,7 +309,11 @@ static json_t *parse_value(const rc_key *key, const char *text) {
 }
 
 rc_status rc_case_key_set(json_t *object, const char *key, const char *text, rc_error *err) {
-    json_t *value = parse_value(rc_key_named(key), text);
+    json_t *value;
+    if (rc_key_named(key)->type == RC_KEY_SLICES)
+        RC_TRY(rc_json_parse(key, text, &value, err));
+    else
+        value = parse_value(rc_key_named(key), text);
     if (value)
         return json_object_set_new(object, key, value) == 0 ? RC_OK : RC_OUT_OF_MEMORY(err);
     rc_error_set(err, "\"%.58s\"", text);

@@ -1,6 +1,7 @@
 #include "conformance/fuzz/series.h"
 
 #include "conformance/formats/case_json.h"
+#include "conformance/formats/slices_json.h"
 #include "conformance/inputs/draw.h"
 #include "conformance/suite/trial.h"
 #include "reference/base/integer.h"
@@ -14,6 +15,7 @@ typedef struct {
     const rc_series *series;
     int64_t number, attempt, draws;
     json_t *keys; /* starts as the pins */
+    bool valid;   /* though it may be too large to run */
     bool plain;   /* no optional feature, as many implementations have none */
 } draft;
 
@@ -177,6 +179,63 @@ static void draw_sequences(draft *d, int64_t tokens) {
     json_decref(padded);
 }
 
+enum { MOST_CUTS = 6 };
+
+/* Ascending, from 0 to `size`. Returns how many ranges they make. */
+static int draw_cuts(draft *d, int64_t size, int64_t cuts[MOST_CUTS + 1]) {
+    int count = (int)between(d, 1, MOST_CUTS);
+    cuts[0] = 0;
+    for (int i = 1; i < count; i++)
+        cuts[i] = cuts[i - 1] + edgy_size(d, integer_or(d, "ranks", 1),
+                                          (size - cuts[i - 1]) * 2 / (count - i + 1));
+    cuts[count] = size;
+    return count;
+}
+
+static int64_t total_of(const json_t *lengths) {
+    int64_t total = 0;
+    for (size_t i = 0; i < json_array_size(lengths); i++)
+        total += json_integer_value(json_array_get(lengths, i));
+    return total;
+}
+
+/* Some cells of a grid, so that none overlap. */
+static json_t *draw_slices(draft *d) {
+    const json_t *lengths = json_object_get(d->keys, "lengths"),
+                 *kv_lengths = json_object_get(d->keys, "kv_lengths");
+    int64_t queries[MOST_CUTS + 1], keys[MOST_CUTS + 1], heads = integer_or(d, "heads", 1);
+    int rows = draw_cuts(d, total_of(lengths), queries);
+    int columns = draw_cuts(d, total_of(kv_lengths ? kv_lengths : lengths), keys);
+    bool by_head = one_in(d, 4);
+    json_t *slices = json_array();
+    for (int cell = 0; cell < rows * columns; cell++) {
+        const int64_t *q = queries + cell / columns, *k = keys + cell % columns;
+        rc_slice slice = {{q[0], q[1]},
+                          {k[0], k[1]},
+                          {0, -1},
+                          one_in(d, 2) ? RC_SLICE_FULL : between(d, 0, RC_SLICE_TYPES - 1)};
+        if (by_head && one_in(d, 2)) {
+            slice.heads.lo = between(d, 0, heads - 1);
+            slice.heads.hi = between(d, slice.heads.lo + 1, heads);
+        }
+        if (!one_in(d, 3))
+            json_array_append_new(slices, rc_slice_to_json(&slice));
+    }
+    return slices;
+}
+
+static void draw_patterns(draft *d, int64_t tokens) {
+    int64_t ranks = integer_or(d, "ranks", 1);
+    if (features(d, 6))
+        offer_integer(d, "causal_block", 1 + edgy_size(d, ranks, tokens / 3));
+    if (features(d, 3))
+        offer_integer(d, "sink_tokens", edgy_size(d, ranks, tokens / 4));
+    if (features(d, 5))
+        offer(d, "slices", draw_slices(d));
+    if (features(d, 6))
+        offer_integer(d, "top_k", rc_min(edgy_size(d, ranks, tokens / 3), RC_MAX_TOP_K));
+}
+
 static rc_status try_draft(draft *d, rc_error *err) {
     static const int64_t shares[] = {1, 1, 2, 4, 8, 32};
     int64_t tokens = rc_ceil_div(d->series->max_tokens, ONE_OF(d, shares));
@@ -186,12 +245,14 @@ static rc_status try_draft(draft *d, rc_error *err) {
     draw_layout(d);
     draw_mask(d, tokens);
     draw_sequences(d, tokens);
+    draw_patterns(d, tokens);
 
     rc_pool pool = {0};
     rc_case c;
     rc_status status = rc_case_from_json(d->keys, &pool, &c, err);
     if (status == RC_OK)
         status = rc_case_check(&c, err);
+    d->valid = status == RC_OK;
     if (status == RC_OK)
         status = rc_trials_take(&c, err);
     if (status == RC_OK && d->series->backend)
@@ -212,9 +273,14 @@ static rc_status check_pins(json_t *pins, rc_pool *pool, rc_error *err) {
 rc_status rc_series_draw(const rc_series *series, int64_t number, rc_pool *pool, rc_case *c,
                          rc_error *err) {
     RC_TRY(check_pins(series->pins, pool, err));
+    bool any_valid = false; /* its refusal says more than a clash of two drawn keys */
     for (int64_t attempt = 0; attempt < MOST_ATTEMPTS; attempt++) {
+        rc_error why;
         draft d = {series, number, attempt, .keys = json_copy(series->pins)};
-        bool fits = try_draft(&d, err) == RC_OK;
+        bool fits = try_draft(&d, &why) == RC_OK;
+        if (!fits && (d.valid || !any_valid))
+            *err = why;
+        any_valid |= d.valid;
         rc_status status = fits ? rc_case_from_json(d.keys, pool, c, err) : RC_OK;
         json_decref(d.keys);
         if (fits)

@@ -43,14 +43,14 @@ static const role roles[ROLES] = {
 
 typedef struct {
     const rc_case *c;
-    const rc_mask_index *mask_index;
+    const rc_mask *mask;
     const rc_tensors *whole;
     rc_layout layout;
     rc_offset offset;
     int64_t pivots[PIVOTS], pivot_rank;
-    int64_t last_rank, last_row;      /* of the last query of the pivots' sequence */
-    uint8_t *marks;                   /* [keys]: a bit for each channel */
-    int64_t *marked_before[CHANNELS]; /* [keys + 1], for SUNK and the masked */
+    int64_t last_rank, last_row;     /* of the last query of the pivots' sequence */
+    uint8_t *marks;                  /* [keys]: a bit for each channel */
+    const int32_t *marked[CHANNELS]; /* of each query's keys, for SUNK and the masked */
 } design;
 
 /* exp underflows at 104 in fp32, and at 745 in fp64. A cap is reached at 4 times its size. */
@@ -59,7 +59,8 @@ static double least_depth(const rc_case *c) {
     return c->softcap <= 128 ? fmax(depth, 4 * c->softcap) : depth;
 }
 
-/* Past the middle of the sequence with the most pairs, where a window has both its edges. */
+/* Past the middle of the sequence with the most pairs, where a window has both its edges; or the
+ * next query that has keys. */
 static void choose_pivots(design *d) {
     const rc_case *c = d->c;
     int64_t most = -1, last = 0;
@@ -71,8 +72,12 @@ static void choose_pivots(design *d) {
         most = pairs;
         last = first + queries - 1;
         d->pivots[0] = first + rc_min(queries - seeing + 5 * (seeing - 1) / 8, queries - 1);
-        d->pivots[1] = rc_min(d->pivots[0] + 1, first + queries - 1);
     }
+    const rc_runs *rows = d->mask->groups[0].of_query;
+    for (int64_t away = 0, start = d->pivots[0];
+         away < d->whole->rows && rows[d->pivots[0]].count == 0; away++)
+        d->pivots[0] = (start + away + 1) % d->whole->rows;
+    d->pivots[1] = d->pivots[0] + (d->pivots[0] < last);
     for (const rc_shard *s = d->layout.shards; s < d->layout.shards + c->ranks; s++)
         for (int64_t row = 0; row < s->rows; row++) {
             d->pivot_rank = s->token[row] == d->pivots[0] ? s->rank : d->pivot_rank;
@@ -81,13 +86,14 @@ static void choose_pivots(design *d) {
         }
 }
 
-/* Keys lie in one run if they are on one rank and a query could see them all. */
-static bool in_one_run(const design *d, int64_t a, int64_t b) {
-    if (b == RC_PADDING)
+/* Keys lie in one run if they are on one rank and a query could see them all. `queries` are those
+ * that could see the run so far. */
+static bool joins_run(const design *d, int64_t key, rc_band *queries) {
+    if (key == RC_PADDING)
         return false;
-    const rc_mask_entry i = d->mask_index->keys[0][a], j = d->mask_index->keys[0][b];
-    int64_t last = i.segment->length - 1, most = rc_max(rc_segment_most_keys(i.segment), 1);
-    return i.segment == j.segment && (last - i.index) / most == (last - j.index) / most;
+    const rc_runs *own = &d->mask->groups[0].of_key[key];
+    *queries = (rc_band){rc_max(queries->lo, own->lo), rc_min(queries->hi, own->hi)};
+    return queries->lo < queries->hi;
 }
 
 /* The pivot's ring steps have by turns no key that counts, and keys that start a tile late or end
@@ -119,29 +125,28 @@ static void mark_runs(const design *d, const rc_shard *shard) {
     bool falls = shard->rank > 0 && d->c->ranks > 2 && step % 4 == (d->pivot_rank % 4 == 1 ? 3 : 1);
     for (int64_t row = 0, end; row < shard->rows; row = end) {
         end = row + 1;
-        if (shard->token[row] == RC_PADDING)
+        rc_band queries = {0, d->whole->rows};
+        if (!joins_run(d, shard->token[row], &queries))
             continue;
-        while (end < shard->rows && in_one_run(d, shard->token[row], shard->token[end]))
+        while (end < shard->rows && joins_run(d, shard->token[end], &queries))
             end++;
         mark_run(d, shard->token + row, end - row, step, all_sunk, falls);
     }
 }
 
-/* In either half of the heads, since every slice of a case must have the same marks. */
+/* In all heads, since every part of a case must have the same marks. */
 static bool is_masked(const design *d, int64_t query, int64_t key) {
-    int64_t plain = d->mask_index->plain_heads;
-    return d->whole->rows == 0 ||
-           (!rc_mask_index_sees(d->mask_index, plain - 1, query, key) &&
-            !(d->c->s2_group > 0 && rc_mask_index_sees(d->mask_index, plain, query, key)));
+    for (int64_t g = 0; d->whole->rows > 0 && g < d->mask->group_count; g++)
+        if (rc_runs_hold(&d->mask->groups[g].of_query[query], key))
+            return false;
+    return true;
 }
 
 /* Likewise a block that a masked key spoils: the key beside that is a spike. */
 static void mark_edges(const design *d, int64_t pivot) {
-    const rc_mask_entry query = d->mask_index->queries[0][pivot];
-    const rc_band keys = rc_mask_entry_keys(query);
-    const int64_t ends[] = {rc_segment_key(query.segment, keys.lo),
-                            rc_segment_key(query.segment, keys.hi - 1)};
-    for (int side = 0; side < 2 && keys.hi - keys.lo > 4 * (int64_t)PIVOTS; side++)
+    const rc_runs *keys = &d->mask->groups[0].of_query[pivot];
+    const int64_t ends[] = {keys->lo, keys->hi - 1};
+    for (int side = 0; side < 2 && keys->count > 4 * PIVOTS; side++)
         if (ends[side] != (side ? d->whole->key_rows - 1 : 0))
             d->marks[ends[side]] = (d->marks[ends[side]] & ~(1 << SUNK)) | 1 << SPIKE;
 }
@@ -156,23 +161,16 @@ static void mark_keys(const design *d) {
         for (int pivot = 0; pivot < PIVOTS; pivot++)
             d->marks[key] |= is_masked(d, d->pivots[pivot], key) << masked_for[pivot];
         d->marks[key] &= (1 << rc_min(d->c->head_dim, CHANNELS)) - 1;
-        for (channel mark = 0; mark < CHANNELS; mark++)
-            if (d->marked_before[mark])
-                d->marked_before[mark][key + 1] =
-                    d->marked_before[mark][key] + (d->marks[key] >> mark & 1);
     }
 }
 
-/* Of the keys that a query sees. Rolled S2 may have them in two places. */
-static int64_t count_marked(const design *d, rc_mask_entry query, channel mark) {
-    const rc_band keys = rc_mask_entry_keys(query);
-    const int64_t ends[] = {keys.lo, rc_clamp(query.segment->wrap_at, keys.lo, keys.hi), keys.hi};
-    int64_t count = 0;
-    for (int part = 0; part < 2; part++)
-        if (ends[part] < ends[part + 1])
-            count += d->marked_before[mark][rc_segment_key(query.segment, ends[part + 1] - 1) + 1] -
-                     d->marked_before[mark][rc_segment_key(query.segment, ends[part])];
-    return count;
+static void count_marks(design *d, int64_t *before, rc_pool *pool) {
+    const channel counted[] = {SUNK, MASKED, NEXT_MASKED};
+    for (int i = 0; i < RC_COUNT(counted); i++) {
+        for (int64_t key = 0; key < d->whole->key_rows; key++)
+            before[key + 1] = before[key] + (d->marks[key] >> counted[i] & 1);
+        d->marked[counted[i]] = rc_mask_totals(d->mask, before, pool);
+    }
 }
 
 static void store(const design *d, rc_tensor tensor, int64_t token, int64_t head,
@@ -201,13 +199,15 @@ static void write_key(const design *d, const philox4x64_ctr_t *signs, int64_t to
 
 /* Rounding may move a large score by more than 1. So a row only lowers keys where others stay, and
  * only raises those that it does not see. */
-static void add_jumps(const design *d, const role *r, rc_mask_entry query, double q[CHANNELS]) {
-    const rc_band keys = rc_mask_entry_keys(query);
+static void add_jumps(const design *d, const role *r, int64_t token, int64_t head,
+                      double q[CHANNELS]) {
+    int64_t row = rc_mask_row(d->mask, head, token),
+            keys = rc_mask_keys(d->mask, head, token)->count;
     double jump = rc_offset_q_for(d->c, d->offset.size, d->offset.k_unit);
-    if (r->sinks_keys && d->c->softcap == 0 && count_marked(d, query, SUNK) < keys.hi - keys.lo)
+    if (r->sinks_keys && d->c->softcap == 0 && d->marked[SUNK][row] < keys)
         q[SUNK] = -jump;
     for (int pivot = 0; pivot < PIVOTS; pivot++)
-        if (count_marked(d, query, masked_for[pivot]) == 0) {
+        if (d->marked[masked_for[pivot]][row] == 0) {
             q[masked_for[pivot]] = jump - q[SUNK]; /* they may be sunk too */
             return;
         }
@@ -248,7 +248,7 @@ static void write_queries(const design *d, const rc_shard *shard, int64_t head) 
         turn += rc_draw_turns(d->c, token);
         memcpy(q, of_role[own], sizeof q);
         if (roles[own].raises_masked)
-            add_jumps(d, &roles[own], rc_mask_entry_of_query(d->mask_index, head, token), q);
+            add_jumps(d, &roles[own], token, head, q);
         store(d, RC_Q, token, head, q);
     }
 }
@@ -281,20 +281,20 @@ static void write_inputs(const design *d) {
         d->whole->sinks[head] = rc_dtype_rounded(c->dtype, -d->offset.size - 64);
 }
 
-rc_status rc_extreme_fill(const rc_case *c, const rc_layout *layout,
-                          const rc_mask_index *mask_index, const rc_tensors *whole,
-                          rc_pool *scratch, rc_error *err) {
-    design d = {c, mask_index, whole, *layout,
+rc_status rc_extreme_fill(const rc_case *c, const rc_layout *layout, const rc_mask *mask,
+                          const rc_tensors *whole, rc_pool *scratch, rc_error *err) {
+    design d = {c, mask, whole, *layout,
                 .offset = rc_offset_make(c, least_depth(c), c->head_dim > SECOND_OFFSET ? 2 : 1)};
     RC_TRY(rc_scores_likely_layout(c, scratch, &d.layout, err));
     d.marks = rc_pool_zeros(scratch, whole->key_rows, sizeof *d.marks);
-    const channel counted[] = {SUNK, MASKED, NEXT_MASKED};
-    for (int i = 0; i < RC_COUNT(counted); i++)
-        d.marked_before[counted[i]] = rc_pool_zeros(scratch, whole->key_rows + 1, sizeof(int64_t));
+    int64_t *before = rc_pool_zeros(scratch, whole->key_rows + 1, sizeof *before);
     if (scratch->exhausted)
         return RC_OUT_OF_MEMORY(err);
     choose_pivots(&d);
     mark_keys(&d);
+    count_marks(&d, before, scratch);
+    if (scratch->exhausted)
+        return RC_OUT_OF_MEMORY(err);
     write_inputs(&d);
     return RC_OK;
 }

@@ -4,12 +4,11 @@
 #ifndef RC_INPUTS_EXTREME_H
 #define RC_INPUTS_EXTREME_H
 
-#include "reference/exact/mask_index.h"
+#include "reference/problem/mask.h"
 #include "reference/problem/tensors.h"
 
 /* Fills q, k, v and any sinks of `whole`, which are fp64 and all 0. */
-rc_status rc_extreme_fill(const rc_case *c, const rc_layout *layout,
-                          const rc_mask_index *mask_index, const rc_tensors *whole,
-                          rc_pool *scratch, rc_error *err);
+rc_status rc_extreme_fill(const rc_case *c, const rc_layout *layout, const rc_mask *mask,
+                          const rc_tensors *whole, rc_pool *scratch, rc_error *err);
 
 #endif

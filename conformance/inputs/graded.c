@@ -22,8 +22,9 @@ typedef struct {
 
 /* A score of 0 then outweighs all of a row's keys. Not in fp16, where a kernel that subtracts a
  * fixed maximum would have to keep such weights. */
-static double least_depth(const rc_case *c, const rc_mask_index *mask_index) {
-    double depth = c->dtype == RC_FP16 ? 2 : 2 + M_LN2 * ilogb((double)mask_index->most_keys + 1);
+static double least_depth(const rc_case *c, const rc_mask *mask) {
+    double depth =
+        c->dtype == RC_FP16 ? 2 : 2 + M_LN2 * ilogb((double)mask->most_of_query.pairs + 1);
     return c->softcap > 0 ? fmin(depth, c->softcap / 4) : depth;
 }
 
@@ -103,10 +104,10 @@ static void write_queries(const rc_case *c, const class_rows *rows, const rc_sha
                    c->head_dim * sizeof(double));
 }
 
-void rc_graded_fill(const rc_case *c, const rc_layout *layout, const rc_mask_index *mask_index,
+void rc_graded_fill(const rc_case *c, const rc_layout *layout, const rc_mask *mask,
                     const rc_tensors *whole) {
     const rc_offset offset = offset_channels(c) > 0
-                                 ? rc_offset_make(c, least_depth(c, mask_index), offset_channels(c))
+                                 ? rc_offset_make(c, least_depth(c, mask), offset_channels(c))
                                  : (rc_offset){.size = 0};
     int64_t group = c->heads / c->kv_heads;
     for (int64_t kv_head = 0; kv_head < c->kv_heads; kv_head++) {

@@ -6,11 +6,11 @@
 #ifndef RC_INPUTS_GRADED_H
 #define RC_INPUTS_GRADED_H
 
-#include "reference/exact/mask_index.h"
+#include "reference/problem/mask.h"
 #include "reference/problem/tensors.h"
 
 /* Fills q, k, v and any sinks of `whole`, which are fp64 and all 0. */
-void rc_graded_fill(const rc_case *c, const rc_layout *layout, const rc_mask_index *mask_index,
+void rc_graded_fill(const rc_case *c, const rc_layout *layout, const rc_mask *mask,
                     const rc_tensors *whole);
 
 #endif

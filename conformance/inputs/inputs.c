@@ -8,6 +8,7 @@
 #include "conformance/inputs/sampling.h"
 #include "conformance/inputs/scores.h"
 #include "reference/base/vector.h"
+#include "reference/problem/patterns.h"
 
 #include <math.h>
 #include <string.h>
@@ -20,7 +21,7 @@ double rc_inputs_padding(const rc_case *c, rc_kind kind, rc_tensor tensor) {
     return values[tensor] * rc_range_factor(c, kind, tensor);
 }
 
-static const double most_slice_bytes = 1 << 30;
+static const double most_part_bytes = 1 << 30;
 
 /* 32 coin flips, smoothed by a uniform: variance 8 + 1/12, and tails to 5.8 sigma. Unlike
  * Box-Muller it calls no libm, so every machine gives the same bits. */
@@ -46,11 +47,7 @@ RC_VECTORISED static void fill_row(const rc_case *c, const rc_tensors *whole, rc
 
 /* Near the log of the longest row's keys, so that a sink matters in long rows too. */
 static void fill_sinks(const rc_case *c, double *sinks) {
-    int64_t most_keys = 1;
-    for (int64_t s = 0; s < c->sequences; s++)
-        most_keys = rc_max(most_keys, rc_case_kv_length(c, s));
-    most_keys = c->window[0] < 0 ? most_keys : rc_min(most_keys - 1, c->window[0]) + 1;
-    most_keys = c->s2_group > 0 ? rc_min(most_keys, c->s2_group) : most_keys;
+    int64_t most_keys = rc_patterns_look_back(c);
     for (int64_t head = 0; head < c->heads; head++) {
         uint64_t bits = rc_draw(c, RC_STREAM_SINKS, 0, rc_head_number(c, RC_Q, head), 0).v[0];
         sinks[head] = rc_dtype_rounded(c->dtype, 0.625 * ilogb((double)most_keys) +
@@ -74,9 +71,10 @@ void rc_inputs_fill(const rc_case *c, const rc_tensors *whole) {
         fill_sinks(c, whole->sinks);
 }
 
-static rc_status keep_sampled_dout(const rc_case *c, const rc_layout *layout, rc_pool *pool,
+static rc_status keep_sampled_dout(const rc_problem *problem, rc_pool *pool,
                                    const rc_tensors *whole, rc_error *err) {
-    const bool *chosen = rc_sampling_choose(c, layout, pool);
+    const rc_case *c = &problem->c;
+    const bool *chosen = rc_sampling_choose(problem, pool);
     if (!chosen)
         return RC_OUT_OF_MEMORY(err);
     for (int64_t token = 0; token < whole->rows; token++)
@@ -86,35 +84,36 @@ static rc_status keep_sampled_dout(const rc_case *c, const rc_layout *layout, rc
     return RC_OK;
 }
 
-static rc_status fill_kind(const rc_case *c, rc_kind kind, const rc_layout *layout,
-                           rc_pool *scratch, const rc_tensors *whole, rc_error *err) {
-    rc_mask_index mask_index;
-    if (kind != RC_NORMAL)
-        RC_TRY(rc_mask_index_make(c, scratch, &mask_index, err));
+static rc_status fill_kind(const rc_problem *problem, rc_kind kind, rc_pool *scratch,
+                           const rc_tensors *whole, rc_error *err) {
+    const rc_case *c = &problem->c;
+    const rc_layout *layout = &problem->layout;
+    const rc_mask *mask = &problem->mask;
     if (rc_kind_is_probe(kind)) {
-        const rc_probe probe = rc_probe_make(c, &mask_index);
+        const rc_probe probe = rc_probe_make(c, mask);
         rc_probe_fill(&probe, kind, layout, whole);
         return RC_OK;
     }
     if (rc_kind_has_classes(kind)) {
         fill_tensors(c, whole, RC_DOUT);
         if (kind == RC_GRADED)
-            rc_graded_fill(c, layout, &mask_index, whole);
+            rc_graded_fill(c, layout, mask, whole);
         else
-            RC_TRY(rc_extreme_fill(c, layout, &mask_index, whole, scratch, err));
+            RC_TRY(rc_extreme_fill(c, layout, mask, whole, scratch, err));
         rc_range_spread(c, kind, whole);
         return RC_OK;
     }
     rc_inputs_fill(c, whole);
     if (kind == RC_PEAKED)
-        RC_TRY(rc_scores_peak(c, layout, &mask_index, whole, scratch, err));
+        RC_TRY(rc_scores_peak(c, layout, mask, whole, scratch, err));
     else
         rc_scores_calm(c, whole);
-    return rc_sampling_applies(c) ? keep_sampled_dout(c, layout, scratch, whole, err) : RC_OK;
+    return rc_sampling_applies(c, mask) ? keep_sampled_dout(problem, scratch, whole, err) : RC_OK;
 }
 
-rc_status rc_inputs_make(const rc_case *c, rc_kind kind, const rc_layout *layout, rc_pool *pool,
-                         rc_tensors *whole, rc_error *err) {
+rc_status rc_inputs_make(const rc_problem *problem, rc_kind kind, rc_pool *pool, rc_tensors *whole,
+                         rc_error *err) {
+    const rc_case *c = &problem->c;
     *whole = rc_tensors_whole(c, RC_FP64);
     for (rc_tensor t = RC_Q; t < RC_OUT; t++)
         whole->data[t] = (rc_kind_is_dense(kind) ? rc_pool_alloc : rc_pool_zeros)(
@@ -122,28 +121,28 @@ rc_status rc_inputs_make(const rc_case *c, rc_kind kind, const rc_layout *layout
     whole->sinks = c->sinks ? rc_pool_zeros(pool, c->heads, sizeof *whole->sinks) : NULL;
     rc_pool scratch = {0};
     rc_status status =
-        pool->exhausted ? RC_OUT_OF_MEMORY(err) : fill_kind(c, kind, layout, &scratch, whole, err);
+        pool->exhausted ? RC_OUT_OF_MEMORY(err) : fill_kind(problem, kind, &scratch, whole, err);
     rc_pool_free(&scratch);
     return status;
 }
 
-rc_case rc_inputs_slice(const rc_case *c, int64_t first_kv_head) {
+rc_case rc_inputs_part(const rc_case *c, int64_t first_kv_head) {
     double per_kv_head = rc_tensors_bytes(c, rc_tensors_whole(c, RC_FP64)) / (double)c->kv_heads;
-    return rc_case_slice(c, first_kv_head,
-                         (int64_t)fmin(fmax(most_slice_bytes / per_kv_head, 1), RC_MAX_HEADS));
+    return rc_case_part(c, first_kv_head,
+                        (int64_t)fmin(fmax(most_part_bytes / per_kv_head, 1), RC_MAX_HEADS));
 }
 
-static void deal_rows(const rc_case *c, const rc_case *slice, rc_kind kind, rc_tensor tensor,
+static void deal_rows(const rc_case *c, const rc_case *part, rc_kind kind, rc_tensor tensor,
                       const rc_shard *rows, const rc_tensors *whole, const rc_tensors *shard) {
     double padding[RC_MAX_HEAD_DIM];
-    int64_t channels = rc_tensor_channels(c, tensor), heads = rc_tensor_heads(slice, tensor);
-    int64_t first = rc_head_number(slice, tensor, 0);
+    int64_t channels = rc_tensor_channels(c, tensor), heads = rc_tensor_heads(part, tensor);
+    int64_t first = rc_head_number(part, tensor, 0);
     for (int64_t channel = 0; channel < channels; channel++)
         padding[channel] = rc_inputs_padding(c, kind, tensor);
     for (int64_t row = 0; row < rows->rows; row++)
         if (rows->token[row] != RC_PADDING)
             rc_dtype_convert(rc_tensor_at(c, shard, tensor, row, first), c->dtype,
-                             rc_tensor_at(slice, whole, tensor, rows->token[row], 0), whole->dtype,
+                             rc_tensor_at(part, whole, tensor, rows->token[row], 0), whole->dtype,
                              heads * channels);
         else
             for (int64_t head = first; head < first + heads; head++)
@@ -151,17 +150,17 @@ static void deal_rows(const rc_case *c, const rc_case *slice, rc_kind kind, rc_t
                                  RC_FP64, channels);
 }
 
-static void deal_slice(const rc_case *c, const rc_case *slice, rc_kind kind,
-                       const rc_layout *layout, const rc_tensors *whole, const rc_tensors *shards) {
-#pragma omp parallel for collapse(2) if (whole->rows * slice->heads * c->head_dim >                \
+static void deal_part(const rc_case *c, const rc_case *part, rc_kind kind, const rc_layout *layout,
+                      const rc_tensors *whole, const rc_tensors *shards) {
+#pragma omp parallel for collapse(2) if (whole->rows * part->heads * c->head_dim >                 \
                                          RC_PARALLEL_ELEMENTS)
     for (int64_t rank = 0; rank < layout->ranks; rank++)
         for (int tensor = RC_Q; tensor < RC_OUT; tensor++)
-            deal_rows(c, slice, kind, tensor, rc_tensor_shard(layout, tensor, rank), whole,
+            deal_rows(c, part, kind, tensor, rc_tensor_shard(layout, tensor, rank), whole,
                       &shards[rank]);
     for (int64_t rank = 0; c->sinks && rank < layout->ranks; rank++)
-        memcpy(shards[rank].sinks + slice->earlier_heads, whole->sinks,
-               slice->heads * sizeof *whole->sinks);
+        memcpy(shards[rank].sinks + part->earlier_heads, whole->sinks,
+               part->heads * sizeof *whole->sinks);
 }
 
 static void *not_a_number(rc_pool *pool, size_t bytes) {
@@ -189,25 +188,24 @@ rc_tensors *rc_inputs_shard(const rc_case *c, const rc_layout *layout, const rc_
                             rc_pool *pool) {
     rc_tensors *shards = alloc_shards(c, layout, true, pool);
     if (shards)
-        deal_slice(c, c, RC_NORMAL, layout, whole, shards);
+        deal_part(c, c, RC_NORMAL, layout, whole, shards);
     return shards;
 }
 
 rc_tensors *rc_inputs_of_run(const rc_run *run, const rc_layout *dealt, bool with_results) {
-    const rc_case *c = run->c;
+    const rc_case *c = &run->problem->c;
     rc_tensors *shards = alloc_shards(c, dealt, with_results, run->pool);
     for (int64_t first = 0; shards && first < c->kv_heads;) {
-        const rc_case slice = rc_inputs_slice(c, first);
-        rc_tensors whole = *run->first_slice;
+        const rc_problem part = rc_inputs_problem_part(run->problem, first);
+        rc_tensors whole = *run->first_part;
         rc_pool pool = {0};
         rc_error err;
-        if (first == 0 ||
-            rc_inputs_make(&slice, run->kind, run->layout, &pool, &whole, &err) == RC_OK)
-            deal_slice(c, &slice, run->kind, dealt, &whole, shards);
+        if (first == 0 || rc_inputs_make(&part, run->kind, &pool, &whole, &err) == RC_OK)
+            deal_part(c, &part.c, run->kind, dealt, &whole, shards);
         else
             shards = NULL;
         rc_pool_free(&pool);
-        first += slice.kv_heads;
+        first += part.c.kv_heads;
     }
     return shards;
 }

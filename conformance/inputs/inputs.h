@@ -3,6 +3,7 @@
 #define RC_INPUTS_INPUTS_H
 
 #include "conformance/inputs/rules.h"
+#include "reference/problem/problem.h"
 #include "reference/problem/tensors.h"
 
 /* Fills q, k, v, dout and any sinks of the unsharded `whole` with values that are close to unit
@@ -11,13 +12,17 @@
 void rc_inputs_fill(const rc_case *c, const rc_tensors *whole);
 
 /* The unsharded inputs of one kind, in fp64 and exact in the case's dtype. They live in the pool,
- * and the results in `whole` are NULL. The case may be a slice. */
-rc_status rc_inputs_make(const rc_case *c, rc_kind kind, const rc_layout *layout, rc_pool *pool,
-                         rc_tensors *whole, rc_error *err);
+ * and the results in `whole` are NULL. The problem may be a part. */
+rc_status rc_inputs_make(const rc_problem *problem, rc_kind kind, rc_pool *pool, rc_tensors *whole,
+                         rc_error *err);
 
-/* A large case is made and judged a slice at a time, to bound the memory in fp64. This is the slice
+/* A large case is made and judged a part at a time, to bound the memory in fp64. This is the part
  * from one KV head on. */
-rc_case rc_inputs_slice(const rc_case *c, int64_t first_kv_head);
+rc_case rc_inputs_part(const rc_case *c, int64_t first_kv_head);
+
+static inline rc_problem rc_inputs_problem_part(const rc_problem *whole, int64_t first_kv_head) {
+    return rc_problem_part(whole, rc_inputs_part(&whole->c, first_kv_head));
+}
 
 /* Every channel of a padding row. */
 double rc_inputs_padding(const rc_case *c, rc_kind kind, rc_tensor tensor);
@@ -29,15 +34,14 @@ rc_tensors *rc_inputs_shard(const rc_case *c, const rc_layout *layout, const rc_
 
 /* One of a case's runs. */
 typedef struct {
-    const rc_case *c;
+    const rc_problem *problem;
     rc_kind kind;
-    int repeat; /* from 0 */
-    const rc_layout *layout;
-    const rc_tensors *first_slice; /* of the inputs, from rc_inputs_make */
-    rc_pool *pool;                 /* is freed once the run is done with */
+    int repeat;                   /* from 0 */
+    const rc_tensors *first_part; /* of the inputs, from rc_inputs_make */
+    rc_pool *pool;                /* is freed once the run is done with */
 } rc_run;
 
-/* rc_inputs_shard for all slices of a run. `dealt` is its own layout, or another of the same
+/* rc_inputs_shard for all parts of a run. `dealt` is its own layout, or another of the same
  * tokens. */
 rc_tensors *rc_inputs_of_run(const rc_run *run, const rc_layout *dealt, bool with_results);
 

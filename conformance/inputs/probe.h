@@ -7,13 +7,13 @@
 #define RC_INPUTS_PROBE_H
 
 #include "conformance/inputs/rules.h"
-#include "reference/exact/mask_index.h"
 #include "reference/problem/layout.h"
+#include "reference/problem/mask.h"
 #include "reference/problem/tensors.h"
 
 typedef struct {
     const rc_case *c;
-    const rc_mask_index *mask_index;
+    const rc_mask *mask;
     double weight; /* P times dout, in every row: a power of 2 */
 
     int64_t most_pairs; /* of one head in any row */
@@ -24,14 +24,15 @@ typedef struct {
 rc_kind rc_probe_for(rc_tensor result);
 
 /* Borrows both. */
-rc_probe rc_probe_make(const rc_case *c, const rc_mask_index *mask_index);
+rc_probe rc_probe_make(const rc_case *c, const rc_mask *mask);
 
 /* 1 / P: a query's keys, and its sink, which is 0 in a probe and so counts as one more. */
 static inline double rc_probe_divisor(const rc_probe *probe, int64_t token, int64_t head) {
-    return (double)(rc_mask_index_keys(probe->mask_index, head, token) + probe->c->sinks);
+    return (double)(rc_mask_keys(probe->mask, head, token)->count + probe->c->sinks);
 }
 
-/* The share of its channels that a query's code for dk or dv uses. */
+/* The share of the codes for this result that use any one channel of their lane. In dq, of all
+ * codes. */
 double rc_probe_density(const rc_probe *probe, rc_tensor result);
 
 /* Fills the inputs of `whole`, which is fp64 and all 0. */

@@ -14,7 +14,7 @@ double rc_range_factor(const rc_case *c, rc_kind kind, rc_tensor input) {
 }
 
 /* dk sums dP times q over a key's queries, with random signs, and may take the scale last. It is
- * the same for every slice of a case, so it goes by what q and k can be and not by what they are.
+ * the same for every part of a case, so it goes by what q and k can be and not by what they are.
  */
 static double dout_factor_in_fp16(const rc_case *c, rc_kind kind) {
     const double largest_score = kind == RC_EXTREME ? 1024 : 4;

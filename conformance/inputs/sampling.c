@@ -1,7 +1,6 @@
 #include "conformance/inputs/sampling.h"
 
 #include "conformance/inputs/draw.h"
-#include "reference/engine/mask.h"
 
 #include <math.h>
 
@@ -11,16 +10,13 @@ static const double most_exact_work = 1.2e11, sampled_work = 2e9, work_of_a_pair
 
 enum { FEWEST_ROWS = 192, MOST_EDGES = 192, ROWS_OF_A_SEQUENCE = 16 };
 
-static double work_of(const rc_case *c) {
-    rc_case all = *c;
-    all.heads += c->earlier_heads + c->later_heads;
-    all.earlier_heads = all.later_heads = 0;
-    return rc_mask_pairs(&all) *
+static double work_of(const rc_case *c, const rc_mask *mask) {
+    return mask->paneled_pairs *
            ((double)(c->head_dim + rc_case_v_head_dim(c)) / 2 + work_of_a_pair);
 }
 
-bool rc_sampling_applies(const rc_case *c) {
-    return work_of(c) > most_exact_work &&
+bool rc_sampling_applies(const rc_case *c, const rc_mask *mask) {
+    return work_of(c, mask) > most_exact_work &&
            rc_case_tokens(c) > (int64_t)8 * (FEWEST_ROWS + MOST_EDGES);
 }
 
@@ -45,10 +41,12 @@ static void choose_in_each_sequence(const rc_case *c, bool *chosen) {
                              chosen);
 }
 
-bool *rc_sampling_choose(const rc_case *c, const rc_layout *layout, rc_pool *pool) {
+bool *rc_sampling_choose(const rc_problem *problem, rc_pool *pool) {
+    const rc_case *c = &problem->c;
+    const rc_layout *layout = &problem->layout;
     int64_t tokens = rc_case_tokens(c), edges = 0;
     bool *chosen = rc_pool_zeros(pool, tokens, sizeof *chosen);
-    double chance = fmax(FEWEST_ROWS / (double)tokens, sampled_work / work_of(c));
+    double chance = fmax(FEWEST_ROWS / (double)tokens, sampled_work / work_of(c, &problem->mask));
     for (int pass = 0; chosen && pass < 2; pass++)
         for (const rc_shard *s = layout->shards; s < layout->shards + layout->ranks; s++)
             for (int64_t row = 0; row < s->rows; row++) {

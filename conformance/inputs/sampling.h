@@ -4,13 +4,13 @@
 #ifndef RC_INPUTS_SAMPLING_H
 #define RC_INPUTS_SAMPLING_H
 
-#include "reference/problem/layout.h"
+#include "reference/problem/problem.h"
 
-/* The same for every slice of a case. */
-bool rc_sampling_applies(const rc_case *c);
+/* The same for every part of a case. */
+bool rc_sampling_applies(const rc_case *c, const rc_mask *mask);
 
 /* [tokens]: the ends of each rank's runs of tokens, the end and some more of each sequence, and a
  * seeded choice of the others. NULL if the pool runs out. */
-bool *rc_sampling_choose(const rc_case *c, const rc_layout *layout, rc_pool *pool);
+bool *rc_sampling_choose(const rc_problem *problem, rc_pool *pool);
 
 #endif

@@ -74,15 +74,13 @@ static int64_t *mark_keys(const rc_case *c, const rc_layout *layout, const rc_te
     return odd_before;
 }
 
-/* Whether the query sees a key that its tilt does not lower. May say no for a band that wraps. */
-static bool keeps_a_key(rc_mask_entry query, role kind, const int64_t *odd_before) {
-    rc_band keys = rc_mask_entry_keys(query);
-    int64_t first = rc_segment_key(query.segment, keys.lo),
-            last = rc_segment_key(query.segment, keys.hi - 1);
-    if (keys.lo == keys.hi || last - first != keys.hi - 1 - keys.lo)
-        return false;
-    int64_t odd = odd_before[last + 1] - odd_before[first];
-    return kind == EVEN_LOWERED ? odd > 0 : odd < keys.hi - keys.lo;
+/* Whether the query sees a key that its tilt does not lower. Stored inputs have no tilt in a row
+ * that wraps. */
+static bool keeps_a_key(const rc_mask *mask, int64_t token, int64_t head, role kind,
+                        const int32_t *odd_keys) {
+    const rc_runs *keys = rc_mask_keys(mask, head, token);
+    int64_t odd = odd_keys[rc_mask_row(mask, head, token)];
+    return !(mask->wraps && keys->gaps > 0) && (kind == EVEN_LOWERED ? odd > 0 : odd < keys->count);
 }
 
 /* Code that applies the scale in the input type moves a large score by more than 1. So a tilt only
@@ -106,13 +104,14 @@ rc_status rc_scores_likely_layout(const rc_case *c, rc_pool *pool, rc_layout *la
     return c->layout == RC_OWN ? rc_layout_make(&in_order, pool, layout, err) : RC_OK;
 }
 
-rc_status rc_scores_peak(const rc_case *c, const rc_layout *layout, const rc_mask_index *mask_index,
+rc_status rc_scores_peak(const rc_case *c, const rc_layout *layout, const rc_mask *mask,
                          const rc_tensors *whole, rc_pool *scratch, rc_error *err) {
     rc_layout tilted = *layout;
     RC_TRY(rc_scores_likely_layout(c, scratch, &tilted, err));
     bool offsets = rc_scores_offset_channels(c) > 0;
     const int64_t *odd_before = offsets ? mark_keys(c, &tilted, whole, scratch) : NULL;
-    if (offsets && !odd_before)
+    const int32_t *odd_keys = odd_before ? rc_mask_totals(mask, odd_before, scratch) : NULL;
+    if (offsets && !odd_keys)
         return RC_OUT_OF_MEMORY(err);
     double peaked = gain_for(c, 8, 1, 0x1p8);
     double others = offsets ? calm_gain(c) : fmax(peaked, gain_for(c, c->softcap / 2, 1, 0x1p8));
@@ -121,7 +120,7 @@ rc_status rc_scores_peak(const rc_case *c, const rc_layout *layout, const rc_mas
         for (int64_t head = 0; head < c->heads; head++) {
             role kind = role_of(c, token, head);
             if (offsets && (kind == EVEN_LOWERED || kind == ODD_LOWERED) &&
-                !keeps_a_key(rc_mask_entry_of_query(mask_index, head, token), kind, odd_before))
+                !keeps_a_key(mask, token, head, kind, odd_keys))
                 kind = PEAKED;
             multiply(c, rc_tensor_at(c, whole, RC_Q, token, head),
                      kind == PEAKED ? peaked : others);

@@ -2,8 +2,8 @@
 #ifndef RC_INPUTS_SCORES_H
 #define RC_INPUTS_SCORES_H
 
-#include "reference/exact/mask_index.h"
 #include "reference/problem/layout.h"
+#include "reference/problem/mask.h"
 #include "reference/problem/tensors.h"
 
 /* Where the case's scale would spread the scores widely, shrinks q until their spread is near 1, so
@@ -12,7 +12,7 @@ void rc_scores_calm(const rc_case *c, const rc_tensors *whole);
 
 /* Gives half of the queries peaked scores, and the others scores that are hundreds apart between
  * ranks, or hundreds from 0. */
-rc_status rc_scores_peak(const rc_case *c, const rc_layout *layout, const rc_mask_index *mask_index,
+rc_status rc_scores_peak(const rc_case *c, const rc_layout *layout, const rc_mask *mask,
                          const rc_tensors *whole, rc_pool *scratch, rc_error *err);
 
 /* How many leading channels rc_scores_peak spends on those hundreds. Their share of a score is the

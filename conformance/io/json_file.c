@@ -7,6 +7,7 @@
 #include "reference/base/pool.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -120,6 +121,13 @@ rc_status rc_document_write(const char *path, json_t *content, rc_error *err) {
                            : RC_OUT_OF_MEMORY(err);
     json_decref(document);
     return status;
+}
+
+bool rc_json_whole(const json_t *value, int64_t *integer) {
+    double real = json_real_value(value);
+    bool whole = json_is_real(value) && real == trunc(real) && fabs(real) <= 0x1p53;
+    *integer = whole ? (int64_t)real : json_integer_value(value);
+    return whole || json_is_integer(value);
 }
 
 int rc_json_choice(const json_t *value, const char *const *names, int count) {

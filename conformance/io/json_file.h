@@ -5,6 +5,7 @@
 #include "reference/base/status.h"
 
 #include <jansson.h>
+#include <stdbool.h>
 #include <stdint.h>
 
 /* Rises only with a change that an older reader would misread; new keys are not such a change. */
@@ -25,6 +26,9 @@ rc_status rc_document_read(const char *path, json_t **document, rc_error *err);
 
 /* Writes "format" and then the keys of `content`, which it takes. NULL is out of memory. */
 rc_status rc_document_write(const char *path, json_t *content, rc_error *err);
+
+/* False unless the value is a whole number, which may be written as 3.0. */
+bool rc_json_whole(const json_t *value, int64_t *integer);
 
 /* The index of the name that a JSON string equals, or else `count`. */
 int rc_json_choice(const json_t *value, const char *const *names, int count);

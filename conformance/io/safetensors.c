@@ -190,6 +190,13 @@ static double integer_at(const char *bytes, const element_type *type) {
     return type->category == SIGNED ? (double)(int64_t)((bits ^ sign) - sign) : (double)bits;
 }
 
+rc_stored_tensor rc_stored_part(const rc_stored_tensor *tensor, int64_t first, int64_t count) {
+    int64_t size = (tensor->end - tensor->begin) / rc_max(tensor->elements, 1),
+            begin = tensor->begin + first * size;
+    return (rc_stored_tensor){tensor->name, tensor->type,        1, {count}, count,
+                              begin,        begin + count * size};
+}
+
 rc_status rc_safetensors_read(const rc_safetensors *file, const rc_stored_tensor *tensor,
                               double *values, rc_error *err) {
     return rc_safetensors_read_as(file, tensor, RC_FP64, values, err);

@@ -46,6 +46,9 @@ bool rc_stored_is_integer(const rc_stored_tensor *tensor);
 rc_dtype rc_stored_dtype(const rc_stored_tensor *tensor);
 const char *rc_stored_type_name(rc_dtype dtype);
 
+/* Some consecutive elements of a tensor, to be read by themselves. */
+rc_stored_tensor rc_stored_part(const rc_stored_tensor *tensor, int64_t first, int64_t count);
+
 /* Reads a tensor of floats, integers or booleans as `elements` doubles. */
 rc_status rc_safetensors_read(const rc_safetensors *file, const rc_stored_tensor *tensor,
                               double *values, rc_error *err);

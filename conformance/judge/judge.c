@@ -115,10 +115,10 @@ static void map_row(tally *t, const rc_place *place) {
 static int64_t queries_with_rounded_scores(const rc_evidence *e, const rc_place *key) {
     const rc_rules *rules = &e->truth->rules;
     int64_t group = e->c->heads / e->c->kv_heads;
-    const rc_band band = rc_mask_entry_queries(
-        rc_mask_entry_of_key(&e->truth->mask_index, key->head * group, key->token));
-    return rules->narrow_scaling || rules->scores != RC_SCORES_WIDE ? (band.hi - band.lo) * group
-                                                                    : 0;
+    int64_t queries = 0;
+    for (int64_t head = key->head * group; head < (key->head + 1) * group; head++)
+        queries += rc_mask_queries(e->mask, head, key->token)->count;
+    return rules->narrow_scaling || rules->scores != RC_SCORES_WIDE ? queries : 0;
 }
 
 static void judge_token(tally *t, const rc_place *place, const double *got, rc_sums *sums) {

@@ -20,9 +20,10 @@ typedef enum {
 extern const char *const rc_verdict_names[RC_VERDICTS];
 
 typedef struct {
-    const rc_case *c; /* a slice of `whole_case`, whose heads the results have; or the same */
+    const rc_case *c; /* a part of `whole_case`, whose heads the results have; or the same */
     const rc_case *whole_case;
     const rc_layout *layout;
+    const rc_mask *mask; /* of `c`, by query and by key */
     const rc_truth *truth;
     const rc_tensors *results; /* per rank, of any dtype; a missing tensor is NULL */
 } rc_evidence;

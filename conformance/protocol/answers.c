@@ -85,17 +85,17 @@ static rc_status read_results(const reader *r, const char *folder, const rc_run 
                               rc_answer *answer, rc_error *err) {
     const rc_answers *a = r->answers;
     RC_TRY(rc_case_file_confirm(folder, a->entry->name, run, a->manifest->rules.forward_only, err));
-    rc_tensors *results = rc_pool_alloc(run->pool, run->c->ranks, sizeof *results);
+    rc_tensors *results = rc_pool_alloc(run->pool, run->problem->c.ranks, sizeof *results);
     rc_layout *own = rc_pool_alloc(run->pool, 1, sizeof *own);
     if (!results || !own)
         return RC_OUT_OF_MEMORY(err);
-    if (run->c->layout == RC_OWN) {
-        RC_TRY(rc_own_layout_read(folder, run->c, run->pool, own, err));
+    if (run->problem->c.layout == RC_OWN) {
+        RC_TRY(rc_own_layout_read(folder, &run->problem->c, run->pool, own, err));
         answer->layout = own;
     }
-    for (int32_t rank = 0; rank < run->c->ranks; rank++)
-        RC_TRY(rc_shard_read_results(folder, run->c, answer->layout, rank, r->forward_only,
-                                     run->pool, &results[rank], err));
+    for (int32_t rank = 0; rank < run->problem->c.ranks; rank++)
+        RC_TRY(rc_shard_read_results(folder, &run->problem->c, answer->layout, rank,
+                                     r->forward_only, run->pool, &results[rank], err));
     answer->results = results;
     return RC_OK;
 }
@@ -117,7 +117,8 @@ static rc_verdict take_results(reader *r, const char *folder, const rc_run *run,
 static rc_verdict answer(const rc_subject *self, const rc_run *run, rc_answer *given,
                          rc_error *why) {
     reader *r = self->context;
-    int number = rc_rules_first_run(&r->answers->manifest->rules, run->c, run->kind) + run->repeat;
+    int number =
+        rc_rules_first_run(&r->answers->manifest->rules, &run->problem->c, run->kind) + run->repeat;
     const rc_run_survey *found = &r->answers->survey.runs[number];
     const rc_path folder = folder_of(r->answers, number);
     switch (found->state) {

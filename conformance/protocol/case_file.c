@@ -28,8 +28,8 @@ RC_VECTORISED static uint64_t digest_of(const double *values, int64_t count, uin
 /* The judge makes the inputs again and does not read them back. This shows if it makes others than
  * the runner was given. It covers the first head, and guards against accidents only. */
 static json_t *inputs_digest(const rc_run *run) {
-    const rc_case first = rc_inputs_slice(run->c, 0);
-    const rc_tensors *inputs = run->first_slice;
+    const rc_case first = rc_inputs_part(&run->problem->c, 0);
+    const rc_tensors *inputs = run->first_part;
     uint64_t digest = first.sinks ? digest_of(inputs->sinks, 1, 0) : 0, place = 1;
     for (rc_tensor t = RC_Q; t < RC_OUT; t++) {
         int64_t rows = rc_tensor_rows(inputs, t), count = rc_tensor_channels(&first, t);
@@ -51,7 +51,7 @@ bool rc_case_has_needs(const rc_case *c) {
 
 /* A new object, or NULL if memory runs out. */
 static json_t *content_of(const char *name, const rc_run *run, bool forward_only) {
-    const rc_case *c = run->c;
+    const rc_case *c = &run->problem->c;
     rc_case padded;
     rc_error ignored;
     if (rc_case_with_padding(c, run->pool, &padded, &ignored) != RC_OK)

@@ -56,6 +56,10 @@ rc_status rc_shard_write_inputs(const char *run, const rc_case *c, int32_t rank,
             add_list(&file, "cu_seqlens", "I32", c->sequences + 1, queries->offsets);
             if (c->kv_lengths)
                 add_list(&file, "kv_cu_seqlens", "I32", c->sequences + 1, keys->offsets);
+            if (c->top_k > 0)
+                add(&file,
+                    (rc_stored_tensor){"key_indices", "I32", 2, .shape = {shard->rows, c->top_k}},
+                    queries->key_indices);
         } else {
             for (rc_tensor t = RC_Q; t < RC_OUT; t++)
                 add(&file, stored_form(c, shard, t), shard->data[t]);

@@ -9,6 +9,7 @@
 typedef struct {
     const int64_t *token, *position; /* [rows] */
     const int32_t *offsets;          /* [sequences + 1] */
+    const int32_t *key_indices;      /* [rows, top_k], of queries only */
 } rc_shard_places;
 
 /* Under layout own, all ranks have one unsharded file. */

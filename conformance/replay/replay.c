@@ -53,7 +53,7 @@ void rc_replay_judge(rc_replay *replay, const rc_case *c, rc_fault *run, const v
     implementation.context = context;
     fflush(replay->account);
     replay->trials.rules.omitted_kinds =
-        rc_mask_pairs(c) > most_pairs_for_all_runs ? RC_ALL_BUT_NORMAL : 0;
+        rc_mask_pairs(c, true) > most_pairs_for_all_runs ? RC_ALL_BUT_NORMAL : 0;
     rc_result result;
     rc_trials_run(&replay->trials, c, &implementation, &result);
     rc_replay_verdict(replay, &result, wanted);

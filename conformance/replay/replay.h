@@ -43,6 +43,6 @@ void rc_replay_known(rc_replay *replay, const char *kind, const char *label);
 rc_status rc_replay_zigzag(rc_replay *replay, rc_error *err);
 rc_status rc_replay_lse(rc_replay *replay, rc_error *err);
 rc_status rc_replay_split(rc_replay *replay, rc_error *err);
-rc_status rc_replay_s2(rc_replay *replay, rc_error *err);
+rc_status rc_replay_shifted_groups(rc_replay *replay, rc_error *err);
 
 #endif

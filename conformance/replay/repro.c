@@ -14,7 +14,7 @@ static rc_status (*const scripts[])(rc_replay *replay, rc_error *err) = {
     [RC_SCRIPT_ZIGZAG] = rc_replay_zigzag,
     [RC_SCRIPT_LSE] = rc_replay_lse,
     [RC_SCRIPT_SPLIT] = rc_replay_split,
-    [RC_SCRIPT_S2] = rc_replay_s2,
+    [RC_SCRIPT_SHIFTED_GROUPS] = rc_replay_shifted_groups,
 };
 
 static rc_status check_case(const rc_field_report *report, const rc_reported_case *reported,

@@ -54,14 +54,14 @@ static rc_status cut_rows(const rc_case *c, const variant *v, rc_pool *pool, cut
 static void apply_cuts(const rc_case *c, const variant *v, cuts cu, const rc_mask *mask) {
     int64_t segment = 0, first_token = 0;
     for (int64_t row = 0, start = 0; row < 2 * c->sequences; start += kept_in(c, v, row++)) {
-        rc_span *spans = mask->tables[row % 2].spans + first_token;
+        rc_runs *keys = mask->groups[row % 2].of_query + first_token;
         int64_t length = c->lengths[row / 2], kept = rc_min(kept_in(c, v, row), length);
         for (int64_t pos = 0; pos < length; pos++) {
             while (pos < kept && cu.offsets[segment + 1] <= start + pos)
                 segment++;
             int64_t lo = pos < kept ? cu.offsets[segment] - start : kept,
                     hi = rc_min(pos + 1, kept);
-            spans[pos] = (rc_span){(int32_t)(first_token + lo), (int32_t)(first_token + hi)};
+            keys[pos] = rc_runs_between(first_token + lo, first_token + hi);
         }
         first_token += row % 2 * length;
     }
@@ -79,7 +79,7 @@ static void show_losses(rc_replay *replay, const variant *v) {
     }
 }
 
-rc_status rc_replay_s2(rc_replay *replay, rc_error *err) {
+rc_status rc_replay_shifted_groups(rc_replay *replay, rc_error *err) {
     const rc_case *c = &replay->plan.c;
     rc_replay_say(replay, "Lengths ");
     rc_replay_numbers(replay, " and ", c->lengths, c->sequences);

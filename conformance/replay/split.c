@@ -26,11 +26,9 @@ rc_status rc_replay_split(rc_replay *replay, rc_error *err) {
     /* Tokens that no rank takes see nothing, and nothing sees them. */
     rc_mask floored;
     RC_TRY(rc_mask_make(c, replay->pool, &floored, err));
-    for (int64_t token = 0; token < length; token++) {
-        rc_span *span = &floored.tables[0].spans[token];
-        span->hi = (int32_t)rc_min(span->hi, kept);
-        span->lo = token < kept ? span->lo : span->hi;
-    }
+    rc_runs *rows = floored.groups->of_query;
+    for (int64_t token = 0; token < length; token++)
+        rows[token] = rc_runs_clip(&rows[token], 0, token < kept ? kept : 0);
     rc_replay_say(replay,
                   "Without that check each rank takes %" PRId64 " rows, which drops %" PRId64
                   " of the tokens:",

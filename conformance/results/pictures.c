@@ -66,38 +66,46 @@ static json_t *axis_to_json(const rc_plan *plan, rc_tensor side, rc_bins b) {
     return axis;
 }
 
-/* Neither end of a span moves back, so a bin's runs come in order, and merge with the last. */
-static void add_runs(const rc_mask_table *table, rc_bins queries, rc_bins keys, json_t *runs) {
-    for (int64_t bin = 0; bin < queries.bins; bin++) {
-        json_t *last_end = NULL;
-        for (int64_t q = rc_bin_start(queries, bin); q < rc_bin_start(queries, bin + 1); q++) {
-            int64_t lo = rc_max(table->spans[q].lo, keys.first),
-                    hi = rc_min(table->spans[q].hi, keys.first + keys.count);
-            if (lo >= hi)
-                continue;
-            const int64_t run[] = {bin, rc_bin_of(keys, lo), rc_bin_of(keys, hi - 1) + 1};
-            if (last_end && run[1] <= json_integer_value(last_end)) {
-                json_integer_set(last_end, run[2]);
-            } else {
-                json_t *added = rc_integers_to_json(run, RC_COUNT(run));
-                last_end =
-                    json_array_append_new(runs, added) == 0 ? json_array_get(added, 2) : NULL;
-            }
-        }
+/* The bins of keys that one bin of queries sees. */
+typedef struct {
+    rc_bins keys;
+    int64_t changes[MOST_MASK_BINS + 1]; /* a bin is seen if their sum up to it is not 0 */
+} seen_bins;
+
+static void add_seen(void *context, rc_span tokens, int sign) {
+    seen_bins *seen = context;
+    int64_t lo = rc_max(tokens.lo, seen->keys.first),
+            hi = rc_min(tokens.hi, seen->keys.first + seen->keys.count);
+    if (sign > 0 && lo < hi) {
+        seen->changes[rc_bin_of(seen->keys, lo)]++;
+        seen->changes[rc_bin_of(seen->keys, hi - 1) + 1]--;
     }
 }
 
-/* Tables of the same heads follow one another. */
-static json_t *groups_to_json(const rc_mask *mask, rc_bins queries, rc_bins keys) {
-    json_t *groups = json_array(), *runs = NULL;
-    for (const rc_mask_table *t = mask->tables; t < mask->tables + mask->count; t++) {
-        if (t == mask->tables || t->heads.lo != t[-1].heads.lo) {
-            json_t *group = json_pack("{s[ii] s[]}", "heads", t->heads.lo, t->heads.hi, "visible");
-            runs = json_array_append_new(groups, group) == 0 ? json_object_get(group, "visible")
-                                                             : NULL;
+static json_t *runs_to_json(const rc_runs *of_query, rc_bins queries, rc_bins keys) {
+    json_t *runs = json_array();
+    for (int64_t bin = 0; bin < queries.bins; bin++) {
+        seen_bins seen = {.keys = keys};
+        for (int64_t first = rc_bin_start(queries, bin), q = first;
+             q < rc_bin_start(queries, bin + 1); q++)
+            rc_runs_compare(q > first ? &of_query[q - 1] : &(rc_runs){0}, &of_query[q], add_seen,
+                            &seen);
+        for (int64_t end = 0, start = 0, depth = 0; end <= keys.bins;
+             depth += seen.changes[end++]) {
+            start = depth == 0 ? end : start;
+            if (depth > 0 && depth + seen.changes[end] == 0)
+                json_array_append_new(runs, rc_integers_to_json((int64_t[]){bin, start, end}, 3));
         }
-        add_runs(t, queries, keys, runs);
     }
+    return runs;
+}
+
+static json_t *groups_to_json(const rc_mask *mask, rc_bins queries, rc_bins keys) {
+    json_t *groups = json_array();
+    for (const rc_mask_group *g = mask->groups; g < mask->groups + mask->group_count; g++)
+        json_array_append_new(groups,
+                              json_pack("{s[ii] so}", "heads", g->heads.lo, g->heads.hi, "visible",
+                                        runs_to_json(g->of_query, queries, keys)));
     return groups;
 }
 

@@ -96,7 +96,7 @@ static rc_status conclude(const rc_evidence *judged, const rc_case *rounding, rc
     rc_coverage coverage = {0};
     if (rounding->ranks > judged->c->ranks)
         RC_TRY(rc_layout_make(rounding, pool, &layout, err));
-    const rc_evidence e = {rounding, rounding, &layout, judged->truth, NULL};
+    const rc_evidence e = {rounding, rounding, &layout, judged->mask, judged->truth, NULL};
     RC_TRY(rc_coverage_add(&coverage, &e, result->figures, err));
     rc_coverage_conclude(&coverage, result);
     return RC_OK;
@@ -105,24 +105,29 @@ static rc_status conclude(const rc_evidence *judged, const rc_case *rounding, rc
 static rc_status judge(const rc_comparison *given, rc_pool *pool, rc_result *result,
                        rc_error *err) {
     const rc_case *c = given->c;
-    rc_case rounding = *c;
-    rounding.ranks = rc_max(c->ranks, given->fewest_ranks);
     rc_tensors inputs = given->tensors;
-    rc_layout layout;
+    rc_problem problem;
     rc_truth truth;
     RC_TRY(rc_trials_take(c, err));
-    RC_TRY(rc_layout_make(c, pool, &layout, err));
+    RC_TRY(rc_problem_compile(c, pool, &problem, err));
     if (!inputs.data[RC_DOUT])
         inputs.data[RC_DOUT] = rc_pool_zeros(pool, 1, rc_tensor_bytes(c, &inputs, RC_DOUT));
-    const rc_evidence e = {c, c, &layout, &truth, deal_results(c, &layout, &given->tensors, pool)};
+    const rc_evidence e = {c,
+                           c,
+                           &problem.layout,
+                           &problem.mask,
+                           &truth,
+                           deal_results(c, &problem.layout, &given->tensors, pool)};
     if (pool->exhausted)
         return RC_OUT_OF_MEMORY(err);
-    RC_TRY(rc_truth_make(&rounding, RC_GIVEN, &given->rules, &layout, &inputs, pool, &truth, err));
+    rc_problem rounding = problem;
+    rounding.c.ranks = rc_max(c->ranks, given->fewest_ranks);
+    RC_TRY(rc_truth_make(&rounding, RC_GIVEN, &given->rules, &inputs, pool, &truth, err));
 
     rc_judge(&e, result->figures);
     rc_tensor failed = judge_evenness(&e, &truth, result);
     if (failed == RC_ALL_TENSORS)
-        return conclude(&e, &rounding, pool, result, err);
+        return conclude(&e, &rounding.c, pool, result, err);
     rc_report report = {0};
     rc_report_add(&report, &e, result->figures, failed);
     result->verdict = RC_VERDICT_FAIL;

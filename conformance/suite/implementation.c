@@ -43,7 +43,8 @@ double rc_ring_trials_bytes(const rc_case *c) {
 
 typedef struct {
     const rc_implementation *implementation;
-    rc_plan plan;
+    rc_pool pool;
+    rc_plan plan;     /* made at the first run */
     rc_status status; /* of the last run: after a crash or a hang, no more are tried */
     rc_error err;
 } ring_subject;
@@ -51,8 +52,10 @@ typedef struct {
 static rc_verdict answer(const rc_subject *self, const rc_run *run, rc_answer *given,
                          rc_error *why) {
     ring_subject *ring = self->context;
+    if (ring->status == RC_OK && !ring->plan.routes)
+        ring->status = rc_plan_of(run->problem, &ring->pool, &ring->plan, &ring->err);
     if (ring->status == RC_OK) {
-        rc_tensors *shards = rc_inputs_of_run(run, run->layout, true);
+        rc_tensors *shards = rc_inputs_of_run(run, &run->problem->layout, true);
         const rc_implementation *subject = ring->implementation;
         ring->status = shards ? subject->run(subject, &ring->plan, shards, &ring->err)
                               : RC_OUT_OF_MEMORY(&ring->err);
@@ -64,21 +67,19 @@ static rc_verdict answer(const rc_subject *self, const rc_run *run, rc_answer *g
     return rc_verdict_of(ring->status);
 }
 
-static rc_status prepare(ring_subject *ring, const rc_case *c, rc_pool *pool, rc_error *err) {
+static rc_status check_takes(const rc_backend *backend, const rc_case *c, rc_error *err) {
     RC_TRY(rc_trials_take(c, err));
     RC_TRY(rc_memory_check(rc_ring_trials_bytes(c), err));
-    RC_TRY(ring->implementation->backend->takes(c, err));
-    return rc_plan_make(c, pool, &ring->plan, err);
+    return backend->takes(c, err);
 }
 
 void rc_trials_run(rc_trials *trials, const rc_case *c, const rc_implementation *implementation,
                    rc_result *result) {
-    rc_pool pool = {0};
     ring_subject ring = {.implementation = implementation};
-    rc_status status = prepare(&ring, c, &pool, &ring.err);
+    rc_status status = check_takes(implementation->backend, c, &ring.err);
     if (status == RC_OK)
         rc_trials_judge(trials, c, &(rc_subject){answer, &ring}, result);
     else
         rc_result_unjudged(result, status, ring.err.message);
-    rc_pool_free(&pool);
+    rc_pool_free(&ring.pool);
 }

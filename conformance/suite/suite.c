@@ -156,7 +156,9 @@ static rc_status check_overrides(json_t *overrides, rc_pool *pool, rc_error *err
     c.miscounted = NULL;
     c.kv_lengths = c.padded_lengths = NULL;
     c.row_stride = 0;
-    c.s2_wrap = c.s2_wrap && json_object_get(overrides, "s2_group");
+    for (const rc_key *key = rc_keys; key->name; key++)
+        if (key->goes_with && !json_object_get(overrides, key->goes_with))
+            rc_key_reset(key, &c);
     return rc_case_check(&c, err);
 }
 

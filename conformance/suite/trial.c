@@ -12,7 +12,7 @@ typedef struct {
     rc_trials *trials;
     const rc_case *c;
     const rc_subject *subject;
-    rc_layout layout;
+    rc_problem problem;
     rc_result *result;
     rc_report report;
     rc_coverage coverage;
@@ -20,25 +20,26 @@ typedef struct {
     rc_error why;
 } trial;
 
-/* A slice's inputs and, once it is needed, their truth. */
+/* A part's inputs and, once it is needed, their truth. */
 typedef struct {
-    rc_case slice;
+    rc_problem part;
     rc_pool *pool;
     rc_truth *truth; /* until `solved`, only the inputs in `exact` */
     bool *solved;
-} slice_truth;
+} part_truth;
 
-/* The rounding model keeps some 250 bytes per token and head. A case of one slice keeps one more
- * truth. */
+/* A larger truth would take much of the memory, for what little time it could save. */
+static bool keeps_truth(const rc_case *c) {
+    return rc_tensors_bytes(c, rc_tensors_whole(c, RC_FP64)) <= 1 << 30;
+}
+
+/* The rounding model keeps some 250 bytes per token and head. */
 double rc_trials_bytes(const rc_case *c) {
-    const rc_case slice = rc_inputs_slice(c, 0);
+    const rc_case part = rc_inputs_part(c, 0);
     const rc_tensors shape = rc_tensors_whole(c, RC_FP64);
-    double bytes = rc_exact_bytes(&slice, shape) +
-                   250.0 * (double)(rc_max(shape.rows, shape.key_rows) * slice.heads);
-    /* Counting a case's pairs takes time in tokens, which a refusal must not. */
-    rc_error ignored;
-    bool keeps_truth = rc_memory_check(bytes, &ignored) == RC_OK && !rc_sampling_applies(c);
-    return bytes + (keeps_truth ? rc_tensors_bytes(&slice, shape) : 0);
+    return rc_exact_bytes(&part, shape) + rc_mask_bytes(c) +
+           250.0 * (double)(rc_max(shape.rows, shape.key_rows) * part.heads) +
+           (keeps_truth(c) ? rc_tensors_bytes(c, shape) : 0);
 }
 
 double rc_judging_bytes(const rc_case *c) {
@@ -73,9 +74,8 @@ static void turn_to(rc_trials *trials, const rc_case *c) {
     trials->seed = c->seed;
 }
 
-static rc_status make_inputs(const trial *t, const slice_truth *q, rc_kind kind, rc_error *err) {
-    return *q->solved ? RC_OK
-                      : rc_inputs_make(&q->slice, kind, &t->layout, q->pool, &q->truth->exact, err);
+static rc_status make_inputs(const part_truth *q, rc_kind kind, rc_error *err) {
+    return *q->solved ? RC_OK : rc_inputs_make(&q->part, kind, q->pool, &q->truth->exact, err);
 }
 
 static void add_severity(rc_severity *s, const rc_figures *f) {
@@ -86,40 +86,40 @@ static void add_severity(rc_severity *s, const rc_figures *f) {
                            rc_max(s->wrong_rows, f->wrong_rows + f->dirty_rows)};
 }
 
-static rc_status judge(trial *t, const slice_truth *q, rc_kind kind, const rc_answer *answer,
+static rc_status judge(trial *t, const part_truth *q, rc_kind kind, const rc_answer *answer,
                        rc_error *err) {
     const rc_tensors inputs = q->truth->exact;
     if (!*q->solved)
-        RC_TRY(rc_truth_make(&q->slice, kind, &t->trials->rules, &t->layout, &inputs, q->pool,
-                             q->truth, err));
+        RC_TRY(rc_truth_make(&q->part, kind, &t->trials->rules, &inputs, q->pool, q->truth, err));
     *q->solved = true;
-    RC_TRY(rc_truth_allow_for(&q->slice, &t->trials->rules, &t->layout, answer->layout, q->truth,
-                              err));
-    const rc_evidence evidence = {&q->slice, t->c, answer->layout, q->truth, answer->results};
+    RC_TRY(rc_truth_allow_for(&q->part, &t->trials->rules, answer->layout, q->truth, err));
+    const rc_evidence evidence = {&q->part.c,    t->c,     answer->layout,
+                                  &q->part.mask, q->truth, answer->results};
     rc_figures figures[RC_ALL_TENSORS];
     rc_tensor failed = rc_judge(&evidence, figures);
     for (int64_t token = 0, count = 0; q->truth->sampled && token < inputs.rows; token++)
         t->result->sampled_tokens = count += q->truth->sampled[token];
     rc_report_add(&t->report, &evidence, figures, failed);
     for (rc_tensor tensor = RC_OUT; tensor < RC_ALL_TENSORS; tensor++) {
-        figures[tensor].worst.head = rc_head_number(&q->slice, tensor, figures[tensor].worst.head);
+        figures[tensor].worst.head = rc_head_number(&q->part.c, tensor, figures[tensor].worst.head);
         rc_figures_merge(&t->result->figures[tensor], &figures[tensor]);
         add_severity(&t->result->severities[tensor][kind], &figures[tensor]);
     }
     return t->report.failed ? RC_OK : rc_coverage_add(&t->coverage, &evidence, figures, err);
 }
 
-static rc_status judge_later_slices(trial *t, int64_t first, rc_kind kind, const rc_answer *answer,
-                                    rc_error *err) {
+static rc_status judge_later_parts(trial *t, int64_t first, rc_kind kind, const rc_answer *answer,
+                                   rc_error *err) {
     rc_status status = RC_OK;
     while (status == RC_OK && first < t->c->kv_heads) {
         rc_pool pool = {0};
-        const slice_truth q = {rc_inputs_slice(t->c, first), &pool, &(rc_truth){0}, &(bool){false}};
-        status = make_inputs(t, &q, kind, err);
+        const part_truth q = {rc_inputs_problem_part(&t->problem, first), &pool, &(rc_truth){0},
+                              &(bool){false}};
+        status = make_inputs(&q, kind, err);
         if (status == RC_OK)
             status = judge(t, &q, kind, answer, err);
         rc_pool_free(&pool);
-        first += q.slice.kv_heads;
+        first += q.part.c.kv_heads;
     }
     return status;
 }
@@ -130,27 +130,27 @@ static rc_verdict judged_unless(trial *t, rc_status status) {
     return status == RC_OK ? RC_VERDICT_PASS : RC_VERDICT_SKIPPED;
 }
 
-static rc_status judge_slices(trial *t, const slice_truth *first, rc_kind kind,
-                              const rc_answer *answer, rc_error *err) {
+static rc_status judge_parts(trial *t, const part_truth *first, rc_kind kind,
+                             const rc_answer *answer, rc_error *err) {
     RC_TRY(judge(t, first, kind, answer, err));
-    if (first->slice.later_heads == 0)
+    if (first->part.c.later_heads == 0)
         return RC_OK;
     rc_pool_free(first->pool);
     *first->solved = false;
-    return judge_later_slices(t, first->slice.kv_heads, kind, answer, err);
+    return judge_later_parts(t, first->part.c.kv_heads, kind, answer, err);
 }
 
 /* A pass here means only that the run was judged. */
-static rc_verdict take_run(trial *t, const rc_run *run, const slice_truth *first, rc_error *why) {
-    rc_status status = make_inputs(t, first, run->kind, why);
+static rc_verdict take_run(trial *t, const rc_run *run, const part_truth *first, rc_error *why) {
+    rc_status status = make_inputs(first, run->kind, why);
     if (status != RC_OK)
         return judged_unless(t, status);
-    rc_answer answer = {.layout = &t->layout};
+    rc_answer answer = {.layout = &t->problem.layout};
     rc_verdict verdict = t->subject->answer(t->subject, run, &answer, why);
     t->result->out_of_memory |= run->pool->exhausted;
     return verdict != RC_VERDICT_PASS
                ? verdict
-               : judged_unless(t, judge_slices(t, first, run->kind, &answer, why));
+               : judged_unless(t, judge_parts(t, first, run->kind, &answer, why));
 }
 
 /* A run that was skipped must not count as passed. */
@@ -162,13 +162,14 @@ static bool is_worse(rc_verdict a, rc_verdict b) {
 static void take_kind(trial *t, rc_kind kind) {
     rc_trials *trials = t->trials;
     rc_pool own = {0};
-    slice_truth first = {rc_inputs_slice(t->c, 0), &own, &(rc_truth){0}, &(bool){false}};
-    if (kind == RC_NORMAL && !rc_sampling_applies(t->c))
-        first = (slice_truth){first.slice, &trials->pool, &trials->truth, &trials->has_truth};
+    part_truth first = {rc_inputs_problem_part(&t->problem, 0), &own, &(rc_truth){0},
+                        &(bool){false}};
+    if (kind == RC_NORMAL && keeps_truth(t->c) && !rc_sampling_applies(t->c, &t->problem.mask))
+        first = (part_truth){first.part, &trials->pool, &trials->truth, &trials->has_truth};
     for (int repeat = 0; repeat < t->c->repeat; repeat++) {
         rc_pool pool = {0};
         rc_error why;
-        const rc_run run = {t->c, kind, repeat, &t->layout, &first.truth->exact, &pool};
+        const rc_run run = {&t->problem, kind, repeat, &first.truth->exact, &pool};
         rc_verdict verdict = take_run(t, &run, &first, &why);
         rc_pool_free(&pool);
         t->result->judged_runs += verdict == RC_VERDICT_PASS;
@@ -189,8 +190,8 @@ void rc_trials_judge(rc_trials *trials, const rc_case *c, const rc_subject *subj
     rc_pool pool = {0};
     *result = (rc_result){0};
     turn_to(trials, c);
-    bool begun =
-        rc_trials_take(c, &t.why) == RC_OK && rc_layout_make(c, &pool, &t.layout, &t.why) == RC_OK;
+    bool begun = rc_trials_take(c, &t.why) == RC_OK &&
+                 rc_problem_compile(c, &pool, &t.problem, &t.why) == RC_OK;
     t.unjudged = begun ? RC_VERDICT_PASS : RC_VERDICT_SKIPPED;
     result->out_of_memory = !begun && has_tokens(c);
     for (rc_kind kind = 0; begun && kind < RC_KINDS; kind++)

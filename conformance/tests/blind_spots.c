@@ -143,15 +143,15 @@ typedef struct {
 } wrong_tile;
 
 static rc_status truth_of(const rc_run *run, rc_tensors inputs, rc_truth *truth, rc_error *why) {
-    return rc_truth_make(run->c, run->kind, &lenient, run->layout, &inputs, run->pool, truth, why);
+    return rc_truth_make(run->problem, run->kind, &lenient, &inputs, run->pool, truth, why);
 }
 
 /* The closed form stands in for a ring, on one rank. */
 static rc_verdict answer_with_wrong_tile(const rc_subject *self, const rc_run *run,
                                          rc_answer *answer, rc_error *why) {
     const wrong_tile *tile = self->context;
-    const rc_case *c = run->c;
-    rc_tensors inputs = *run->first_slice;
+    const rc_case *c = &run->problem->c;
+    rc_tensors inputs = *run->first_part;
     size_t bytes = rc_tensor_bytes(c, &inputs, RC_Q);
     rc_truth *right = rc_pool_alloc(run->pool, 1, sizeof *right), wrong;
     require(truth_of(run, inputs, right, why) == RC_OK, "%s", why->message);
@@ -170,7 +170,7 @@ static rc_verdict answer_with_wrong_tile(const rc_subject *self, const rc_run *r
 static void require_fails_in_a_long_case(wrong_tile *tile) {
     rc_case c = rc_case_default(&(int64_t){LONG_CASE}, 1);
     c.heads = c.kv_heads = c.ranks = 1;
-    assert_true(rc_sampling_applies(&c));
+    assert_true(rc_sampling_applies(&c, &(rc_mask){.paneled_pairs = rc_mask_pairs(&c, true)}));
     rc_trials trials = {.rules = lenient};
     trials.rules.narrow_sums = tile->result == RC_OUT;
     trials.rules.omitted_kinds = ~(RC_ON(RC_GRADED) | RC_ON(RC_EXTREME));
@@ -219,10 +219,10 @@ TEST(a_whole_tile_of_queries_has_nothing_but_a_tail) {
     rc_case c = rc_case_default(&(int64_t){1024}, 1);
     rc_pool pool = {0};
     rc_error err;
-    rc_layout layout;
+    rc_problem problem;
     rc_tensors inputs;
-    require_ok(rc_layout_make(&c, &pool, &layout, &err));
-    require_ok(rc_inputs_make(&c, RC_EXTREME, &layout, &pool, &inputs, &err));
+    require_ok(rc_problem_compile(&c, &pool, &problem, &err));
+    require_ok(rc_inputs_make(&problem, RC_EXTREME, &pool, &inputs, &err));
     for (int64_t query = 1024 - 128; query < 1024; query++)
         require(is_all_tail(&c, &inputs, query), "token %d", (int)query);
     rc_pool_free(&pool);

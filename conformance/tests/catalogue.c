@@ -80,6 +80,9 @@ TEST(a_fault_passes_where_nothing_triggers_it) {
         {"strided-view-sent-as-dense", "{\"row_stride\": 128}"},
         {"int32-element-offset", "{\"row_stride\": 715827882}"}, /* row 3 starts at 2^31 - 2 */
         {"s2-group-must-divide", "{\"s2_group\": 2}"},
+        {"key-mask-not-reordered",
+         "{\"slices\": [{\"q\": [0, 8], \"k\": [0, 8], \"type\": \"full\"}]}"},
+        {"key-list-in-local-rows", "{\"top_k\": 2, \"ranks\": 1}"},
     };
     for (int i = 0; i < RC_COUNT(harmless); i++) {
         rc_pool pool = {0};

@@ -85,7 +85,8 @@ static void compare(const rc_case *c, const texture textures[RC_OUT], const rc_i
     rc_tensors *shards = rc_inputs_shard(c, &plan.layout, &given.tensors, &pool);
     require_ok(ring->run(ring, &plan, shards, &err));
     if (ring->amend)
-        ring->amend(ring, &(rc_run){c, .layout = &plan.layout, .pool = &pool}, shards);
+        ring->amend(ring, &(rc_run){&(rc_problem){*c, plan.layout, plan.mask}, .pool = &pool},
+                    shards);
     gather(&plan, shards, &given.tensors);
     require_ok(rc_compare(&given, result, &err));
     rc_pool_free(&pool);

@@ -117,10 +117,10 @@ TEST(a_merge_that_rounds_unweighted_blocks_is_a_fault_of_precision) {
 static void round_rank_2_through_bf16(const rc_run *run, rc_tensors *shards) {
     for (int64_t row = 0; row < shards[2].rows; row++) {
         float values[RC_MAX_HEAD_DIM];
-        void *stored = rc_tensor_at(run->c, &shards[2], RC_DK, row, 1);
-        rc_dtype_convert(values, RC_FP32, stored, RC_FP16, run->c->head_dim);
-        rc_dtype_round_floats(RC_BF16, values, run->c->head_dim);
-        rc_dtype_convert(stored, RC_FP16, values, RC_FP32, run->c->head_dim);
+        void *stored = rc_tensor_at(&run->problem->c, &shards[2], RC_DK, row, 1);
+        rc_dtype_convert(values, RC_FP32, stored, RC_FP16, run->problem->c.head_dim);
+        rc_dtype_round_floats(RC_BF16, values, run->problem->c.head_dim);
+        rc_dtype_convert(stored, RC_FP16, values, RC_FP32, run->problem->c.head_dim);
     }
 }
 

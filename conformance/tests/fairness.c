@@ -32,7 +32,7 @@ static rc_verdict answer_in_own_layout(const rc_subject *self, const rc_run *run
                                        rc_error *why) {
     const rc_implementation *ring = self->context;
     rc_plan *plan = rc_pool_alloc(run->pool, 1, sizeof *plan);
-    rc_case own = *run->c;
+    rc_case own = run->problem->c;
     own.layout = own.seed % RC_LAYOUTS;
     own.padded_lengths = NULL;
     require(plan && rc_plan_make(&own, run->pool, plan, why) == RC_OK, "out of memory");

@@ -5,7 +5,7 @@
 #include "conformance/io/json_file.h"
 #include "conformance/protocol/case_file.h"
 #include "conformance/tests/scratch.h"
-#include "reference/base/integer.h"
+#include "reference/tests/random.h"
 
 TEST(format_1_keeps_its_folders_and_inputs) {
     static const struct {
@@ -17,7 +17,7 @@ TEST(format_1_keeps_its_folders_and_inputs) {
         {"000-a-case-3-probe-dq", "4951ae205d3f4573"},
         {"000-a-case-4-probe-dk", "878be43abb211c8f"},
         {"000-a-case-5-graded", "c384036cca53fe88"},
-        {"000-a-case-6-extreme", "b23588bd18b30a2d"},
+        {"000-a-case-6-extreme", "371a9e3d053ee139"},
     };
     static const int64_t lengths[] = {45, 0, 18};
     rc_entry entry = {.name = "a case", .c = rc_case_default(lengths, RC_COUNT(lengths))};
@@ -42,14 +42,13 @@ TEST(format_1_keeps_its_samples) {
     int64_t length = 50341, sum = 0;
     rc_case c = rc_case_default(&length, 1);
     c.heads = c.kv_heads = 1;
-    assert_false(rc_sampling_applies(&c));
-    length = 60000;
-    assert_true(rc_sampling_applies(&c));
     rc_pool pool = {0};
-    rc_error err;
-    rc_layout layout;
-    require_ok(rc_layout_make(&c, &pool, &layout, &err));
-    const bool *chosen = rc_sampling_choose(&c, &layout, &pool);
+    rc_problem problem = compiled(&c, &pool);
+    assert_false(rc_sampling_applies(&c, &problem.mask));
+    length = 60000;
+    problem = compiled(&c, &pool);
+    assert_true(rc_sampling_applies(&c, &problem.mask));
+    const bool *chosen = rc_sampling_choose(&problem, &pool);
     for (int64_t token = 0; token < length; token++)
         sum += chosen[token] * token;
     assert_int_equal(sum, 23660027);

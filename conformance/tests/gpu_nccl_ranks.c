@@ -190,16 +190,16 @@ static int run_in_threads(board *b) {
 static rc_status judge_case(board *b, int index, rc_pool *pool, rc_result *result, rc_error *err) {
     rc_case c = case_of(b, index);
     rc_truth truth;
-    rc_layout layout;
+    rc_problem problem;
     rc_tensors whole, shards[MOST_RANKS];
-    RC_TRY(rc_layout_make(&c, pool, &layout, err));
-    RC_TRY(rc_inputs_make(&c, RC_NORMAL, &layout, pool, &whole, err));
-    RC_TRY(rc_truth_make(&c, RC_NORMAL, &(rc_rules){0}, &layout, &whole, pool, &truth, err));
+    RC_TRY(rc_problem_compile(&c, pool, &problem, err));
+    RC_TRY(rc_inputs_make(&problem, RC_NORMAL, pool, &whole, err));
+    RC_TRY(rc_truth_make(&problem, RC_NORMAL, &(rc_rules){0}, &whole, pool, &truth, err));
     for (int32_t rank = 0; rank < b->ranks; rank++) {
-        shards[rank] = rc_tensors_of_rank(&layout, rank, c.dtype);
+        shards[rank] = rc_tensors_of_rank(&problem.layout, rank, c.dtype);
         place_results(b, index, rank, &shards[rank]);
     }
-    const rc_evidence evidence = {&c, &c, &layout, &truth, shards};
+    const rc_evidence evidence = {&c, &c, &problem.layout, &problem.mask, &truth, shards};
     rc_report report = {0};
     rc_report_add(&report, &evidence, result->figures, rc_judge(&evidence, result->figures));
     rc_report_write(&report, NULL, result);

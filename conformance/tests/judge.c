@@ -156,7 +156,7 @@ TEST(one_dropped_key_among_3000_fails_through_lse) {
     rc_error err;
     rc_mask mask;
     require_ok(rc_mask_make(&c, &pool, &mask, &err));
-    mask.tables[0].spans[length - 1].lo = 1;
+    mask.groups->of_query[length - 1].lo = 1;
     rc_result result = result_of(c, rc_fault_other_mask, &mask);
     assert_int_equal(result.verdict, RC_VERDICT_FAIL);
     assert_int_equal(result.figures[RC_LSE].wrong_rows, 1);

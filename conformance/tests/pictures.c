@@ -24,6 +24,8 @@ static bool is_drawn(const json_t *runs, int64_t row, int64_t column) {
 static void require_mask(const rc_case *c, const json_t *mask) {
     const json_t *queries = part(mask, "queries", "edges"), *keys = part(mask, "keys", "edges");
     const json_t *groups = json_object_get(mask, "groups");
+    rc_pool pool = {0};
+    const rc_mask listed = compiled(c, &pool).mask;
     int64_t head = 0;
     for (size_t g = 0; g < json_array_size(groups); g++) {
         const json_t *heads = json_object_get(json_array_get(groups, g), "heads"),
@@ -34,12 +36,13 @@ static void require_mask(const rc_case *c, const json_t *mask) {
                 bool any = false;
                 for (int64_t q = at(queries, row); q < at(queries, row + 1); q++)
                     for (int64_t k = at(keys, column); k < at(keys, column + 1); k++)
-                        any |= sees(c, head, q, k);
+                        any |= sees_listed(c, &listed, head, q, k);
                 assert_int_equal(is_drawn(runs, row, column), any);
             }
         head = at(heads, 1);
     }
     assert_int_equal(head, c->heads);
+    rc_pool_free(&pool);
 }
 
 static void require_axis(const json_t *axis, const rc_shard *shards, int64_t tokens) {

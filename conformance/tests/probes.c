@@ -23,16 +23,15 @@ static double unit_of(const rc_case *c, rc_kind kind, rc_tensor t) {
 static void require_closed_form_agrees(const rc_case *c, rc_kind kind) {
     rc_pool pool = {0};
     rc_error err;
-    rc_layout layout;
+    const rc_problem problem = compiled(c, &pool);
     rc_tensors whole;
     rc_truth truth;
-    require_ok(rc_layout_make(c, &pool, &layout, &err));
-    require_ok(rc_inputs_make(c, kind, &layout, &pool, &whole, &err));
-    require_ok(rc_truth_make(c, kind, &(rc_rules){0}, &layout, &whole, &pool, &truth, &err));
+    require_ok(rc_inputs_make(&problem, kind, &pool, &whole, &err));
+    require_ok(rc_truth_make(&problem, kind, &(rc_rules){0}, &whole, &pool, &truth, &err));
     rc_tensors dense = rc_tensors_alloc(c, whole, &pool);
     dense.sinks = whole.sinks;
     memcpy(dense.data, whole.data, RC_OUT * sizeof *dense.data);
-    require_ok(rc_exact_attention(c, &dense, NULL, &err));
+    require_ok(rc_exact_attention(c, &dense, &err));
     for (rc_tensor t = RC_OUT; t < RC_TENSORS; t++) {
         const double *a = dense.data[t], *b = truth.exact.data[t];
         double tolerance = rc_kind_is_probe(kind) ? 1e-12 : 1e-10, unit = unit_of(c, kind, t);
@@ -61,21 +60,23 @@ static int64_t owner_of(const rc_shard *shards, int64_t token) {
 
 /* False for a query with so few keys that dS is far from +-1 in a probe. */
 static bool pick_pair(test_random *random, const rc_case *c, rc_pool *pool, rc_pair *pair) {
-    rc_mask_index mask_index;
+    rc_mask mask;
     rc_error err;
-    require_ok(rc_mask_index_make(c, pool, &mask_index, &err));
+    require_ok(rc_mask_make(c, pool, &mask, &err));
     pair->head = random_between(random, 0, c->heads - 1);
     pair->query = random_between(random, 0, rc_case_tokens(c) - 1);
-    rc_mask_entry entry = rc_mask_entry_of_query(&mask_index, pair->head, pair->query);
-    rc_band keys = rc_mask_entry_keys(entry);
-    pair->key = rc_segment_key(entry.segment, random_between(random, keys.lo, keys.hi - 1));
-    return keys.hi - keys.lo > 4 * c->ranks;
+    const rc_runs *keys = rc_mask_keys(&mask, pair->head, pair->query);
+    if (keys->count <= 4 * c->ranks)
+        return false;
+    pair->key =
+        rc_runs_nth(&(rc_runs_walk){.runs = keys}, random_between(random, 0, keys->count - 1));
+    return true;
 }
 
 TEST(any_dropped_pair_is_caught_and_named) {
     static const rc_tensor hit[] = {RC_OUT, RC_DQ, RC_DK, RC_DV};
     int tried = 0;
-    for (int64_t seed = 0; tried < 120; seed++) {
+    for (int64_t seed = 0; tried < 160; seed++) {
         case_lists lists;
         test_random random = random_from(seed);
         rc_case c = random_wide_case(&random, 300, &lists);
@@ -88,6 +89,8 @@ TEST(any_dropped_pair_is_caught_and_named) {
         c.dtype = c.dtype == RC_FP64 ? RC_BF16 : c.dtype;
         c.heads = rc_min(c.heads / c.kv_heads, 2) * rc_min(c.kv_heads, 2);
         c.kv_heads = rc_min(c.kv_heads, 2);
+        if (c.slices || seed % 3 == 0)
+            random_patterns(&random, &c, 300, &lists);
         rc_pool pool = {0};
         rc_pair pair = {.sign = -1, .hit = hit[tried % 4]};
         if (rc_case_tokens(&c) > 0 && pick_pair(&random, &c, &pool, &pair)) {

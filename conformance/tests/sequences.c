@@ -138,7 +138,6 @@ TEST(what_is_unclear_or_at_odds_is_refused_with_its_cause) {
          "differ on which rows are padding"},
         {PACKED "attention_mask I64 [2,3] 1 1 1 1 1 1; cu_seqlens I32 [3] 0 2 6", "run past"},
         {ONE "attention_mask I64 [1,6] 1 1 2 2", "--names segment_ids=attention_mask"},
-        {ONE "attention_mask BOOL [1,1,6,6]", "dense mask"},
         {PACKED "token I64 [6] 0 1 2 9 10 11", "row 3 is token 9"},
     };
     for (int i = 0; i < RC_COUNT(cases); i++)

@@ -62,7 +62,7 @@ static void run_reference(const piece *pieces, const char *keys) {
     rc_user_tensors user;
     write_pieces(pieces);
     require_ok(read_back(keys, NULL, &pool, &user, &err));
-    require_ok(rc_exact_attention(&user.c, &user.packed, NULL, &err));
+    require_ok(rc_exact_attention(&user.c, &user.packed, &err));
     require_ok(rc_user_tensors_write(out_path, &user, &err));
     rc_pool_free(&pool);
 }
@@ -255,9 +255,6 @@ TEST(a_file_that_does_not_fit_is_refused_by_name) {
         {{QKV("[4,1,1]"), PIECE("cu_seqlens", "I32", "[4]", too_short)},
          "{}",
          "covers 3 tokens, but q has 4"},
-        {{QKV("[1,4,1,1]"), PIECE("attention_mask", "I32", "[1,4]", holed)},
-         "{}",
-         "attention_mask[0, 2]"},
         {{QKV("[4,1,1]"), PIECE("attention_mask", "I32", "[1,4]", holed)},
          "{}",
          "attention_mask goes with"},

@@ -3,17 +3,16 @@
 #include "reference/tests/check.h"
 #include "reference/tests/random.h"
 
-static double pairs_by_rows(const rc_plan *plan, int32_t rank, int32_t step, rc_pool *pool) {
+static double pairs_by_rows(const rc_plan *plan, int32_t rank, int32_t step) {
     const rc_shard *queries = &plan->layout.shards[rank];
     const rc_shard *keys = &plan->layout.key_shards[rc_plan_source(plan, rank, step)];
-    rc_span *spans = rc_pool_alloc(pool, queries->rows, sizeof *spans);
     double pairs = 0;
-    for (const rc_mask_table *t = plan->mask.tables; t < plan->mask.tables + plan->mask.count;
-         t++) {
-        plan->mask.localise(t, queries, keys, spans);
-        for (int64_t row = 0; row < queries->rows; row++)
-            pairs += (spans[row].hi - spans[row].lo) * (t->heads.hi - t->heads.lo);
-    }
+    for (const rc_mask_group *g = plan->mask.groups; g < plan->mask.groups + plan->mask.group_count;
+         g++)
+        for (const int64_t *query = queries->token; query < queries->token + queries->rows; query++)
+            for (int64_t row = 0; *query != RC_PADDING && row < keys->rows; row++)
+                pairs += rc_runs_hold(&g->of_query[*query], keys->token[row]) *
+                         (g->heads.hi - g->heads.lo);
     return pairs;
 }
 
@@ -44,12 +43,11 @@ TEST(work_routes_and_offsets_are_those_of_the_ring) {
         rc_plan plan;
         require_ok(rc_workload_make(&c, &pool, &w, &err));
         require_ok(rc_plan_make(&c, &pool, &plan, &err));
-        assert_true(w.plan.steps == plan.steps && w.total_pairs == rc_mask_pairs(&c));
+        assert_true(w.plan.steps == plan.steps && w.total_pairs == plan.mask.pairs);
         assert_memory_equal(w.plan.routes, plan.routes, c.ranks * sizeof *plan.routes);
         for (int32_t rank = 0; rank < c.ranks; rank++)
             for (int32_t step = 0; step < c.ranks; step++)
-                assert_true(rc_workload_pairs(&w, rank, step) ==
-                            pairs_by_rows(&plan, rank, step, &pool));
+                assert_true(rc_workload_pairs(&w, rank, step) == pairs_by_rows(&plan, rank, step));
         require_holdings(&c, false, plan.layout.shards, &pool);
         require_holdings(&c, true, plan.layout.key_shards, &pool);
         rc_pool_free(&pool);

@@ -29,51 +29,50 @@ static key_run *find_runs(const rc_plan *plan, rc_pool *pool) {
     return runs;
 }
 
-/* Each of the keys is seen `times` times. An owner's pairs are the sum of `changes` up to it. */
-static void add_keys(const key_run *runs, rc_span keys, int64_t times, int64_t *changes) {
-    for (int32_t key = keys.lo; times > 0 && key < keys.hi; key = runs[key].end) {
-        const key_run run = runs[key];
-        int64_t count = rc_min(run.end, keys.hi) - key, each = run.rises ? times : times * count;
-        changes[run.owner] += each;
-        changes[run.owner + (run.rises ? count : 1)] -= each;
+/* One rank's queries, in turn. An owner's pairs are the sum of `changes` up to it. */
+typedef struct {
+    const key_run *runs;
+    int64_t rows_left;
+    int64_t *changes;
+} counter;
+
+/* Keys that join count for all the rows that are left, until they leave again. */
+static void add_keys(void *context, rc_span keys, int sign) {
+    const counter *c = context;
+    for (int32_t key = keys.lo; key < keys.hi; key = c->runs[key].end) {
+        const key_run run = c->runs[key];
+        int64_t count = rc_min(run.end, keys.hi) - key,
+                each = sign * c->rows_left * (run.rises ? 1 : count);
+        c->changes[run.owner] += each;
+        c->changes[run.owner + (run.rises ? count : 1)] -= each;
     }
 }
 
-/* Neither end of a span moves back, so one sweep meets them all in order. */
-static void sweep(const key_run *runs, const rc_span *spans, int64_t count, int64_t *changes) {
-    int32_t key = 0;
-    for (int64_t opened = 0, closed = 0; closed < count;) {
-        bool opens = opened < count && spans[opened].lo < spans[closed].hi;
-        int32_t next = opens ? spans[opened].lo : spans[closed].hi;
-        add_keys(runs, (rc_span){key, next}, opened - closed, changes);
-        key = next;
-        opened += opens;
-        closed += !opens;
+static void count_rank(const rc_runs *of_query, const rc_shard *queries, counter c) {
+    const rc_runs nothing = {0}, *before = &nothing;
+    for (int64_t row = 0; row < queries->rows; row++) {
+        const rc_runs *own =
+            queries->token[row] == RC_PADDING ? &nothing : &of_query[queries->token[row]];
+        c.rows_left = queries->rows - row;
+        rc_runs_compare(before, own, add_keys, &c);
+        before = own;
     }
-}
-
-static int64_t gather_spans(const rc_mask_table *table, const rc_shard *queries, rc_span *spans) {
-    int64_t count = 0;
-    for (const int64_t *token = queries->token; token < queries->token + queries->rows; token++)
-        if (*token != RC_PADDING && table->spans[*token].lo < table->spans[*token].hi)
-            spans[count++] = table->spans[*token];
-    return count;
 }
 
 double *rc_pairs_between_ranks(const rc_plan *plan, rc_pool *pool) {
     int64_t ranks = plan->c.ranks, changes[RC_MAX_RANKS + 1];
     rc_pool scratch = {0};
     const key_run *runs = find_runs(plan, &scratch);
-    rc_span *spans = rc_pool_alloc(&scratch, rc_case_tokens(&plan->c), sizeof *spans);
-    double *pairs = runs && spans ? rc_pool_zeros(pool, ranks * ranks, sizeof *pairs) : NULL;
+    double *pairs = runs ? rc_pool_zeros(pool, ranks * ranks, sizeof *pairs) : NULL;
     for (int64_t rank = 0; pairs && rank < ranks; rank++)
-        for (int t = 0; t < plan->mask.count; t++) {
-            const rc_mask_table *table = &plan->mask.tables[t];
+        for (int64_t g = 0; g < plan->mask.group_count; g++) {
+            const rc_mask_group *group = &plan->mask.groups[g];
             memset(changes, 0, (ranks + 1) * sizeof *changes);
-            sweep(runs, spans, gather_spans(table, &plan->layout.shards[rank], spans), changes);
+            count_rank(group->of_query, &plan->layout.shards[rank],
+                       (counter){runs, .changes = changes});
             for (int64_t owner = 0, sum = 0; owner < ranks; owner++) {
                 sum += changes[owner];
-                pairs[rank * ranks + owner] += (double)sum * (table->heads.hi - table->heads.lo);
+                pairs[rank * ranks + owner] += (double)sum * (group->heads.hi - group->heads.lo);
             }
         }
     rc_pool_free(&scratch);

@@ -22,7 +22,7 @@ typedef struct {
 } subject;
 
 static rc_status run_pass(const subject *s, rc_error *err) {
-    return s->job ? rc_job_run(s->job, err) : rc_exact_attention(s->c, &s->whole, NULL, err);
+    return s->job ? rc_job_run(s->job, err) : rc_exact_attention(s->c, &s->whole, err);
 }
 
 static int ascending(const void *left, const void *right) {
@@ -94,7 +94,7 @@ rc_status rc_timing_measure(const rc_case *c, const rc_backend *backend, rc_timi
     rc_status status = pool.exhausted ? RC_OUT_OF_MEMORY(err) : RC_OK;
     if (status == RC_OK) {
         rc_inputs_fill(c, &s.whole);
-        timing->flops = flops_of(c, rc_mask_pairs(c));
+        timing->flops = flops_of(c, rc_mask_pairs(c, false));
         status =
             backend ? time_ring(&s, backend, &pool, timing, err) : time_passes(&s, timing, err);
     }
@@ -105,14 +105,12 @@ rc_status rc_timing_measure(const rc_case *c, const rc_backend *backend, rc_timi
 /* Visible pairs over all heads, of one rank's queries. */
 static double pairs_of(const rc_plan *plan, const rc_shard *queries) {
     double pairs = 0;
-    for (int t = 0; t < plan->mask.count; t++) {
-        const rc_mask_table *table = &plan->mask.tables[t];
+    for (const rc_mask_group *g = plan->mask.groups; g < plan->mask.groups + plan->mask.group_count;
+         g++)
         for (int64_t row = 0; row < queries->rows; row++)
-            if (queries->token[row] != RC_PADDING) {
-                rc_span seen = table->spans[queries->token[row]];
-                pairs += (double)(seen.hi - seen.lo) * (table->heads.hi - table->heads.lo);
-            }
-    }
+            if (queries->token[row] != RC_PADDING)
+                pairs +=
+                    (double)g->of_query[queries->token[row]].count * (g->heads.hi - g->heads.lo);
     return pairs;
 }
 

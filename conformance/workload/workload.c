@@ -60,10 +60,10 @@ static void weigh(rc_workload *w) {
 }
 
 rc_status rc_workload_make(const rc_case *c, rc_pool *pool, rc_workload *w, rc_error *err) {
-    /* A row has its token, in up to three layouts at a time; a token has its spans and its run. */
+    /* A row has its token, in up to three layouts at a time; a key has its owner's run. */
     const rc_tensors rows = rc_tensors_padded(c, c->dtype), tokens = rc_tensors_whole(c, c->dtype);
     RC_TRY(rc_memory_check(24.0 * (double)(rows.rows + (c->kv_lengths ? rows.key_rows : 0)) +
-                               32.0 * (double)(tokens.rows + tokens.key_rows),
+                               12.0 * (double)tokens.key_rows + rc_mask_bytes(c) / 2,
                            err));
     *w = (rc_workload){.plan = {.c = *c}};
     RC_TRY(rc_layout_make(c, pool, &w->plan.layout, err));

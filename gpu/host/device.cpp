@@ -30,11 +30,12 @@ BlockKernel backward_of(rc_family family) {
                                  : deterministic_backward();
 }
 
-rc_tiling tiling(rc_device *device, const rc_case *c) {
+rc_tiling tiling(rc_device *device, const rc_case *c, bool listed) {
     const Device *d = own(device);
-    const rc_family family = family_for(d, kernel_key_of(c));
-    return {forward_of(family).tile_rows(kernel_key_of(c), d->chip),
-            backward_of(family).tile_rows(kernel_key_of(c), d->chip), true};
+    const KernelKey kernel_key = kernel_key_of(c, listed);
+    const rc_family family = family_for(d, kernel_key);
+    return {forward_of(family).tile_rows(kernel_key, d->chip),
+            backward_of(family).tile_rows(kernel_key, d->chip), true};
 }
 
 /* As cudaMalloc's. */

@@ -18,15 +18,16 @@ struct Chip {
 struct KernelKey {
     rc_dtype dtype;
     int head_dim, v_head_dim;
-    bool capped;
+    bool capped, listed;
 };
 
 inline KernelKey kernel_key_of(const rc_block &block) {
-    return {block.dtype, block.head_dim, block.v_head_dim, block.softcap > 0};
+    return {block.dtype, block.head_dim, block.v_head_dim, block.softcap > 0,
+            block.queries.runs != nullptr};
 }
 
-inline KernelKey kernel_key_of(const rc_case *c) {
-    return {c->dtype, (int)c->head_dim, (int)rc_case_v_head_dim(c), c->softcap > 0};
+inline KernelKey kernel_key_of(const rc_case *c, bool listed = false) {
+    return {c->dtype, (int)c->head_dim, (int)rc_case_v_head_dim(c), c->softcap > 0, listed};
 }
 
 inline bool mma_takes(KernelKey kernel_key) {

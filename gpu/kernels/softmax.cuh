@@ -2,7 +2,7 @@
 #ifndef RC_GPU_KERNELS_SOFTMAX_CUH
 #define RC_GPU_KERNELS_SOFTMAX_CUH
 
-#include "gpu/kernels/problem.cuh"
+#include "gpu/kernels/steps.cuh"
 
 namespace RC_PLATFORM {
 

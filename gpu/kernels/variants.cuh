@@ -33,8 +33,10 @@ cudaError_t prepare_each(bool (*takes)(KernelKey), Prepare prepare) {
     constexpr int SIZES[][2] = {{64, 64}, {96, 96}, {128, 128}, {192, 128}, {256, 256}};
     for (rc_dtype dtype : {RC_BF16, RC_FP16})
         for (const auto &sizes : SIZES)
-            for (bool capped : {false, true})
-                if (KernelKey kernel_key = {dtype, sizes[0], sizes[1], capped}; takes(kernel_key))
+            for (int flags = 0; flags < 4; flags++)
+                if (KernelKey kernel_key = {dtype, sizes[0], sizes[1], flags % 2 > 0,
+                                            flags / 2 > 0};
+                    takes(kernel_key))
                     RC_PASS_ON(prepare(kernel_key));
     return cudaSuccess;
 }
@@ -55,12 +57,19 @@ cudaError_t prepare_hopper_variants(Choose choose) {
     });
 }
 
-/* Calls visit(Shape<head size, capped>()) for a kernel key that the Hopper kernels take. */
-template <template <int, bool> class Shape, typename Visit>
+template <template <int, bool, bool> class Shape, int DIM, typename Visit>
+auto with_hopper_flags(KernelKey kernel_key, Visit visit) {
+    if (kernel_key.listed)
+        return kernel_key.capped ? visit(Shape<DIM, true, true>())
+                                 : visit(Shape<DIM, false, true>());
+    return kernel_key.capped ? visit(Shape<DIM, true, false>()) : visit(Shape<DIM, false, false>());
+}
+
+/* Calls visit(Shape<head size, capped, listed>()) for a kernel key that the Hopper kernels take. */
+template <template <int, bool, bool> class Shape, typename Visit>
 auto with_hopper_shape(KernelKey kernel_key, Visit visit) {
-    if (kernel_key.head_dim == 64)
-        return kernel_key.capped ? visit(Shape<64, true>()) : visit(Shape<64, false>());
-    return kernel_key.capped ? visit(Shape<128, true>()) : visit(Shape<128, false>());
+    return kernel_key.head_dim == 64 ? with_hopper_flags<Shape, 64>(kernel_key, visit)
+                                     : with_hopper_flags<Shape, 128>(kernel_key, visit);
 }
 
 } // namespace RC_PLATFORM

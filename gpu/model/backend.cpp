@@ -17,7 +17,7 @@ constexpr int NARROWEST = 64;
 double pairs_computed(const rc_case *c) {
     auto holders = (double)rc_min(c->ranks, rc_case_tokens(c));
     double tiles = fmax((double)rc_case_rows(c) / TILE_SIDE, holders * holders / 2);
-    return fmax(rc_mask_pairs(c), tiles * TILE_SIDE * TILE_SIDE * (double)c->heads);
+    return fmax(rc_mask_pairs(c, true), tiles * TILE_SIDE * TILE_SIDE * (double)c->heads);
 }
 
 template <rc_family FAMILY>

@@ -35,7 +35,7 @@ TEST(a_named_family_declines_what_another_would_run) {
 static int32_t query_tile_of(rc_cluster *cluster, int64_t head_dim) {
     rc_case c = case_of(&(int64_t){100}, 2, head_dim);
     rc_device *device = cluster->device(cluster, 0);
-    return device->tiling(device, &c).queries;
+    return device->tiling(device, &c, false).queries;
 }
 
 /* Only the Hopper forward has tiles of 192 queries, and only mma's has tiles of 64. */

@@ -51,7 +51,10 @@ struct Scene {
         const rc_tile tile = {first, flags, {first, first + ROWS}, {}};
         return {first + ROWS,
                 (rc_span *)set_back(upload(spans, sizeof spans), first * (int64_t)sizeof(rc_span)),
-                1, (rc_tile *)upload(&tile, sizeof tile)};
+                1,
+                (rc_tile *)upload(&tile, sizeof tile),
+                nullptr,
+                nullptr};
     }
 };
 
@@ -109,12 +112,12 @@ void require_the_same_far_as_near(rc_family family, KernelKey kernel_key, uint64
 TEST(every_family_reaches_the_last_rows) {
     for (rc_family family : {RC_MMA, RC_HOPPER, RC_DETERMINISTIC})
         for (int dim : {64, 128})
-            require_the_same_far_as_near(family, {RC_BF16, dim, dim, false}, 0);
+            require_the_same_far_as_near(family, {RC_BF16, dim, dim, false, false}, 0);
 }
 
 TEST(the_general_kernels_reach_them_on_every_gpu) {
     for (uint64_t chip = 0; chip < CHIP_KINDS; chip++)
-        require_the_same_far_as_near(RC_MMA, {RC_BF16, 200, 72, false}, chip);
+        require_the_same_far_as_near(RC_MMA, {RC_BF16, 200, 72, false, false}, chip);
 }
 
 } // namespace

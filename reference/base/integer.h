@@ -6,6 +6,11 @@
 
 #define RC_COUNT(array) ((int)(sizeof(array) / sizeof((array)[0])))
 
+/* Indices lo to hi - 1. */
+typedef struct {
+    int64_t lo, hi;
+} rc_band;
+
 static inline int64_t rc_min(int64_t a, int64_t b) {
     return a < b ? a : b;
 }

@@ -24,7 +24,8 @@ typedef struct {
     rc_in_process transport;
 } cpu_cluster;
 
-static rc_tiling tiling(rc_device *device, const rc_case *c) {
+static rc_tiling tiling(rc_device *device, const rc_case *c, bool listed) {
+    (void)listed;
     (void)device, (void)c;
     return (rc_tiling){RC_CPU_QUERY_TILE, RC_CPU_KEY_TILE, false};
 }

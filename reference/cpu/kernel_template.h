@@ -42,7 +42,24 @@ typedef struct {
 /* One query head's tile of queries against a run of keys from one key tile. */
 typedef struct {
     int64_t head, first_query, queries, first_key, keys;
+    /* In a listed block, unless all its pairs are visible: */
+    const uint32_t *cell;
+    int64_t first_column; /* of the cell, that the pair starts at */
+    bool by_key;          /* the cell's rows are the keys */
 } tile_pair;
+
+/* A banded tile has one run. */
+static rc_span runs_of(const rc_side *side, const rc_tile *tile) {
+    return side->runs ? tile->runs : (rc_span){0, 1};
+}
+
+static rc_tile_run run_at(const rc_side *side, const rc_tile *tile, int64_t run) {
+    return side->runs ? side->runs[run] : (rc_tile_run){tile->any.lo, tile->any.hi, RC_NO_CELL};
+}
+
+static const uint32_t *cell_of(const rc_side *side, rc_tile_run run, int64_t tile_rows) {
+    return run.cell == RC_NO_CELL ? NULL : side->cells + run.cell * tile_rows * RC_CELL_WORDS;
+}
 
 static int64_t widest(const rc_block *b) {
     return rc_max(b->head_dim, b->v_head_dim);
@@ -144,12 +161,28 @@ static void pair_products(const operands *o, tile_pair t, matrix rows, columns k
                               .c = result, .c_stride = t.keys});
 }
 
+RC_VECTORISED static void mask_by_cell(tile_pair t, real *scores) {
+    int64_t rows = t.by_key ? t.keys : t.queries, count = t.by_key ? t.queries : t.keys;
+    int64_t down = t.by_key ? 1 : t.keys, across = t.by_key ? t.keys : 1;
+    for (int64_t row = 0; row < rows; row++)
+        for (int64_t done = 0, part; done < count; done += part) {
+            int64_t column = t.first_column + done;
+            uint32_t word = t.cell[row * RC_CELL_WORDS + column / 32] >> column % 32;
+            real *first = scores + row * down + done * across;
+            part = rc_min(32 - column % 32, count - done);
+            for (int32_t i = 0; i < (int32_t)part; i++)
+                first[i * across] = word >> i & 1 ? first[i * across] : -INFINITY;
+        }
+}
+
 /* Under a softcap, also sets its derivative. */
 static void masked_scores(const operands *o, tile_pair t, real *scores, real *cap_derivative) {
     pair_products(o, t, o->q, o->k_transposed, scores);
     if (o->block->softcap > 0)
         REAL_CAP(scores, cap_derivative, (real)o->block->softcap, t.queries * t.keys);
-    for (int64_t i = 0; i < t.queries; i++) {
+    if (t.cell)
+        mask_by_cell(t, scores);
+    for (int64_t i = 0; o->block->queries.spans && i < t.queries; i++) {
         rc_span span = o->block->queries.spans[t.first_query + i];
         for (int64_t j = 0; j < rc_min(span.lo - t.first_key, t.keys); j++)
             scores[i * t.keys + j] = -INFINITY;
@@ -227,20 +260,28 @@ static void store_softmax(const rc_block *b, const rc_tile *tile, tile_pair t, s
     }
 }
 
-static void forward_tile(const operands *o, const rc_tile *tile, int64_t head, real *memory) {
-    const rc_block *b = o->block;
-    tile_pair t = {head, tile->first, rc_min(QUERIES, b->queries.rows - tile->first), 0, 0};
+static void forward_run(const operands *o, tile_pair t, rc_tile_run run, softmax *s, real *memory) {
     real *weights = memory, *cap_derivative = weights + PAIRS;
-    softmax s = {.out = cap_derivative + PAIRS};
-    resume_softmax(b, tile, t, &s);
-    for (t.first_key = tile->any.lo; t.first_key < tile->any.hi; t.first_key += t.keys) {
-        t.keys = rc_min(KEYS - t.first_key % KEYS, tile->any.hi - t.first_key);
+    t.cell = cell_of(&o->block->queries, run, QUERIES);
+    for (t.first_key = run.lo; t.first_key < run.hi; t.first_key += t.keys) {
+        t.keys = rc_min(KEYS - t.first_key % KEYS, run.hi - t.first_key);
+        t.first_column = t.first_key - run.lo;
         masked_scores(o, t, weights, cap_derivative);
-        update_softmax(&s, weights, t, o->v.dim);
+        update_softmax(s, weights, t, o->v.dim);
         REAL_PRODUCT((rc_product){t.queries, o->v.dim, t.keys, .a = {weights, t.keys, false},
-                                  .b = rows_from(o->v, head / o->group, t.first_key), .c = s.out,
+                                  .b = rows_from(o->v, t.head / o->group, t.first_key), .c = s->out,
                                   .c_stride = o->v.dim, .accumulate = true});
     }
+}
+
+static void forward_tile(const operands *o, const rc_tile *tile, int64_t head, real *memory) {
+    const rc_block *b = o->block;
+    const tile_pair t = {head, tile->first,
+                         .queries = rc_min(QUERIES, b->queries.rows - tile->first)};
+    softmax s = {.out = memory + (int64_t)2 * PAIRS};
+    resume_softmax(b, tile, t, &s);
+    for (rc_span runs = runs_of(&b->queries, tile); runs.lo < runs.hi; runs.lo++)
+        forward_run(o, t, run_at(&b->queries, tile, runs.lo), &s, memory);
     store_softmax(b, tile, t, &s);
 }
 
@@ -301,24 +342,36 @@ static void backward_pair(const operands *o, tile_pair t, real *memory) {
                               .c_stride = b->heads * dim, .accumulate = true});
 }
 
-/* One key tile against those query tiles whose index is `hand` modulo `hands`. */
-static void backward_tile(const operands *o, const rc_tile *tile, int64_t kv_head, int64_t hand,
-                          int64_t hands, real *memory) {
+/* One run of a key tile, in those query tiles whose index is `hand` modulo `hands`. */
+static void backward_run(const operands *o, const rc_tile *tile, rc_tile_run run, int64_t kv_head,
+                         int64_t hand, int64_t hands, real *memory) {
     const rc_block *b = o->block;
-    int64_t lowest = tile->any.lo / QUERIES;
+    int64_t lowest = run.lo / QUERIES;
     int64_t first = (lowest + (hand - lowest % hands + hands) % hands) * QUERIES;
-    for (; first < tile->any.hi; first += hands * QUERIES) {
-        tile_pair t = {.first_query = rc_max(first, tile->any.lo)};
-        t.queries = rc_min(first + QUERIES, tile->any.hi) - t.first_query;
-        const rc_span *spans = b->queries.spans + t.first_query;
-        t.first_key = rc_max(tile->first, spans[0].lo);
-        t.keys = rc_min(tile->first + KEYS, spans[t.queries - 1].hi) - t.first_key;
+    for (; first < run.hi; first += hands * QUERIES) {
+        tile_pair t = {.first_query = rc_max(first, run.lo),
+                       .cell = cell_of(&b->keys, run, KEYS),
+                       .by_key = true};
+        t.queries = rc_min(first + QUERIES, run.hi) - t.first_query;
+        t.first_column = t.first_query - run.lo;
+        const rc_span *spans = b->queries.spans;
+        t.first_key = spans ? rc_max(tile->first, spans[t.first_query].lo) : tile->first;
+        t.keys = rc_min(tile->first + KEYS,
+                        spans ? spans[t.first_query + t.queries - 1].hi : b->keys.rows) -
+                 t.first_key;
         if (t.keys <= 0)
             continue;
         for (t.head = rc_max(kv_head * o->group, b->active_heads.lo);
              t.head < rc_min((kv_head + 1) * o->group, b->active_heads.hi); t.head++)
             backward_pair(o, t, memory);
     }
+}
+
+static void backward_tile(const operands *o, const rc_tile *tile, int64_t kv_head, int64_t hand,
+                          int64_t hands, real *memory) {
+    const rc_side *keys = &o->block->keys;
+    for (rc_span runs = runs_of(keys, tile); runs.lo < runs.hi; runs.lo++)
+        backward_run(o, tile, run_at(keys, tile, runs.lo), kv_head, hand, hands, memory);
 }
 
 /* In each round every hand of keys meets a different hand of queries, so no two threads add to the

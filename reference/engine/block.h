@@ -1,17 +1,12 @@
-/* What a block kernel is given: one rank's queries against one rank's keys, under one interval
- * table. Plain data, which a GPU kernel takes by value. Every pointer is in the device's memory. */
+/* What a block kernel is given: one rank's queries against one rank's keys, under one
+ * mask. Plain data, which a GPU kernel takes by value. Every pointer is in the device's memory. */
 #ifndef RC_ENGINE_BLOCK_H
 #define RC_ENGINE_BLOCK_H
 
 #include "reference/base/dtype.h"
+#include "reference/problem/runs.h"
 
 #include <stdint.h>
-
-/* Indices lo to hi - 1; empty when lo == hi. In a table, neither end ever moves back from one row
- * to the next, empty rows included. */
-typedef struct {
-    int32_t lo, hi;
-} rc_span;
 
 enum {
     RC_TILE_FIRST = 1, /* no earlier block covers these rows: out_sum and lse hold nothing yet */
@@ -23,15 +18,33 @@ typedef struct {
     int32_t first; /* a multiple of the tile's size; the last tile may be short */
     int32_t flags; /* on query tiles only */
     rc_span any;   /* covers every row's span; empty only in a query tile of the first block */
-    rc_span all;   /* inside every row's span, so needing no mask; may be empty */
+    union {
+        rc_span all;  /* inside every row's span, so needing no mask; may be empty */
+        rc_span runs; /* in a listed block: which of the side's are this tile's; never none */
+    };
 } rc_tile;
 
-/* The mask, seen from the queries or from the keys. */
+/* A cell has a bit for each of a tile's rows and this many columns: [rows, RC_CELL_WORDS]. */
+enum { RC_CELL_COLUMNS = 128, RC_CELL_WORDS = RC_CELL_COLUMNS / 32, RC_NO_CELL = -1 };
+
+/* Columns lo to hi - 1, which a tile pairs with. With no cell, every row sees them all, and they
+ * are a multiple of RC_CELL_COLUMNS. With one, they are at most that many, bit 0 is for column lo,
+ * and the bits past hi and past the last row are 0. So steps of any size that divides a cell may
+ * run past hi. */
+typedef struct __attribute__((aligned(16))) {
+    int32_t lo, hi, cell;
+} rc_tile_run;
+
+/* The mask, seen from the queries or from the keys. In a banded block each row has one span, and
+ * neither end of it moves back from one row to the next, empty rows included. Any other block lists
+ * the runs of each tile. */
 typedef struct {
     int64_t rows;
-    const rc_span *spans; /* [rows] */
-    int64_t tile_count;   /* never 0 for queries, nor for keys in the backward */
-    const rc_tile *tiles; /* those with work, heaviest first */
+    const rc_span *spans;    /* [rows]; NULL in a listed block */
+    int64_t tile_count;      /* never 0 for queries, nor for keys in the backward */
+    const rc_tile *tiles;    /* those with work, heaviest first */
+    const rc_tile_run *runs; /* NULL in a banded block */
+    const uint32_t *cells;
 } rc_side;
 
 /* Shapes are those of tensors.h. Tensors named _sum, lse and delta have the wide type. */

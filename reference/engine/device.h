@@ -35,7 +35,7 @@ typedef struct {
 /* An implementation makes this the first member of its own struct. No call has a size of 0. */
 typedef struct rc_device rc_device;
 struct rc_device {
-    rc_tiling (*tiling)(rc_device *device, const rc_case *c);
+    rc_tiling (*tiling)(rc_device *device, const rc_case *c, bool listed);
 
     /* Uninitialised memory, which lives until the device is closed. */
     rc_status (*alloc)(rc_device *device, size_t bytes, void **memory, rc_error *err);

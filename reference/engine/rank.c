@@ -53,7 +53,7 @@ static void *sums_at(const rc_rank *rank, int32_t step) {
 /* Whether each element of the rank's dk and dv comes from one tile of one block. */
 static bool own_keys_need_no_sums(const rc_rank *rank) {
     const rc_case *c = &rank->plan->c;
-    const rc_tiling tiling = rank->device->tiling(rank->device, c);
+    const rc_tiling tiling = rank->device->tiling(rank->device, c, rank->plan->listed);
     if (!tiling.rounds_keys || visit_at(rank, 0).route.last > 0)
         return false;
     int64_t rows = rank->plan->layout.key_shards[rank->index].rows;

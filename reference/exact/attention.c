@@ -19,10 +19,11 @@ enum {
 typedef struct {
     rc_segment segment;
     int64_t queries;
-    const int64_t *query_indices;
+    const int64_t *query_tokens;
+    double pairs; /* that they cost in one head */
 } task;
 
-/* The plain heads, or the shifted heads of S2. A head task runs on one thread or on all of them,
+/* The heads that have one mask. A head task runs on one thread or on all of them,
  * with the same arithmetic either way. */
 typedef struct {
     rc_head_task common; /* the fields that all tasks share */
@@ -35,29 +36,29 @@ typedef struct {
     rc_head_task_keys shared_keys, *solo_keys;
     double **memory; /* per thread */
     atomic_int_fast64_t next_panel;
-} half;
+} head_group;
 
-static rc_head_task task_at(const half *h, int64_t index, rc_head_task_keys keys) {
+static rc_head_task task_at(const head_group *h, int64_t index, rc_head_task_keys keys) {
     rc_head_task s = h->common;
     int64_t group = s.c->heads / s.c->kv_heads;
     const task *t = &h->segments[index / h->kv_heads];
     s.segment = t->segment;
     s.queries = t->queries;
-    s.query_indices = t->query_indices;
+    s.query_tokens = t->query_tokens;
     s.kv_head = h->first_kv_head + index % h->kv_heads;
     s.first_head = rc_max(s.kv_head * group, h->first_head);
     s.heads = rc_min((s.kv_head + 1) * group, h->end_head) - s.first_head;
     s.keys = keys;
     s.panels = rc_ceil_div(s.queries, RC_PANEL_QUERIES) * s.heads;
-    s.key_tiles = rc_ceil_div(s.segment.length, RC_TILE_KEYS);
+    s.key_tiles = rc_ceil_div(rc_head_task_length(&s), RC_TILE_KEYS);
     return s;
 }
 
-static void run_shared(half *h, const rc_head_task *s, double *memory) {
+static void run_shared(head_group *h, const rc_head_task *s, double *memory) {
     /* Several bundles a thread, so that all threads end together. */
     int64_t bundle = rc_clamp(s->panels / (4 * (int64_t)omp_get_num_threads()), 1, RC_MAX_BUNDLE);
 #pragma omp single nowait
-    h->next_panel = 0;
+    *s->keys.drawing = h->next_panel = 0;
 #pragma omp for
     for (int64_t tile = 0; tile < s->key_tiles; tile++)
         rc_head_task_load(s, tile);
@@ -70,6 +71,7 @@ static void run_shared(half *h, const rc_head_task *s, double *memory) {
 }
 
 static void run_solo(const rc_head_task *s, double *memory) {
+    atomic_store_explicit(s->keys.drawing, 0, memory_order_relaxed);
     for (int64_t tile = 0; tile < s->key_tiles; tile++)
         rc_head_task_load(s, tile);
     for (int64_t first = 0; first < s->panels; first += RC_MAX_BUNDLE)
@@ -79,7 +81,7 @@ static void run_solo(const rc_head_task *s, double *memory) {
 }
 
 static void run_team(void *context) {
-    half *h = context;
+    head_group *h = context;
     int thread = omp_get_thread_num();
     int64_t shared = h->shared_tasks;
     for (int64_t index = 0; index < shared; index++) {
@@ -93,24 +95,28 @@ static void run_team(void *context) {
     }
 }
 
+static int64_t length_of(const task *t) {
+    return t->segment.keys.hi - t->segment.keys.lo;
+}
+
 static int longest_first(const void *left, const void *right) {
-    const rc_segment *a = &((const task *)left)->segment, *b = &((const task *)right)->segment;
-    return (int)(a->length != b->length ? b->length - a->length : a->first_key - b->first_key);
+    const task *a = left, *b = right;
+    return (int)(length_of(a) != length_of(b) ? length_of(b) - length_of(a)
+                                              : a->segment.keys.lo - b->segment.keys.lo);
 }
 
-/* Of one product, over all the half's heads. */
-static double work_of(const half *h, const task *t) {
-    return (double)(t->queries * rc_segment_most_keys(&t->segment)) *
-           (double)((h->end_head - h->first_head) * h->common.c->head_dim);
+/* Of one product, over all the group's heads. */
+static double work_of(const head_group *h, const task *t) {
+    return t->pairs * (double)((h->end_head - h->first_head) * h->common.c->head_dim);
 }
 
-static bool fits_solo(const half *h, const task *t) {
-    return t->segment.length * h->common.c->head_dim <= MOST_SOLO_ELEMENTS;
+static bool fits_solo(const head_group *h, const task *t) {
+    return length_of(t) * h->common.c->head_dim <= MOST_SOLO_ELEMENTS;
 }
 
 /* Sharing moves dk and dv between cores, which costs up to a fifth. So a task is shared only if
  * it is long, or if alone on one thread it would keep the others waiting. */
-static int64_t count_shared(const half *h, double total_work, int threads) {
+static int64_t count_shared(const head_group *h, double total_work, int threads) {
     int64_t count = 0;
     for (; count < h->segment_count; count++) {
         double work = work_of(h, &h->segments[count]) / (double)h->kv_heads;
@@ -123,7 +129,7 @@ static int64_t count_shared(const half *h, double total_work, int threads) {
     return count * h->kv_heads - (has_rounds ? h->kv_heads / threads * threads : 0);
 }
 
-static rc_status run_tasks(half *h, rc_pool *pool, rc_error *err) {
+static rc_status run_tasks(head_group *h, rc_pool *pool, rc_error *err) {
     const rc_case *c = h->common.c;
     double work = 0;
     for (int64_t i = 0; i < h->segment_count; i++)
@@ -137,12 +143,12 @@ static rc_status run_tasks(half *h, rc_pool *pool, rc_error *err) {
     h->solo_run = rc_clamp((int64_t)runs, 1, 16);
 
     h->shared_keys =
-        rc_head_task_keys_alloc(c, h->shared_tasks > 0 ? h->segments[0].segment.length : 0, pool);
+        rc_head_task_keys_alloc(c, h->shared_tasks > 0 ? length_of(h->segments) : 0, pool);
     rc_head_task largest = task_at(h, 0, h->shared_keys);
     h->solo_keys = rc_pool_alloc(pool, threads, sizeof *h->solo_keys);
     h->memory = rc_pool_alloc(pool, threads, sizeof *h->memory);
     for (int thread = 0; thread < threads && h->solo_keys && h->memory; thread++) {
-        h->solo_keys[thread] = rc_head_task_keys_alloc(c, longest_solo.segment.length, pool);
+        h->solo_keys[thread] = rc_head_task_keys_alloc(c, length_of(&longest_solo), pool);
         h->memory[thread] =
             rc_pool_alloc(pool, rc_panels_memory(&largest, RC_MAX_BUNDLE), sizeof(double));
     }
@@ -152,37 +158,42 @@ static rc_status run_tasks(half *h, rc_pool *pool, rc_error *err) {
     return RC_OK;
 }
 
-static rc_status list_tasks(half *h, bool shifted, const bool *chosen, rc_pool *pool,
-                            rc_error *err) {
-    rc_segment *segments = rc_pool_alloc(pool, h->segment_count, sizeof *segments);
-    int64_t *indices = rc_pool_alloc(pool, chosen ? h->common.t->rows : 0, sizeof *indices);
+static rc_status list_tasks(head_group *h, const rc_segment *segments, const bool *chosen,
+                            rc_pool *pool, rc_error *err) {
+    int64_t *tokens = rc_pool_alloc(pool, chosen ? h->common.t->rows : 0, sizeof *tokens);
     h->segments = rc_pool_alloc(pool, h->segment_count, sizeof *h->segments);
-    if (pool->exhausted)
+    if (!tokens || !h->segments)
         return RC_OUT_OF_MEMORY(err);
-    rc_segment_list(h->common.c, shifted, segments);
     for (int64_t i = 0; i < h->segment_count; i++) {
-        const rc_segment *s = &segments[i];
         task *t = &h->segments[i];
-        *t = (task){*s, chosen ? 0 : s->queries.hi - s->queries.lo, chosen ? indices : NULL};
-        for (int64_t index = s->queries.lo; chosen && index < s->queries.hi; index++)
-            if (chosen[rc_segment_query(s, index)])
-                indices[t->queries++] = index;
-        indices += chosen ? t->queries : 0;
+        *t = (task){segments[i], .query_tokens = chosen ? tokens : NULL};
+        for (int64_t query = segments[i].queries.lo; query < segments[i].queries.hi; query++)
+            if (!chosen || chosen[query]) {
+                if (chosen)
+                    *tokens++ = query;
+                t->queries++;
+                t->pairs += (double)rc_runs_reach(&h->common.of_query[query], RC_PANEL_QUERIES) +
+                            RC_PANEL_QUERIES;
+            }
     }
+    qsort(h->segments, h->segment_count, sizeof *h->segments, longest_first);
     return RC_OK;
 }
 
-static rc_status run_half(half *h, bool shifted, const bool *chosen, rc_pool *pool, rc_error *err) {
+static rc_status run_group(head_group *h, const rc_mask *mask, const bool *chosen, rc_pool *pool,
+                           rc_error *err) {
     const rc_case *c = h->common.c;
-    h->segment_count = rc_segment_list(c, shifted, NULL);
-    if (h->segment_count == 0 || h->first_head == h->end_head)
-        return RC_OK;
-    RC_TRY(list_tasks(h, shifted, chosen, pool, err));
-    qsort(h->segments, h->segment_count, sizeof *h->segments, longest_first);
+    const rc_mask_group *masked = rc_mask_group_of(mask, h->first_head);
     int64_t group = c->heads / c->kv_heads;
+    h->common.of_query = masked->of_query;
+    h->end_head = rc_min(masked->heads.hi - mask->first_head, c->heads);
     h->first_kv_head = h->first_head / group;
     h->kv_heads = rc_ceil_div(h->end_head, group) - h->first_kv_head;
-    return run_tasks(h, pool, err);
+    const rc_segment *segments = rc_segment_list(mask, masked, pool, &h->segment_count);
+    if (!segments)
+        return RC_OUT_OF_MEMORY(err);
+    RC_TRY(list_tasks(h, segments, chosen, pool, err));
+    return h->segment_count > 0 ? run_tasks(h, pool, err) : RC_OK;
 }
 
 double rc_exact_bytes(const rc_case *c, rc_tensors shape) {
@@ -208,24 +219,27 @@ void rc_exact_dsinks(const rc_case *c, const rc_tensors *t, const bool *chosen) 
     }
 }
 
-rc_status rc_exact_attention(const rc_case *c, const rc_tensors *t,
-                             const rc_exact_observer *observer, rc_error *err) {
-    return rc_exact_attention_of(c, t, NULL, observer, err);
+rc_status rc_exact_attention(const rc_case *c, const rc_tensors *t, rc_error *err) {
+    rc_pool pool = {0};
+    rc_mask mask;
+    rc_status status = rc_mask_make(c, &pool, &mask, err);
+    if (status == RC_OK)
+        status = rc_exact_attention_of(c, &mask, t, NULL, NULL, err);
+    rc_pool_free(&pool);
+    return status;
 }
 
-rc_status rc_exact_attention_of(const rc_case *c, const rc_tensors *t, const bool *chosen,
-                                const rc_exact_observer *observer, rc_error *err) {
-    const int64_t borders[] = {0, rc_case_plain_heads(c), c->heads};
-    rc_status status = RC_OK;
-    for (int shifted = 0; shifted < 2 && status == RC_OK; shifted++) {
-        half h = {.common = {.c = c, .t = t, .observer = observer},
-                  .first_head = borders[shifted],
-                  .end_head = borders[shifted + 1]};
+rc_status rc_exact_attention_of(const rc_case *c, const rc_mask *mask, const rc_tensors *t,
+                                const bool *chosen, const rc_exact_observer *observer,
+                                rc_error *err) {
+    for (int64_t head = 0; head < c->heads;) {
+        head_group h = {.common = {.c = c, .t = t, .observer = observer}, .first_head = head};
         rc_pool pool = {0};
-        status = run_half(&h, shifted, chosen, &pool, err);
+        rc_status status = run_group(&h, mask, chosen, &pool, err);
         rc_pool_free(&pool);
+        RC_TRY(status);
+        head = h.end_head;
     }
-    if (status == RC_OK)
-        rc_exact_dsinks(c, t, chosen);
-    return status;
+    rc_exact_dsinks(c, t, chosen);
+    return RC_OK;
 }

@@ -1,35 +1,27 @@
-/* With P = w[a][b] r for a query of class a and a key of class b, and sums over a class's rows in
- * the band:
+/* With P = w[a][b] r for a query of class a and a key of class b, and sums over a class's tokens in
+ * a row's runs:
  *
- *   out = r sum_b w sum(v)             dq = scale r sum_b w derivative (dout . sum(v) - delta
- * count) k_b dv  = sum_a w sum(r dout)          dk = scale sum_a w derivative (v . sum(r dout) -
- * sum(r delta)) q_a
+ *   out = r sum_b w sum(v)
+ *   dq  = scale r sum_b w derivative (dout . sum(v) - delta count) k_b
+ *   dv  = sum_a w sum(r dout)
+ *   dk  = scale sum_a w derivative (v . sum(r dout) - sum(r delta)) q_a
  */
 #include "reference/exact/classes.h"
 
 #include "reference/base/vector.h"
 #include "reference/exact/attention.h"
-#include "reference/exact/sliding.h"
 
 #include <assert.h>
 #include <math.h>
 #include <string.h>
 
-/* What the band holds of one class. */
-typedef struct {
-    int64_t count;
-    rc_sliding_sum vector, delta;
-    double total[RC_MAX_HEAD_DIM]; /* of `vector` */
-} class_sums;
-
 typedef struct {
     const rc_case *c;
     const rc_tensors *t;
-    const rc_segment *segment;
     int64_t v_dim;
     rc_class_table table;
-    double *deltas; /* [tokens] */
-    class_sums sums[RC_MOST_CLASSES];
+    double *deltas;           /* [tokens] */
+    const rc_class_sum *sums; /* of the row in hand */
 } class_task;
 
 static void find_classes(const class_task *h, rc_tensor tensor, int64_t head, rc_classes *classes) {
@@ -62,37 +54,21 @@ static void score_classes(const rc_case *c, rc_class_table *table) {
     }
 }
 
-static void clear(void *context) {
-    class_task *h = context;
-    for (int i = 0; i < RC_MOST_CLASSES; i++)
-        h->sums[i].count = 0;
+static const double *key_terms(void *context, int64_t key, double *room) {
+    (void)room;
+    const class_task *h = context;
+    return rc_tensor_at(h->c, h->t, RC_V, key, h->table.kv_head);
 }
 
-static void add_row(const class_task *h, class_sums *sums, double sign, double factor,
-                    const double *row, double delta) {
-    if (sums->count == 0) {
-        rc_sliding_sum_clear(&sums->vector, h->v_dim);
-        rc_sliding_sum_clear(&sums->delta, 1);
-    }
-    sums->count += (int64_t)sign;
-    rc_sliding_sum_add(&sums->vector, sign * factor, row, h->v_dim);
-    rc_sliding_sum_add(&sums->delta, sign * factor, &delta, 1);
-    for (int64_t channel = 0; channel < h->v_dim; channel++)
-        sums->total[channel] = rc_sliding_sum_at(&sums->vector, channel);
-}
-
-static void add_key(void *context, int64_t index, double sign) {
-    class_task *h = context;
-    int64_t token = rc_segment_key(h->segment, index);
-    add_row(h, &h->sums[h->table.keys.of_token[token]], sign, 1,
-            rc_tensor_at(h->c, h->t, RC_V, token, h->table.kv_head), 0);
-}
-
-static void add_query(void *context, int64_t index, double sign) {
-    class_task *h = context;
-    int64_t token = rc_segment_query(h->segment, index);
-    add_row(h, &h->sums[h->table.queries.of_token[token]], sign, h->table.per_weight[token],
-            rc_tensor_at(h->c, h->t, RC_DOUT, token, h->table.head), h->deltas[token]);
+/* r dout, and then r delta. */
+static const double *query_terms(void *context, int64_t query, double *room) {
+    const class_task *h = context;
+    const double *dout = rc_tensor_at(h->c, h->t, RC_DOUT, query, h->table.head);
+    double r = h->table.per_weight[query];
+    for (int64_t channel = 0, dim = h->v_dim; channel < dim; channel++)
+        room[channel] = r * dout[channel];
+    room[h->v_dim] = r * h->deltas[query];
+    return room;
 }
 
 /* Weights are relative to the largest that the class's first query sees. */
@@ -123,7 +99,9 @@ static void normalise(class_task *h, int64_t token, int a) {
         total > 0 ? top + log(total) : sink;
 }
 
-static void solve_query(class_task *h, int64_t token) {
+static void solve_query(void *context, int64_t token, const rc_class_sum *of_keys) {
+    class_task *h = context;
+    h->sums = of_keys;
     const rc_class_table *table = &h->table;
     int a = table->queries.of_token[token];
     if (table->top[a] < 0)
@@ -133,23 +111,24 @@ static void solve_query(class_task *h, int64_t token) {
     double *out = zeroed(h, RC_OUT, token, table->head);
     for (int b = 0; b < table->keys.count; b++)
         if (h->sums[b].count > 0)
-            rc_vector_blend(out, 1, r * weights[b], h->sums[b].total, h->v_dim);
+            rc_vector_blend(out, 1, r * weights[b], h->sums[b].totals, h->v_dim);
     if (!h->t->data[RC_DOUT])
         return;
     const double *dout = rc_tensor_at(h->c, h->t, RC_DOUT, token, table->head);
     double *dq = zeroed(h, RC_DQ, token, table->head), delta = rc_vector_dot(dout, out, h->v_dim);
     h->deltas[token] = delta;
     for (int b = 0; b < table->keys.count; b++) {
-        const class_sums *sums = &h->sums[b];
+        const rc_class_sum *sums = &of_keys[b];
         if (sums->count == 0)
             continue;
-        double dp = rc_vector_dot(dout, sums->total, h->v_dim) - delta * (double)sums->count;
+        double dp = rc_vector_dot(dout, sums->totals, h->v_dim) - delta * (double)sums->count;
         rc_vector_blend(dq, 1, h->c->scale * r * weights[b] * table->cap_derivatives[a][b] * dp,
                         table->keys.rows[b], h->c->head_dim);
     }
 }
 
-static void solve_key(class_task *h, int64_t token) {
+static void solve_key(void *context, int64_t token, const rc_class_sum *of_queries) {
+    const class_task *h = context;
     const rc_class_table *table = &h->table;
     const rc_case *c = h->c;
     bool first = table->head % (c->heads / c->kv_heads) == 0;
@@ -159,30 +138,28 @@ static void solve_key(class_task *h, int64_t token) {
     double *dv = first ? zeroed(h, RC_DV, token, table->kv_head)
                        : rc_tensor_at(c, h->t, RC_DV, token, table->kv_head);
     for (int a = 0, b = table->keys.of_token[token]; a < table->queries.count; a++) {
-        const class_sums *sums = &h->sums[a];
+        const rc_class_sum *sums = &of_queries[a];
         if (sums->count == 0)
             continue;
-        double dp = rc_vector_dot(v, sums->total, h->v_dim) - rc_sliding_sum_at(&sums->delta, 0);
-        rc_vector_blend(dv, 1, table->weights[a][b], sums->total, h->v_dim);
+        double dp = rc_vector_dot(v, sums->totals, h->v_dim) - sums->totals[h->v_dim];
+        rc_vector_blend(dv, 1, table->weights[a][b], sums->totals, h->v_dim);
         rc_vector_blend(dk, 1, c->scale * table->weights[a][b] * table->cap_derivatives[a][b] * dp,
                         table->queries.rows[a], c->head_dim);
     }
 }
 
-static void solve_segment(class_task *h) {
-    const rc_segment *s = h->segment;
-    rc_slider keys = {clear, add_key, .context = h}, queries = {clear, add_query, .context = h};
-    for (int64_t i = s->queries.lo; i < s->queries.hi; i++) {
-        rc_slider_move(&keys, rc_segment_keys(s, i), i == s->queries.lo);
-        solve_query(h, rc_segment_query(s, i));
-    }
-    for (int64_t j = 0; h->t->data[RC_DOUT] && j < s->length; j++) {
-        rc_slider_move(&queries, rc_segment_queries(s, j), j == 0);
-        solve_key(h, rc_segment_key(s, j));
-    }
+static void solve_head(class_task *h, const rc_mask *mask) {
+    const rc_class_table *t = &h->table;
+    const rc_mask_group *group = rc_mask_group_of(mask, t->head);
+    rc_sliding_run(&(rc_sliding){group->of_query, mask->queries, mask->keys, h->v_dim,
+                                 t->keys.count, t->keys.of_token, key_terms, solve_query, h});
+    if (h->t->data[RC_DOUT])
+        rc_sliding_run(&(rc_sliding){group->of_key, mask->keys, mask->queries, h->v_dim + 1,
+                                     t->queries.count, t->queries.of_token, query_terms, solve_key,
+                                     h});
 }
 
-static void solve_kv_head(class_task *h, const rc_mask_index *mask_index, int64_t kv_head,
+static void solve_kv_head(class_task *h, const rc_mask *mask, int64_t kv_head,
                           const rc_class_observer *observer) {
     rc_class_table *table = &h->table;
     int64_t group = h->c->heads / h->c->kv_heads;
@@ -191,11 +168,7 @@ static void solve_kv_head(class_task *h, const rc_mask_index *mask_index, int64_
     for (table->head = kv_head * group; table->head < (kv_head + 1) * group; table->head++) {
         find_classes(h, RC_Q, table->head, &table->queries);
         score_classes(h->c, table);
-        bool shifted = table->head >= mask_index->plain_heads;
-        for (int64_t i = 0; i < mask_index->segment_count[shifted]; i++) {
-            h->segment = &mask_index->segments[shifted][i];
-            solve_segment(h);
-        }
+        solve_head(h, mask);
         observer->head_done(observer->context, table);
     }
 }
@@ -214,16 +187,15 @@ static class_task *task_in(rc_pool *pool, const rc_case *c, const rc_tensors *t)
     return pool->exhausted ? NULL : h;
 }
 
-rc_status rc_exact_by_classes(const rc_case *c, const rc_mask_index *mask_index,
-                              const rc_tensors *t, const rc_class_observer *observer,
-                              rc_error *err) {
+rc_status rc_exact_by_classes(const rc_case *c, const rc_mask *mask, const rc_tensors *t,
+                              const rc_class_observer *observer, rc_error *err) {
     bool exhausted = false;
 #pragma omp parallel for reduction(| : exhausted) if (t->rows * c->heads * c->head_dim > 1 << 15)
     for (int64_t kv_head = 0; kv_head < c->kv_heads; kv_head++) {
         rc_pool pool = {0};
         class_task *h = task_in(&pool, c, t);
         if (h)
-            solve_kv_head(h, mask_index, kv_head, observer);
+            solve_kv_head(h, mask, kv_head, observer);
         exhausted |= !h;
         rc_pool_free(&pool);
     }

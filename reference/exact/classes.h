@@ -3,10 +3,8 @@
 #ifndef RC_EXACT_CLASSES_H
 #define RC_EXACT_CLASSES_H
 
-#include "reference/exact/mask_index.h"
+#include "reference/exact/sliding.h"
 #include "reference/problem/tensors.h"
-
-enum { RC_MOST_CLASSES = 32 };
 
 typedef struct {
     int count;
@@ -38,8 +36,7 @@ typedef struct {
 
 /* As rc_exact_attention. The largest scores of the queries of one class must lie within a few
  * hundred of each other. */
-rc_status rc_exact_by_classes(const rc_case *c, const rc_mask_index *mask_index,
-                              const rc_tensors *t, const rc_class_observer *observer,
-                              rc_error *err);
+rc_status rc_exact_by_classes(const rc_case *c, const rc_mask *mask, const rc_tensors *t,
+                              const rc_class_observer *observer, rc_error *err);
 
 #endif

@@ -39,7 +39,8 @@ void rc_head_task_write(const rc_head_task *s, rc_tensor tensor, int64_t token, 
 
 rc_head_task_keys rc_head_task_keys_alloc(const rc_case *c, int64_t length, rc_pool *pool) {
     rc_head_task_keys keys = {
-        .tokens = rc_pool_alloc(pool, length, sizeof *keys.tokens),
+        .tickets = rc_pool_alloc(pool, rc_ceil_div(length, RC_TILE_KEYS), sizeof *keys.tickets),
+        .drawing = rc_pool_zeros(pool, 1, sizeof *keys.drawing),
         .turns = rc_pool_alloc(pool, rc_ceil_div(length, RC_TILE_KEYS), sizeof *keys.turns),
     };
     double **rows[] = {&keys.k, &keys.v, &keys.dk, &keys.dv};
@@ -48,49 +49,37 @@ rc_head_task_keys rc_head_task_keys_alloc(const rc_case *c, int64_t length, rc_p
     return keys;
 }
 
-/* How many of the task's runs of queries start at a query whose keys begin before `end`. */
-static int64_t runs_before(const rc_head_task *s, int64_t end) {
-    int64_t lo = 0;
-    for (int64_t hi = s->panels / s->heads; lo < hi;) {
-        int64_t middle = (lo + hi) / 2;
-        if (rc_segment_keys(&s->segment, rc_head_task_query(s, middle * RC_PANEL_QUERIES)).lo < end)
-            lo = middle + 1;
-        else
-            hi = middle;
-    }
-    return lo;
-}
-
 void rc_head_task_load(const rc_head_task *s, int64_t key_tile) {
     const rc_head_task_keys *keys = &s->keys;
     int64_t pitch = rc_head_task_pitch(s->c), first = key_tile * RC_TILE_KEYS;
-    int64_t end = rc_min(first + RC_TILE_KEYS, s->segment.length);
+    int64_t end = rc_min(first + RC_TILE_KEYS, rc_head_task_length(s));
     for (int64_t j = first; j < end; j++) {
-        keys->tokens[j] = rc_segment_key(&s->segment, j);
-        memcpy(keys->k + j * pitch, rc_head_task_read(s, RC_K, keys->tokens[j], s->kv_head),
+        memcpy(keys->k + j * pitch, rc_head_task_read(s, RC_K, s->segment.keys.lo + j, s->kv_head),
                s->c->head_dim * sizeof(double));
-        memcpy(keys->v + j * pitch, rc_head_task_read(s, RC_V, keys->tokens[j], s->kv_head),
+        memcpy(keys->v + j * pitch, rc_head_task_read(s, RC_V, s->segment.keys.lo + j, s->kv_head),
                rc_case_v_head_dim(s->c) * sizeof(double));
     }
     memset(keys->dk + first * pitch, 0, (end - first) * pitch * sizeof(double));
     memset(keys->dv + first * pitch, 0, (end - first) * pitch * sizeof(double));
-    atomic_init(&keys->turns[key_tile], s->panels - runs_before(s, end) * s->heads);
+    atomic_init(&keys->turns[key_tile], 0);
+    keys->tickets[key_tile] = 0;
 }
 
 void rc_head_task_store(const rc_head_task *s, int64_t key_tile) {
     if (!s->t->data[RC_DOUT])
         return;
-    /* The plain heads of a split KV head have run already. */
+    /* Earlier heads of this KV head, under another mask, have run already. */
     bool adds = s->first_head != s->kv_head * (s->c->heads / s->c->kv_heads);
     const rc_head_task_keys *keys = &s->keys;
     int64_t pitch = rc_head_task_pitch(s->c), first = key_tile * RC_TILE_KEYS;
-    for (int64_t j = first; j < rc_min(first + RC_TILE_KEYS, s->segment.length); j++) {
+    for (int64_t j = first; j < rc_min(first + RC_TILE_KEYS, rc_head_task_length(s)); j++) {
         for (rc_tensor tensor = RC_DK; tensor <= RC_DV; tensor++) {
             double *sum = (tensor == RC_DK ? keys->dk : keys->dv) + j * pitch;
-            const double *earlier = rc_tensor_at(s->c, s->t, tensor, keys->tokens[j], s->kv_head);
+            const double *earlier =
+                rc_tensor_at(s->c, s->t, tensor, s->segment.keys.lo + j, s->kv_head);
             for (int64_t c = 0; adds && c < rc_tensor_channels(s->c, tensor); c++)
                 sum[c] += earlier[c];
-            rc_head_task_write(s, tensor, keys->tokens[j], s->kv_head, sum);
+            rc_head_task_write(s, tensor, s->segment.keys.lo + j, s->kv_head, sum);
         }
     }
 }

@@ -1,5 +1,5 @@
 /* A head task: one segment and KV head, with the query heads that use both. Tasks share no result,
- * but for the KV head that S2 may split between its two halves. */
+ * but for a KV head whose query heads have different masks. */
 #ifndef RC_EXACT_HEAD_TASK_H
 #define RC_EXACT_HEAD_TASK_H
 
@@ -16,8 +16,10 @@ enum { RC_PANEL_QUERIES = RC_EXACT_MAX_QUERIES, RC_TILE_KEYS = 120 };
  */
 typedef struct {
     double *k, *v, *dk, *dv; /* [length, pitch] */
-    int64_t *tokens;
-    atomic_int_fast64_t *turns; /* per key tile: the panel that adds to dk and dv next */
+    /* Panels add to a tile's dk and dv in their own order. Each draws a ticket there. */
+    atomic_int_fast64_t *turns;   /* per key tile: the ticket that is served */
+    int64_t *tickets;             /* per key tile: the next to be drawn */
+    atomic_int_fast64_t *drawing; /* the panel that draws next */
 } rc_head_task_keys;
 
 /* Its queries are cut into panels, numbered from the last queries to the first, which puts the
@@ -26,16 +28,21 @@ typedef struct {
     const rc_case *c;
     const rc_tensors *t;
     const rc_exact_observer *observer;
+    const rc_runs *of_query;
     rc_segment segment;
     int64_t queries;
-    const int64_t *query_indices; /* ascending; NULL for all of the segment's */
+    const int64_t *query_tokens; /* ascending; NULL for all of the segment's */
     int64_t kv_head, first_head, heads;
     rc_head_task_keys keys;
     int64_t panels, key_tiles;
 } rc_head_task;
 
+static inline int64_t rc_head_task_length(const rc_head_task *s) {
+    return s->segment.keys.hi - s->segment.keys.lo;
+}
+
 static inline int64_t rc_head_task_query(const rc_head_task *s, int64_t number) {
-    return s->query_indices ? s->query_indices[number] : s->segment.queries.lo + number;
+    return s->query_tokens ? s->query_tokens[number] : s->segment.queries.lo + number;
 }
 
 /* The distance between our own rows of either head size: an odd number of cache lines, so that a

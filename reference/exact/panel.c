@@ -3,6 +3,7 @@
 #include "reference/base/blas.h"
 #include "reference/base/integer.h"
 #include "reference/base/vector.h"
+#include "reference/exact/pieces.h"
 
 #include <assert.h>
 #include <float.h>
@@ -21,12 +22,12 @@ static const int64_t tile_elements = (int64_t)RC_PANEL_QUERIES * RC_TILE_KEYS;
  * product has a transposed B. */
 typedef struct {
     const rc_head_task *task;
-    int64_t index, dim, v_dim, pitch, head;
+    int64_t dim, v_dim, pitch, head;
     int64_t queries;
     int64_t width; /* `queries` and some idle ones, whose q and dout are 0 */
-    int64_t first_key, end_key;
-    rc_band unmasked; /* keys that every query sees */
-    int64_t tokens[RC_PANEL_QUERIES], lo[RC_PANEL_QUERIES], hi[RC_PANEL_QUERIES];
+    int64_t tokens[RC_PANEL_QUERIES];
+    rc_piece *pieces;
+    int64_t piece_count;
     double max[RC_PANEL_QUERIES], total[RC_PANEL_QUERIES], delta[RC_PANEL_QUERIES];
 
     double *q, *q_transposed; /* times the scale */
@@ -37,7 +38,9 @@ typedef struct {
 } panel;
 
 typedef struct {
-    int64_t index, first, keys;
+    const rc_piece *piece;
+    int64_t first, keys;
+    bool follows; /* another of the panel's */
     double *p;
     double *max; /* of the scores up to this tile, which p is relative to; NULL if not cached */
 } tile;
@@ -47,8 +50,19 @@ static int64_t cached_tiles(const rc_head_task *s) {
     return s->c->softcap > 0 ? 0 : rc_min(s->key_tiles, CACHED_KEYS / RC_TILE_KEYS);
 }
 
+/* In whole cache lines, for the pieces and then for their bits. */
+static int64_t piece_memory(const rc_head_task *s) {
+    return rc_round_up(s->key_tiles * (int64_t)(sizeof(rc_piece) / sizeof(double)), LANES);
+}
+
+static int64_t mask_memory(const rc_head_task *s) {
+    return piece_memory(s) + rc_round_up(rc_head_task_length(s) / 2 + 1, LANES);
+}
+
 static int64_t panel_memory(const rc_head_task *s) {
-    return RC_PANEL_QUERIES * (5 * rc_head_task_pitch(s->c) + cached_tiles(s) * (RC_TILE_KEYS + 1));
+    return RC_PANEL_QUERIES *
+               (5 * rc_head_task_pitch(s->c) + cached_tiles(s) * (RC_TILE_KEYS + 1)) +
+           mask_memory(s);
 }
 
 int64_t rc_panels_memory(const rc_head_task *s, int64_t count) {
@@ -57,9 +71,7 @@ int64_t rc_panels_memory(const rc_head_task *s, int64_t count) {
 
 static void place_panel(panel *p, const rc_head_task *s, int64_t index, int64_t slot,
                         double *memory) {
-    const rc_segment *segment = &s->segment;
     p->task = s;
-    p->index = index;
     p->dim = s->c->head_dim;
     p->pitch = rc_head_task_pitch(s->c);
     p->head = s->first_head + index % s->heads;
@@ -68,16 +80,12 @@ static void place_panel(panel *p, const rc_head_task *s, int64_t index, int64_t 
     p->queries = rc_min(RC_PANEL_QUERIES, s->queries - first);
     p->width = rc_round_up(p->queries, LANES);
     assert(p->queries > 0 && p->width > 0);
-    for (int64_t i = 0; i < p->width; i++) {
-        int64_t query = rc_head_task_query(s, first + rc_min(i, p->queries - 1));
-        rc_band keys = rc_segment_keys(segment, query);
-        p->tokens[i] = rc_segment_query(segment, query);
-        p->lo[i] = keys.lo;
-        p->hi[i] = keys.hi;
-    }
-    p->first_key = p->lo[0];
-    p->end_key = p->hi[p->queries - 1];
-    p->unmasked = (rc_band){p->lo[p->queries - 1], p->hi[0]};
+    for (int64_t i = 0; i < p->queries; i++)
+        p->tokens[i] = rc_head_task_query(s, first + i);
+    double *of_mask = memory + rc_panels_memory(s, slot + 1) - mask_memory(s);
+    p->pieces = (rc_piece *)of_mask;
+    p->piece_count = rc_pieces_list(s, p->tokens, p->queries, p->pieces,
+                                    (uint32_t *)(of_mask + piece_memory(s)));
 
     p->p = memory;
     p->ds = memory + tile_elements;
@@ -88,13 +96,11 @@ static void place_panel(panel *p, const rc_head_task *s, int64_t index, int64_t 
         *matrices[i] = memory + rc_panels_memory(s, slot) + i * p->pitch * RC_PANEL_QUERIES;
 }
 
-/* The part of a key tile that the panel sees, which may have no keys. */
-static tile tile_at(const panel *p, int64_t index) {
-    int64_t size = RC_TILE_KEYS, number = index - p->first_key / size;
-    tile t = {.index = index, .first = rc_max(index * size, p->first_key), .p = p->p};
-    t.keys = rc_min((index + 1) * size, p->end_key) - t.first;
-    if (t.keys > 0 && number < cached_tiles(p->task)) {
-        t.max = p->cache + number * (size + 1) * p->width;
+static tile tile_at(const panel *p, int64_t number) {
+    const rc_piece *piece = &p->pieces[number];
+    tile t = {piece, piece->first, piece->keys, number > 0, .p = p->p};
+    if (number < cached_tiles(p->task)) {
+        t.max = p->cache + number * (RC_TILE_KEYS + 1) * p->width;
         t.p = t.max + p->width;
     }
     return t;
@@ -128,8 +134,7 @@ static void sum_over_keys(const panel *p, tile t, int64_t dim, const double *wei
                           const double *key_rows) {
     rc_blas_product_f64((rc_product){p->queries, dim, t.keys, .a = {weights, p->width, true},
                                      .b = {key_rows + t.first * p->pitch, p->pitch, false},
-                                     .c = p->sum, .c_stride = p->pitch,
-                                     .accumulate = t.first != p->first_key});
+                                     .c = p->sum, .c_stride = p->pitch, .accumulate = t.follows});
 }
 
 /* key_sums gains weights . query_rows: dv, or dk. */
@@ -146,12 +151,12 @@ RC_VECTORISED static void masked_scores(const panel *p, tile t) {
     pair_products(p, t, p->dim, p->task->keys.k, p->q_transposed, p->p);
     if (p->task->c->softcap > 0)
         rc_vector_cap_f64(p->p, p->cap_derivative, p->task->c->softcap, t.keys * p->width);
-    for (int64_t key = t.first; key < t.first + t.keys; key++) {
-        double *row = p->p + (key - t.first) * p->width;
-        if (key < p->unmasked.lo || key >= p->unmasked.hi)
+    for (int64_t j = 0, width = p->width; t.piece->seen && j < t.keys; j++) {
+        double *row = p->p + j * width;
+        uint64_t seen = t.piece->seen[j];
 #pragma omp simd
-            for (int64_t i = 0; i < p->width; i++)
-                row[i] = (key < p->lo[i]) | (key >= p->hi[i]) ? -INFINITY : row[i];
+        for (int64_t i = 0; i < width; i++)
+            row[i] = seen >> i & 1 ? row[i] : -INFINITY;
     }
 }
 
@@ -187,7 +192,7 @@ RC_VECTORISED static void update_softmax(panel *p, tile t) {
             total[i] += t.p[j * width + i];
     for (int64_t i = 0; i < width; i++)
         p->total[i] = p->total[i] * decay[i] + total[i];
-    for (int64_t i = 0; i < p->queries && t.first != p->first_key; i++)
+    for (int64_t i = 0; i < p->queries && t.follows; i++)
         if (decay[i] != 1)
             for (int64_t c = 0; c < dim; c++)
                 p->sum[i * pitch + c] *= decay[i];
@@ -201,7 +206,7 @@ static void begin_forward(panel *p) {
         p->max[i] = sinks ? sinks[p->head] : -DBL_MAX;
         p->total[i] = sinks ? 1 : 0;
     }
-    if (p->first_key >= p->end_key)
+    if (p->piece_count == 0)
         memset(p->sum, 0, p->queries * p->pitch * sizeof(double));
 }
 
@@ -251,7 +256,7 @@ RC_VECTORISED static void final_weights(const panel *p, tile t) {
 
 static void show(const panel *p, tile t, void (*watch)(void *, const rc_exact_tile *)) {
     const rc_exact_tile shown = {
-        p->head,  p->queries, t.keys, p->tokens, p->task->keys.tokens + t.first,
+        p->head,  p->queries, t.keys, p->tokens, p->task->segment.keys.lo + t.first,
         p->width, p->p,       p->ds};
     watch(p->task->observer->context, &shown);
 }
@@ -293,13 +298,14 @@ static void backward_tile(panel *p, tile t) {
         ds[i] *= p->ds[i];
     sum_over_keys(p, t, p->dim, ds, keys->k);
 
-    while (atomic_load_explicit(&keys->turns[t.index], memory_order_acquire) != p->index)
+    while (atomic_load_explicit(&keys->turns[t.piece->tile], memory_order_acquire) !=
+           t.piece->ticket)
         sched_yield();
     sum_over_queries(p, t, p->v_dim, p->p, p->dout, keys->dv);
     sum_over_queries(p, t, p->dim, ds, p->q, keys->dk);
     if (p->task->observer)
         show(p, t, p->task->observer->gradients);
-    atomic_store_explicit(&keys->turns[t.index], p->index + 1, memory_order_release);
+    atomic_store_explicit(&keys->turns[t.piece->tile], t.piece->ticket + 1, memory_order_release);
 }
 
 static void end_backward(const panel *p) {
@@ -307,24 +313,40 @@ static void end_backward(const panel *p) {
         write_sum(p, i, RC_DQ, p->task->c->scale);
 }
 
+/* By tile, and by panel within that. */
 static void for_each_tile(panel *panels, int64_t count, void (*work)(panel *p, tile t)) {
-    int64_t size = RC_TILE_KEYS;
-    for (int64_t index = panels[count - 1].first_key / size; index * size < panels->end_key;
-         index++)
-        for (panel *p = panels; p < panels + count; p++) {
-            tile t = tile_at(p, index);
-            if (t.keys > 0)
-                work(p, t);
-        }
+    int64_t done[RC_MAX_BUNDLE] = {0};
+    for (;;) {
+        int64_t next = -1, lowest = INT64_MAX;
+        for (int64_t i = 0; i < count; i++)
+            if (done[i] < panels[i].piece_count && panels[i].pieces[done[i]].tile < lowest) {
+                lowest = panels[i].pieces[done[i]].tile;
+                next = i;
+            }
+        if (next < 0)
+            return;
+        work(&panels[next], tile_at(&panels[next], done[next]++));
+    }
+}
+
+static void draw_tickets(const rc_head_task_keys *keys, int64_t first, const panel *panels,
+                         int64_t count) {
+    while (atomic_load_explicit(keys->drawing, memory_order_acquire) != first)
+        sched_yield();
+    for (const panel *p = panels; p < panels + count; p++)
+        for (rc_piece *piece = p->pieces; piece < p->pieces + p->piece_count; piece++)
+            piece->ticket = keys->tickets[piece->tile]++;
+    atomic_store_explicit(keys->drawing, first + count, memory_order_release);
 }
 
 void rc_panels_run(const rc_head_task *s, int64_t first, int64_t count, double *memory) {
     assert(count >= 1 && count <= RC_MAX_BUNDLE);
     panel panels[RC_MAX_BUNDLE];
-    for (int64_t i = 0; i < count; i++) {
+    for (int64_t i = 0; i < count; i++)
         place_panel(&panels[i], s, first + i, i, memory);
+    draw_tickets(&s->keys, first, panels, count);
+    for (int64_t i = 0; i < count; i++)
         begin_forward(&panels[i]);
-    }
     for_each_tile(panels, count, forward_tile);
     for (int64_t i = 0; i < count; i++)
         end_forward(&panels[i]);

@@ -1,34 +1,32 @@
-/* Sums over a band of rows that only moves forward, which the references in linear time are made
- * of. */
+/* For each row of a mask, the sums of some terms over its runs, which the references in linear time
+ * are made of. A row's sums come from those of the row before, and what differs between them. */
 #ifndef RC_EXACT_SLIDING_H
 #define RC_EXACT_SLIDING_H
 
-#include "reference/exact/segment.h"
+#include "reference/problem/mask.h"
 
-/* `lost` holds what each addition rounded off, so that rows which leave the band leave no trace. */
+/* The columns of a row may be summed by class. */
+enum { RC_MOST_CLASSES = 32, RC_MOST_SLIDING_SUMS = RC_MOST_CLASSES * (RC_MAX_HEAD_DIM + 1) };
+
+/* What a row holds of one class. */
 typedef struct {
-    double sum[RC_MAX_HEAD_DIM], lost[RC_MAX_HEAD_DIM];
-} rc_sliding_sum;
+    int64_t count;
+    const double *totals; /* [width]; all 0 if the count is */
+} rc_class_sum;
 
-void rc_sliding_sum_clear(rc_sliding_sum *sum, int64_t count);
-
-/* Adds `factor` times the `count` values of x. */
-void rc_sliding_sum_add(rc_sliding_sum *to, double factor, const double *x, int64_t count);
-
-static inline double rc_sliding_sum_at(const rc_sliding_sum *sum, int64_t channel) {
-    return sum->sum[channel] + sum->lost[channel];
-}
-
-/* The rows that some sums hold, and how to change those sums. A row leaves with the sign -1. */
 typedef struct {
-    void (*clear)(void *context);
-    void (*add)(void *context, int64_t index, double sign);
+    const rc_runs *table;
+    int64_t rows, columns;
+    int64_t width; /* a column's terms; times the classes, at most RC_MOST_SLIDING_SUMS */
+    int classes;
+    const uint8_t *class_of; /* [columns]; NULL for one class */
+    /* Gives a column's terms, which must be finite. It may write them to `room`. */
+    const double *(*terms)(void *context, int64_t column, double *room);
+    void (*visit)(void *context, int64_t row, const rc_class_sum *sums);
     void *context;
-    rc_band band;
-} rc_slider;
+} rc_sliding;
 
-/* Sums start afresh where the band leaves all its rows behind, and if this is a segment's `first`.
- */
-void rc_slider_move(rc_slider *slider, rc_band to, bool first);
+/* Visits every row in order. */
+void rc_sliding_run(const rc_sliding *sliding);
 
 #endif

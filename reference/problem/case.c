@@ -2,24 +2,10 @@
 
 #include "reference/base/integer.h"
 #include "reference/problem/keys.h"
+#include "reference/problem/patterns.h"
+#include "reference/problem/slices.h"
 
 #include <inttypes.h>
-
-static rc_status check_wrap(const rc_case *c, rc_error *err) {
-    if (c->s2_group == 0 || c->s2_group % 2 != 0)
-        return RC_FAIL(err, RC_INVALID, "s2_wrap needs an even s2_group above 0, not %" PRId64,
-                       c->s2_group);
-    if (c->prefix_lengths)
-        return RC_FAIL(err, RC_INVALID, "s2_wrap and prefix_lengths cannot be used together");
-    for (int64_t s = 0; s < c->sequences; s++)
-        if (c->lengths[s] % c->s2_group != 0 || rc_case_kv_length(c, s) % c->s2_group != 0)
-            return RC_FAIL(err, RC_INVALID,
-                           "s2_wrap needs s2_group (%" PRId64 ") to divide each length, and "
-                           "sequence %" PRId64 " has %" PRId64 " tokens",
-                           c->s2_group, s,
-                           c->lengths[s] % c->s2_group ? c->lengths[s] : rc_case_kv_length(c, s));
-    return RC_OK;
-}
 
 static bool pads(const rc_case *c) {
     return c->uneven == RC_PAD && c->layout != RC_OWN;
@@ -69,12 +55,8 @@ rc_status rc_case_check(const rc_case *c, rc_error *err) {
                        c->row_stride, widest);
     if (c->padded_lengths && pads(c))
         RC_TRY(check_padded_lengths(c, err));
-    return c->s2_wrap ? check_wrap(c, err) : RC_OK;
-}
-
-int64_t rc_case_plain_heads(const rc_case *c) {
-    int64_t all = c->earlier_heads + c->heads + c->later_heads;
-    return c->s2_group > 0 ? rc_clamp(all / 2 - c->earlier_heads, 0, c->heads) : c->heads;
+    RC_TRY(rc_patterns_check(c, err));
+    return rc_slices_check(c, err);
 }
 
 rc_case rc_case_of_keys(const rc_case *c) {
@@ -86,14 +68,14 @@ rc_case rc_case_of_keys(const rc_case *c) {
     return keys;
 }
 
-rc_case rc_case_slice(const rc_case *c, int64_t first, int64_t count) {
-    rc_case slice = *c;
+rc_case rc_case_part(const rc_case *c, int64_t first, int64_t count) {
+    rc_case part = *c;
     int64_t group = c->heads / c->kv_heads;
-    slice.kv_heads = rc_min(count, c->kv_heads - first);
-    slice.heads = slice.kv_heads * group;
-    slice.earlier_heads = first * group;
-    slice.later_heads = c->heads - slice.earlier_heads - slice.heads;
-    return slice;
+    part.kv_heads = rc_min(count, c->kv_heads - first);
+    part.heads = part.kv_heads * group;
+    part.earlier_heads = first * group;
+    part.later_heads = c->heads - part.earlier_heads - part.heads;
+    return part;
 }
 
 int64_t rc_case_tokens(const rc_case *c) {

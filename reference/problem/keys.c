@@ -10,6 +10,9 @@ static const char *const layouts[] = {"contiguous", "zigzag", "striped", "own"};
 static const char *const scopes[RC_SCOPES] = {"sequence", "stream"};
 const char *const rc_uneven_names[RC_UNEVENS] = {"pad", "split", "chunk"};
 
+const char *const rc_slice_type_names[RC_SLICE_TYPES] = {"full", "causal", "inv_causal",
+                                                         "bi_causal"};
+
 /* Scores of inputs near 1 then stay far inside fp32's range. */
 #define MAX_SCALE 1e6
 
@@ -32,15 +35,27 @@ const rc_key rc_keys[] = {
     {KEY(window, PAIR), -1, -1, INFINITY, .help = "keys seen to the left and right; -1 is all",
      .need = 1},
     {KEY(prefix_lengths, PER_SEQUENCE), 0, 0, RC_MAX_ROWS,
-     .help = "keys at each sequence's start that --causal does not hide", .need = 9},
+     .help = "keys at each sequence's start that --causal does not hide", .need = 9,
+     .of_mask = true},
+    {KEY(causal_block, INTEGER), 1, 1, RC_MAX_ROWS,
+     .help = "--causal shows whole blocks of this many keys", .need = 12, .of_mask = true,
+     .is_period = true},
+    {KEY(sink_tokens, INTEGER), 0, 0, RC_MAX_ROWS,
+     .help = "keys at each sequence's start that stay in the window", .need = 13, .of_mask = true},
+    {KEY(slices, SLICES), 0, -1, RC_MAX_ROWS,
+     .help = "[{\"q\": [a, b], \"k\": [c, d], \"type\": \"full\"}, ...]", .shown = "JSON",
+     .need = 14, .goes_with = "lengths"},
+    {KEY(top_k, INTEGER), 0, 0, RC_MAX_TOP_K,
+     .help = "above 0, a query sees a seeded list of this many keys", .need = 15},
     {KEY(scale, NUMBER), 0.125, -MAX_SCALE, MAX_SCALE, .help = "multiplies the scores",
      .shown = "1/sqrt(HEAD_DIM)"},
     {KEY(softcap, NUMBER), 0, 1 / MAX_SCALE, MAX_SCALE,
      .help = "c > 0 makes a score s into c tanh(s / c)", .need = 2},
     {KEY(sinks, BOOLEAN), false, .help = "one more logit per head joins the softmax", .need = 6},
     {KEY(s2_group, INTEGER), 0, 0, RC_MAX_ROWS, .help = "the group size of S2-shifted attention",
-     .need = 3},
-    {KEY(s2_wrap, BOOLEAN), false, .help = "its rolled variant", .need = 4},
+     .need = 3, .of_mask = true},
+    {KEY(s2_wrap, BOOLEAN), false, .help = "its rolled variant", .need = 4, .of_mask = true,
+     .goes_with = "s2_group"},
     {KEY(ranks, INTEGER), 4, 1, RC_MAX_RANKS, .help = "the size of the ring"},
     {KEY(layout, CHOICE), RC_ZIGZAG, OF(layouts), .help = ""},
     {KEY(scope, CHOICE), RC_PER_SEQUENCE, OF(scopes),
@@ -65,8 +80,9 @@ const rc_key *rc_key_named(const char *name) {
     return key->name ? key : NULL;
 }
 
-static void preset(const rc_key *key, rc_case *c) {
+void rc_key_reset(const rc_key *key, rc_case *c) {
     void *field = rc_key_field(key, c);
+    c->slice_count = key->type == RC_KEY_SLICES ? 0 : c->slice_count;
     if (key->type == RC_KEY_NUMBER)
         *(double *)field = key->preset;
     else if (key->type == RC_KEY_BOOLEAN)
@@ -76,12 +92,14 @@ static void preset(const rc_key *key, rc_case *c) {
     else if (key->type == RC_KEY_INTEGER || key->type == RC_KEY_PAIR)
         for (int i = 0; i <= (key->type == RC_KEY_PAIR); i++)
             ((int64_t *)field)[i] = (int64_t)key->preset;
+    else if (key->type != RC_KEY_LENGTHS)
+        *(const void **)field = NULL;
 }
 
 rc_case rc_case_default(const int64_t *lengths, int64_t sequences) {
     rc_case c = {.sequences = sequences, .lengths = lengths};
     for (const rc_key *key = rc_keys; key->name; key++)
-        preset(key, &c);
+        rc_key_reset(key, &c);
     return c;
 }
 
@@ -101,6 +119,10 @@ static key_value value_of(const rc_key *key, const rc_case *c) {
         value.list = *(const int64_t *const *)field;
         value.count = value.list ? c->sequences : 0;
         break;
+    case RC_KEY_SLICES:
+        value.list = (const int64_t *)c->slices;
+        value.count = c->slice_count * (int64_t)(sizeof(rc_slice) / sizeof(int64_t));
+        break;
     case RC_KEY_BOOLEAN:
         value.own[0] = *(const bool *)field;
         break;
@@ -116,6 +138,10 @@ static key_value value_of(const rc_key *key, const rc_case *c) {
 
 static int64_t item_of(const key_value *value, int64_t index) {
     return value->list ? value->list[index] : value->own[index];
+}
+
+const char *rc_key_choice(const rc_key *key, const rc_case *c) {
+    return key->choices[value_of(key, c).own[0]];
 }
 
 bool rc_key_is_preset(const rc_key *key, const rc_case *c) {
@@ -168,12 +194,12 @@ static uint64_t mix(uint64_t hash, int64_t word) {
 
 uint64_t rc_case_hash(const rc_case *c) {
     rc_case work = *c;
-    work.seed = 0;
+    work.seed = c->top_k > 0 ? c->seed : 0;
     work.v_head_dim = rc_case_v_head_dim(c);
     uint64_t hash = 1;
     for (const rc_key *key = rc_keys; key->name; key++) {
         const key_value value = value_of(key, &work);
-        hash = mix(hash, value.count);
+        hash = mix(hash, 2 * value.count + (value.list != NULL));
         for (int64_t i = 0; i < value.count; i++)
             hash = mix(hash, item_of(&value, i));
     }

@@ -16,6 +16,7 @@ typedef enum {
     RC_KEY_PAIR,         /* int64_t[2] */
     RC_KEY_LENGTHS,      /* const int64_t *, which sets the number of sequences */
     RC_KEY_PER_SEQUENCE, /* const int64_t *, or NULL for the default */
+    RC_KEY_SLICES,       /* const rc_slice *, which sets their number */
 } rc_key_type;
 
 typedef struct {
@@ -31,12 +32,16 @@ typedef struct {
     /* Above 0, a runner must be told when the key is not at its preset. This is its place in that
      * list, which stored folders have in this order. */
     int need;
+    bool of_mask;          /* a diagnosis tries it ignored and, if it is a number, off by one */
+    bool is_period;        /* it cuts each sequence into blocks of this size */
+    const char *goes_with; /* a key that says whether this one is valid */
 } rc_key;
 
 /* Ends with an entry that has no name. */
 extern const rc_key rc_keys[];
 
 extern const char *const rc_uneven_names[RC_UNEVENS];
+extern const char *const rc_slice_type_names[RC_SLICE_TYPES];
 
 /* NULL if there is no such key. */
 const rc_key *rc_key_named(const char *name);
@@ -45,8 +50,14 @@ static inline void *rc_key_field(const rc_key *key, const rc_case *c) {
     return (char *)c + key->offset;
 }
 
+/* Puts there what rc_case_default does. */
+void rc_key_reset(const rc_key *key, rc_case *c);
+
 /* Whether its field holds what rc_case_default puts there. */
 bool rc_key_is_preset(const rc_key *key, const rc_case *c);
+
+/* For a key that is one of some choices. */
+const char *rc_key_choice(const rc_key *key, const rc_case *c);
 
 /* RC_INVALID, with a message that names the key, if a whole number is out of its range. */
 rc_status rc_key_check_integer(const rc_key *key, int64_t value, rc_error *err);

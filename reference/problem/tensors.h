@@ -56,7 +56,7 @@ static inline int64_t rc_tensor_heads(const rc_case *c, rc_tensor tensor) {
     return rc_tensor_is_per_key(tensor) ? c->kv_heads : c->heads;
 }
 
-/* A slice's head, as the whole case numbers it. */
+/* A part's head, as the whole case numbers it. */
 static inline int64_t rc_head_number(const rc_case *c, rc_tensor tensor, int64_t head) {
     return head + c->earlier_heads * rc_tensor_heads(c, tensor) / c->heads;
 }

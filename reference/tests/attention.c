@@ -39,7 +39,7 @@ static void require_twin(const rc_case *c, double tolerance) {
     rc_error err;
     test_random random = random_from(c->seed);
     rc_tensors got = random_tensors(&random, c, &pool), expected = sibling_of(c, &got, &pool);
-    require_ok(rc_exact_attention(c, &got, NULL, &err));
+    require_ok(rc_exact_attention(c, &got, &err));
     twin_attention(c, &expected);
     require_close(c, &got, &expected, tolerance);
     rc_pool_free(&pool);
@@ -86,7 +86,7 @@ static double loss_of(const rc_case *c, const rc_tensors *t) {
     rc_error err;
     rc_tensors forward_only = *t;
     forward_only.data[RC_DOUT] = forward_only.data[RC_DQ] = NULL;
-    require_ok(rc_exact_attention(c, &forward_only, NULL, &err));
+    require_ok(rc_exact_attention(c, &forward_only, &err));
     double loss = 0;
     for (int64_t i = 0; i < elements(c, t, RC_OUT); i++)
         loss += ((double *)t->data[RC_OUT])[i] * ((double *)t->data[RC_DOUT])[i];
@@ -102,7 +102,7 @@ TEST(gradients_match_finite_differences) {
         test_random random = random_from(seed);
         rc_case c = random_wide_case(&random, 30, &lists);
         rc_tensors t = random_tensors(&random, &c, &pool);
-        require_ok(rc_exact_attention(&c, &t, NULL, &err));
+        require_ok(rc_exact_attention(&c, &t, &err));
         for (int trial = 0; trial < 12 && t.rows * t.key_rows > 0; trial++) {
             rc_tensor input = RC_Q + trial % 3;
             bool sink = c.sinks && trial == 0;
@@ -136,7 +136,7 @@ TEST(chosen_rows_are_those_of_the_whole_with_no_other_dout) {
                 memset(rc_tensor_at(&c, &whole, RC_DOUT, token, 0), 0,
                        c.heads * rc_case_v_head_dim(&c) * sizeof(double));
         }
-        require_ok(rc_exact_attention(&c, &whole, NULL, &err));
+        require_ok(rc_exact_attention(&c, &whole, &err));
         for (rc_tensor t = RC_OUT; t < RC_TENSORS; t++)
             for (int64_t row = 0; row < rc_tensor_rows(&whole, t); row++)
                 for (int64_t head = 0; head < rc_tensor_heads(&c, t); head++)
@@ -145,7 +145,8 @@ TEST(chosen_rows_are_those_of_the_whole_with_no_other_dout) {
                             t >= RC_DK || chosen[row]
                                 ? NAN
                                 : ((double *)rc_tensor_at(&c, &whole, t, row, head))[i];
-        require_ok(rc_exact_attention_of(&c, &part, chosen, NULL, &err));
+        const rc_mask mask = compiled(&c, &pool).mask;
+        require_ok(rc_exact_attention_of(&c, &mask, &part, chosen, NULL, &err));
         require_close(&c, &part, &whole, 1e-13);
         rc_pool_free(&pool);
     }
@@ -162,9 +163,9 @@ TEST(results_do_not_depend_on_the_threads) {
         rc_tensors alone = random_tensors(&random, &c, &pool),
                    together = sibling_of(&c, &alone, &pool);
         omp_set_num_threads(1);
-        require_ok(rc_exact_attention(&c, &alone, NULL, &err));
+        require_ok(rc_exact_attention(&c, &alone, &err));
         omp_set_num_threads(2 + (int)seed % 6);
-        require_ok(rc_exact_attention(&c, &together, NULL, &err));
+        require_ok(rc_exact_attention(&c, &together, &err));
         assert_int_equal(omp_get_max_threads(), 2 + seed % 6);
         require_close(&c, &together, &alone, 0);
         rc_pool_free(&pool);
@@ -184,7 +185,7 @@ TEST(rows_longer_than_the_cache_of_weights_are_right) {
     double *q = t.data[RC_Q], *k = t.data[RC_K], *v = t.data[RC_V], *dout = t.data[RC_DOUT];
     memset(dout, 0, last * sizeof *dout);
     k[last - 5] = 4 / q[last]; /* so that the row's maximum comes after its cached tiles */
-    require_ok(rc_exact_attention(&c, &t, NULL, &err));
+    require_ok(rc_exact_attention(&c, &t, &err));
 
     long double total = 0, out = 0, dq = 0;
     for (int64_t j = 0; j < length; j++) {

@@ -3,6 +3,7 @@
 #include "reference/tests/check.h"
 
 static const int64_t lengths[] = {5, 7}, other_lengths[] = {5, 8};
+static const rc_slice slices[] = {{{0, 2}, {0, 2}, {0, -1}, 0}, {{2, 4}, {0, 4}, {0, -1}, 1}};
 
 /* `last` picks the second number of a pair. */
 static rc_case changed_in(const rc_key *key, bool last) {
@@ -10,6 +11,8 @@ static rc_case changed_in(const rc_key *key, bool last) {
     void *field = rc_key_field(key, &c);
     if (key->type == RC_KEY_LENGTHS || key->type == RC_KEY_PER_SEQUENCE)
         *(const int64_t **)field = other_lengths;
+    else if (key->type == RC_KEY_SLICES)
+        c.slices = slices, c.slice_count = 1 + last;
     else if (key->type == RC_KEY_NUMBER)
         *(double *)field += 1;
     else if (key->type == RC_KEY_BOOLEAN)
@@ -36,6 +39,21 @@ TEST(each_key_but_the_seed_changes_the_hash_in_its_own_way) {
         }
 }
 
+TEST(each_number_of_a_slice_changes_the_hash_and_so_does_the_seed_of_a_key_list) {
+    rc_case c = changed_in(rc_key_named("slices"), false);
+    const uint64_t before = rc_case_hash(&c);
+    for (size_t byte = 0; byte < sizeof(rc_slice); byte += sizeof(int64_t)) {
+        rc_slice changed = slices[0];
+        ((char *)&changed)[byte] ^= 1;
+        c.slices = &changed;
+        assert_int_not_equal(rc_case_hash(&c), before);
+    }
+    rc_case listed = changed_in(rc_key_named("top_k"), false);
+    const uint64_t first_seed = rc_case_hash(&listed);
+    listed.seed++;
+    assert_int_not_equal(rc_case_hash(&listed), first_seed);
+}
+
 TEST(a_change_to_one_key_leaves_the_others_at_their_presets) {
     for (const rc_key *key = rc_keys; key->name; key++) {
         const rc_case c = changed_in(key, true);
@@ -52,6 +70,7 @@ TEST(the_keys_cover_every_field_of_a_case) {
                                    [RC_KEY_BOOLEAN] = 1,
                                    [RC_KEY_CHOICE] = 4,
                                    [RC_KEY_PAIR] = 16,
+                                   [RC_KEY_SLICES] = sizeof(void *) + 8,
                                    [RC_KEY_LENGTHS] = sizeof(void *),
                                    [RC_KEY_PER_SEQUENCE] = sizeof(void *)};
     rc_case fields;
@@ -70,6 +89,8 @@ TEST(the_keys_cover_every_field_of_a_case) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(each_key_but_the_seed_changes_the_hash_in_its_own_way),
+        cmocka_unit_test(
+            each_number_of_a_slice_changes_the_hash_and_so_does_the_seed_of_a_key_list),
         cmocka_unit_test(a_change_to_one_key_leaves_the_others_at_their_presets),
         cmocka_unit_test(the_keys_cover_every_field_of_a_case),
     };

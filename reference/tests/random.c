@@ -67,6 +67,75 @@ static void widen_layout(test_random *random, rc_case *c, case_lists *lists) {
     c->layout = one_in(random, 6) ? RC_OWN : c->layout;
 }
 
+/* Ascending, from 0 to `size`. Returns how many ranges they make. */
+static int random_cuts(test_random *random, int64_t size, int64_t cuts[MOST_CUTS + 1]) {
+    int count = (int)random_between(random, 1, MOST_CUTS);
+    cuts[0] = 0;
+    for (int i = 1; i < count; i++)
+        cuts[i] =
+            cuts[i - 1] + random_between(random, 0, (size - cuts[i - 1]) * 2 / (count - i + 1));
+    cuts[count] = size;
+    return count;
+}
+
+/* Cells of a grid. Some have a second slice, in the other heads or above a diagonal. */
+static void random_slices(test_random *random, rc_case *c, rc_slice *slices) {
+    int64_t queries[MOST_CUTS + 1], keys[MOST_CUTS + 1];
+    int rows = random_cuts(random, rc_case_tokens(c), queries),
+        columns = random_cuts(random, rc_case_keys(c), keys);
+    bool by_head = c->top_k == 0 && one_in(random, 3);
+    c->slices = slices;
+    for (int cell = 0; cell < rows * columns; cell++) {
+        const int64_t *q = queries + cell / columns, *k = keys + cell % columns;
+        rc_slice own = {{q[0], q[1]},
+                        {k[0], k[1]},
+                        {0, -1},
+                        one_in(random, 2) ? RC_SLICE_FULL
+                                          : random_between(random, 0, RC_SLICE_TYPES - 1)};
+        rc_slice other = own;
+        bool has_other =
+            by_head || (own.type == RC_SLICE_CAUSAL && k[1] - k[0] > q[1] - q[0] && q[1] > q[0]);
+        if (by_head) {
+            own.heads = (rc_band){0, random_between(random, 0, c->heads)};
+            other.heads = (rc_band){own.heads.hi, c->heads};
+            other.type = random_between(random, 0, RC_SLICE_TYPES - 1);
+        } else {
+            other.k.lo = k[1] - (q[1] - q[0]) + 1;
+            other.type = RC_SLICE_INV_CAUSAL;
+        }
+        if (!one_in(random, 3))
+            slices[c->slice_count++] = own;
+        if (has_other && one_in(random, 2))
+            slices[c->slice_count++] = other;
+    }
+}
+
+void random_patterns(test_random *random, rc_case *c, int64_t longest, case_lists *lists) {
+    int64_t chosen =
+        one_in(random, 2) ? 1 << random_between(random, 0, 3) : random_between(random, 1, 15);
+    c->causal_block = chosen & 1 && !c->s2_wrap ? random_between(random, 2, longest / 3 + 2) : 1;
+    c->sink_tokens = chosen & 2 && !c->s2_wrap ? random_between(random, 1, longest / 6 + 1) : 0;
+    c->window[0] = c->sink_tokens > 0 ? random_between(random, 0, longest / 3) : c->window[0];
+    c->top_k = chosen & 4 ? random_between(random, 1, longest / 3 + 1) : 0;
+    c->s2_group = c->top_k > 0 ? 0 : c->s2_group;
+    c->s2_wrap &= c->top_k == 0;
+    c->slices = NULL;
+    c->slice_count = 0;
+    if (chosen & 8) {
+        c->causal &= one_in(random, 3);
+        random_slices(random, c, lists->slices);
+    }
+    rc_error err;
+    require_ok(rc_case_check(c, &err));
+}
+
+rc_problem compiled(const rc_case *c, rc_pool *pool) {
+    rc_problem problem;
+    rc_error err;
+    require_ok(rc_problem_compile(c, pool, &problem, &err));
+    return problem;
+}
+
 rc_case random_wide_case(test_random *random, int64_t longest, case_lists *lists) {
     static const double caps[] = {0.3, 1, 5, 50};
     rc_case c = random_case(random, longest, lists->lengths);
@@ -78,6 +147,8 @@ rc_case random_wide_case(test_random *random, int64_t longest, case_lists *lists
     c.softcap = one_in(random, 3) ? caps[random_between(random, 0, RC_COUNT(caps) - 1)] : 0;
     c.sinks = one_in(random, 3);
     c.row_stride = one_in(random, 8) ? c.heads * RC_MAX_HEAD_DIM + random_between(random, 0, 9) : 0;
+    if (one_in(random, 2))
+        random_patterns(random, &c, longest, lists);
     rc_error err;
     require_ok(rc_case_check(&c, &err));
     return c;

@@ -66,7 +66,7 @@ static void check_row(const interception *r, int64_t rank, int64_t row, rc_tenso
 
 static void check_results(const interception *r) {
     rc_error err;
-    require_ok(rc_exact_attention(&r->plan.c, &r->whole, NULL, &err));
+    require_ok(rc_exact_attention(&r->plan.c, &r->whole, &err));
     for (int64_t rank = 0; rank < r->plan.c.ranks; rank++)
         for (rc_tensor t = RC_OUT; t < RC_TENSORS; t++)
             for (int64_t row = 0; row < rc_tensor_rows(&r->shards[rank], t); row++)

@@ -1,6 +1,7 @@
 #include "reference/tests/twin.h"
 
 #include "reference/tests/check.h"
+#include "reference/tests/random.h"
 #include "reference/tests/sees.h"
 
 #include <math.h>
@@ -55,8 +56,8 @@ static void cap(mpfr_ptr score, mpfr_ptr cap_derivative, double softcap) {
 }
 
 /* One query of one head. MPFR's exponents are wide enough for exp of any score. */
-static void attend(const rc_case *c, const rc_tensors *t, int64_t i, int64_t head, mpfr_ptr *sums,
-                   mpfr_ptr p, mpfr_ptr dp, mpfr_ptr cap_derivative) {
+static void attend(const rc_case *c, const rc_mask *lists, const rc_tensors *t, int64_t i,
+                   int64_t head, mpfr_ptr *sums, mpfr_ptr p, mpfr_ptr dp, mpfr_ptr cap_derivative) {
     int64_t dim = c->head_dim, v_dim = rc_case_v_head_dim(c);
     int64_t query = i * c->heads + head, kv_head = head / (c->heads / c->kv_heads);
     const double *q = (double *)t->data[RC_Q] + query * dim,
@@ -71,7 +72,7 @@ static void attend(const rc_case *c, const rc_tensors *t, int64_t i, int64_t hea
     mpfr_set(total, sink, MPFR_RNDN);
     mpfr_set_zero(delta, 1);
     for (int64_t j = 0, key = kv_head; j < t->key_rows; j++, key += c->kv_heads)
-        if (sees(c, head, i, j)) {
+        if (sees_listed(c, lists, head, i, j)) {
             dot(p + j, q, k + key * dim, dim);
             mpfr_mul_d(p + j, p + j, c->scale, MPFR_RNDN);
             cap(p + j, cap_derivative + j, c->softcap);
@@ -86,7 +87,7 @@ static void attend(const rc_case *c, const rc_tensors *t, int64_t i, int64_t hea
     mpfr_mul(sink, sink, delta, MPFR_RNDN);
     mpfr_sub(sums[RC_DSINKS] + head, sums[RC_DSINKS] + head, sink, MPFR_RNDN);
     for (int64_t j = 0, key = kv_head; j < t->key_rows; j++, key += c->kv_heads)
-        if (sees(c, head, i, j)) {
+        if (sees_listed(c, lists, head, i, j)) {
             mpfr_div(p + j, p + j, total, MPFR_RNDN);
             mpfr_sub(ds, dp + j, delta, MPFR_RNDN);
             mpfr_mul(ds, ds, p + j, MPFR_RNDN);
@@ -101,6 +102,8 @@ static void attend(const rc_case *c, const rc_tensors *t, int64_t i, int64_t hea
 
 void twin_attention(const rc_case *c, const rc_tensors *t) {
     int64_t counts[RC_ALL_TENSORS] = {[RC_DSINKS] = c->heads}, keys = t->key_rows;
+    rc_pool pool = {0};
+    const rc_mask lists = compiled(c, &pool).mask;
     mpfr_ptr sums[RC_ALL_TENSORS], per_key = zeros(3 * keys);
     for (rc_tensor tensor = RC_OUT; tensor < RC_TENSORS; tensor++)
         counts[tensor] = (int64_t)(rc_tensor_bytes(c, t, tensor) / sizeof(double));
@@ -108,7 +111,7 @@ void twin_attention(const rc_case *c, const rc_tensors *t) {
         sums[tensor] = zeros(counts[tensor]);
     for (int64_t head = 0; head < c->heads; head++)
         for (int64_t i = 0; i < t->rows; i++)
-            attend(c, t, i, head, sums, per_key, per_key + keys, per_key + 2 * keys);
+            attend(c, &lists, t, i, head, sums, per_key, per_key + keys, per_key + 2 * keys);
     for (rc_tensor tensor = RC_OUT; tensor < RC_ALL_TENSORS; tensor++) {
         double *to = tensor == RC_DSINKS ? t->dsinks : t->data[tensor];
         for (int64_t i = 0; to && i < counts[tensor]; i++)
@@ -117,4 +120,5 @@ void twin_attention(const rc_case *c, const rc_tensors *t) {
     }
     release(per_key, 3 * keys);
     mpfr_free_cache();
+    rc_pool_free(&pool);
 }

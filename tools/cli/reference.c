@@ -11,7 +11,7 @@ static rc_status reference(cli_options *options, cli_outcome *outcome, rc_error 
     rc_user_tensors user;
     /* Nothing goes to stdout, which --out may name. */
     RC_TRY(cli_read_tensors(options, stderr, &user, err));
-    RC_TRY(rc_exact_attention(&user.c, &user.packed, NULL, err));
+    RC_TRY(rc_exact_attention(&user.c, &user.packed, err));
     RC_TRY(rc_user_tensors_write(options->out, &user, err));
     const char *gradients =
         user.c.sinks ? "out, lse, dq, dk, dv and dsinks" : "out, lse, dq, dk and dv";

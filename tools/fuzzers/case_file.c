@@ -3,12 +3,12 @@
 
 static void confirm(const char *path, rc_pool *pool) {
     rc_error err;
-    rc_layout layout;
+    rc_problem problem;
     rc_tensors inputs;
     const rc_case c = fuzzer_case();
-    rc_layout_make(&c, pool, &layout, &err);
-    rc_inputs_make(&c, RC_NORMAL, &layout, pool, &inputs, &err);
-    const rc_run run = {&c, 0, RC_NORMAL, &layout, &inputs, pool};
+    rc_problem_compile(&c, pool, &problem, &err);
+    rc_inputs_make(&problem, RC_NORMAL, pool, &inputs, &err);
+    const rc_run run = {&problem, RC_NORMAL, 0, &inputs, pool};
     fuzzer_accepts(rc_case_file_confirm(".", "case", &run, false, &err), &err, path);
 }
 

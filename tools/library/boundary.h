@@ -2,6 +2,7 @@
 #ifndef RC_LIBRARY_BOUNDARY_H
 #define RC_LIBRARY_BOUNDARY_H
 
+#include "reference/problem/mask.h"
 #include "reference/problem/tensors.h"
 #include "tools/library/ringcheck.h"
 
@@ -9,6 +10,7 @@ struct ringcheck_case {
     rc_pool pool;
     rc_case c;
     rc_layout layout;
+    rc_mask lists; /* only under top_k */
 };
 
 /* Hands a status, and its message if it is a failure, to the caller. */

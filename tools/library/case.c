@@ -11,6 +11,8 @@ static rc_status read_case(const char *json, ringcheck_case *c, rc_error *err) {
     json_decref(keys);
     RC_TRY(status);
     RC_TRY(rc_case_check(&c->c, err));
+    if (c->c.top_k > 0)
+        RC_TRY(rc_mask_make(&c->c, &c->pool, &c->lists, err));
     return rc_layout_make(&c->c, &c->pool, &c->layout, err);
 }
 
@@ -79,4 +81,27 @@ ringcheck_status ringcheck_case_cu_seqlens(const ringcheck_case *c, int rank, in
                                            ringcheck_error *error) {
     rc_error err;
     return rc_api_return(write_offsets(c, rank, of_queries, of_keys, count, &err), &err, error);
+}
+
+static rc_status write_lists(const ringcheck_case *c, int rank, int32_t *indices, int64_t count,
+                             rc_error *err) {
+    RC_API_NEEDS(c);
+    RC_TRY(rc_api_check_rank(&c->c, rank, err));
+    const rc_shard *queries = &c->layout.shards[rank];
+    if (c->c.top_k == 0)
+        return RC_FAIL(err, RC_INVALID, "the case has no top_k, and so no key_indices");
+    if (count != queries->rows * c->c.top_k)
+        return RC_FAIL(err, RC_INVALID,
+                       "count is %" PRId64 ", and key_indices has %" PRId64 " rows of %" PRId64,
+                       count, queries->rows, c->c.top_k);
+    if (count > 0)
+        RC_API_NEEDS(indices);
+    rc_mask_list_all_keys(&c->c, &c->lists, queries->token, queries->rows, indices);
+    return RC_OK;
+}
+
+ringcheck_status ringcheck_case_key_indices(const ringcheck_case *c, int rank, int32_t *indices,
+                                            int64_t count, ringcheck_error *error) {
+    rc_error err;
+    return rc_api_return(write_lists(c, rank, indices, count, &err), &err, error);
 }

@@ -39,8 +39,8 @@ typedef struct {
 static rc_verdict ask_caller(const rc_subject *self, const rc_run *run, rc_answer *answer,
                              rc_error *why) {
     const callback *caller = self->context;
-    int ranks = (int)run->c->ranks;
-    rc_tensors *shards = rc_inputs_of_run(run, run->layout, true);
+    int ranks = (int)run->problem->c.ranks;
+    rc_tensors *shards = rc_inputs_of_run(run, &run->problem->layout, true);
     ringcheck_tensors *shown = rc_pool_alloc(run->pool, ranks, sizeof *shown);
     if (!shards || !shown)
         return rc_verdict_of(RC_OUT_OF_MEMORY(why));

@@ -10,7 +10,7 @@ static rc_status reference(const ringcheck_case *c, const ringcheck_tensors *who
         return RC_FAIL(err, RC_INVALID, "the reference takes fp64 tensors, not %s",
                        rc_dtype_names[t.dtype]);
     RC_TRY(rc_exact_check_inputs(&c->c, &t, err));
-    return rc_exact_attention(&c->c, &t, NULL, err);
+    return rc_exact_attention(&c->c, &t, err);
 }
 
 ringcheck_status ringcheck_reference(const ringcheck_case *c, const ringcheck_tensors *whole,

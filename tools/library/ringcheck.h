@@ -54,6 +54,11 @@ ringcheck_status ringcheck_case_shard(const ringcheck_case *c, int rank, ringche
 ringcheck_status ringcheck_case_cu_seqlens(const ringcheck_case *c, int rank, int64_t *of_queries,
                                            int64_t *of_keys, int64_t count, ringcheck_error *error);
 
+/* For a case with top_k: each of a rank's rows' keys, as tokens in a seeded order and then -1s.
+ * `indices` has room for `count` numbers, which is the rank's rows times top_k. */
+ringcheck_status ringcheck_case_key_indices(const ringcheck_case *c, int rank, int32_t *indices,
+                                            int64_t count, ringcheck_error *error);
+
 /* Tensors */
 
 typedef enum { RINGCHECK_BF16 = 1, RINGCHECK_FP16, RINGCHECK_FP32, RINGCHECK_FP64 } ringcheck_dtype;

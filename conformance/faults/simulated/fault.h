@@ -2,7 +2,7 @@
 #ifndef RC_SIMULATED_FAULT_H
 #define RC_SIMULATED_FAULT_H
 
-#include "reference/exact/segment.h"
+#include "reference/problem/case.h"
 
 typedef enum {
     RC_AT_NOTHING,

@@ -8,7 +8,7 @@
 typedef struct {
     const rc_case *c;
     const rc_layout *layout;
-    const rc_mask_index *mask_index;
+    const rc_mask *mask;
     rc_style style;
     rc_kernel_fault fault;
     int64_t dim, v_dim;

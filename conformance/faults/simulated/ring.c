@@ -74,12 +74,13 @@ static rc_status run_passes(const rc_kernel *kernel, rc_error *err) {
 
 /* The call before had the same shape, and normal inputs of another seed. */
 static rc_status run_last_call(rc_kernel *kernel, rc_pool *pool, rc_error *err) {
-    rc_case c = *kernel->c;
+    rc_problem last = {*kernel->c, *kernel->layout, *kernel->mask};
+    const rc_case c = last.c;
     rc_kernel right = *kernel;
     rc_tensors whole;
-    c.seed ^= 1;
+    last.c.seed ^= 1;
     right.fault = (rc_kernel_fault){0};
-    RC_TRY(rc_inputs_make(&c, RC_NORMAL, kernel->layout, pool, &whole, err));
+    RC_TRY(rc_inputs_make(&last, RC_NORMAL, pool, &whole, err));
     const rc_tensors *shards = rc_inputs_shard(&c, kernel->layout, &whole, pool);
     kernel->last_call = right.ranks = shards ? widened(&c, shards, pool) : NULL;
     if (!right.ranks)
@@ -98,10 +99,9 @@ static rc_status run_last_call(rc_kernel *kernel, rc_pool *pool, rc_error *err) 
 static rc_status simulate(const rc_simulation *simulation, const rc_plan *plan,
                           const rc_tensors *shards, rc_pool *pool, rc_error *err) {
     const rc_case *c = &plan->c;
-    rc_mask_index mask_index;
     rc_kernel kernel = {c,
                         &plan->layout,
-                        &mask_index,
+                        &plan->mask,
                         simulation->style,
                         simulation->fault,
                         c->head_dim,
@@ -109,7 +109,6 @@ static rc_status simulate(const rc_simulation *simulation, const rc_plan *plan,
                         .ranks = widened(c, shards, pool)};
     if (!kernel.ranks)
         return RC_OUT_OF_MEMORY(err);
-    RC_TRY(rc_mask_index_make(c, pool, &mask_index, err));
     if (kernel.fault.change == RC_OF_LAST_CALL || kernel.fault.quantity == RC_AT_SUMS_NOT_CLEARED)
         RC_TRY(run_last_call(&kernel, pool, err));
     RC_TRY(run_passes(&kernel, err));

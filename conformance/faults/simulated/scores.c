@@ -13,8 +13,7 @@ rc_band rc_kernel_mask(const rc_kernel *kernel, const rc_site *site, rc_key_run 
     const int64_t *key = kernel->layout->key_shards[site->key_rank].token + keys.first;
     for (int64_t j = 0; j < keys.count; j++)
         kernel->seen[j] =
-            (float)(key[j] != RC_PADDING &&
-                    rc_mask_index_sees(kernel->mask_index, site->head, token, key[j]));
+            (float)(key[j] != RC_PADDING && rc_mask_sees(kernel->mask, site->head, token, key[j]));
     rc_kernel_touch_keys(kernel, RC_AT_MASK, *site, keys, kernel->seen);
     rc_band band = {0, keys.count};
     if (kernel->style.finite_mask)

@@ -2,6 +2,7 @@
 
 #include "conformance/formats/case_json.h"
 #include "conformance/formats/stored_results.h"
+#include "conformance/formats/user/masks.h"
 #include "conformance/formats/user/sequences.h"
 
 #include <inttypes.h>
@@ -102,6 +103,7 @@ static rc_status read_under(rc_order order, const json_t *keys, const rc_user_fi
                        of_q->samples, of_k->samples);
     RC_TRY(rc_order_check_key(keys, "heads", rc_order_sizes(order, q).heads, err));
     RC_TRY(rc_order_check_key(keys, "kv_heads", rc_order_sizes(order, k).heads, err));
+    RC_TRY(rc_user_masks_check_shapes(files, rc_order_sizes(order, q).heads, of_q, of_k, err));
     return rc_sequences_find(files, notes, of_q, of_k, err);
 }
 

@@ -96,22 +96,27 @@ rc_status rc_borders_read_mask(const rc_role *mask, rc_pool *pool, rc_sequences 
                        "%s must have the shape [batch, length], here [%" PRId64 ", %" PRId64 "]",
                        t->name, s->samples, s->length);
     double *values;
-    bool *is_token;
+    bool *is_token, *is_hidden;
     RC_TRY(rc_safetensors_load(&mask->file->data, t, pool, &values, err));
     RC_TRY(rc_borders_new_flags(s, pool, &is_token, err));
-    int64_t last = -1; /* the place of the latest token */
+    RC_TRY(rc_borders_new_flags(s, pool, &is_hidden, err));
+    int64_t last = -1; /* the place of the latest 1 */
     for (int64_t i = 0; i < t->elements; i++) {
         if (values[i] == 0)
             continue;
         bool after_hole = last >= i - i % s->length && last != i - 1;
-        if (values[i] != 1 || after_hole)
-            return RC_FAIL(err, RC_INVALID,
-                           "%s[%" PRId64 ", %" PRId64 "] is %g; a sample must be one run of 1s, "
-                           "with 0s only before and after it%s%s",
-                           t->name, i / s->length, i % s->length, values[i],
-                           values[i] == 2 ? "; if it numbers documents, give --names segment_ids="
-                                          : "",
-                           values[i] == 2 ? t->name : "");
+        if (values[i] != 1 || (after_hole && !mask->of_keys))
+            return RC_FAIL(
+                err, RC_INVALID, "%s[%" PRId64 ", %" PRId64 "] is %g; a sample must be %s%s%s",
+                t->name, i / s->length, i % s->length, values[i],
+                mask->of_keys ? "1s for tokens, and 0s for padding and hidden keys"
+                              : "one run of 1s, with 0s only before and after it",
+                values[i] == 2 ? "; if it numbers documents, give --names segment_ids=" : "",
+                values[i] == 2 ? t->name : "");
+        while (after_hole && s->batched && ++last < i) {
+            is_token[last] = is_hidden[last] = true;
+            s->is_hidden = is_hidden;
+        }
         is_token[last = i] = true;
     }
     /* An additive mask without padding looks just so. */

@@ -10,6 +10,7 @@ typedef struct {
     int64_t samples, length;
     bool batched;               /* the tensors have a batch axis */
     const bool *is_token;       /* [places]; NULL while nothing speaks of padding */
+    const bool *is_hidden;      /* [places]: tokens that no query sees; NULL if there are none */
     const char *padding_origin; /* the key or tensor that gave `is_token` */
     int64_t count;
     const int64_t *lengths;       /* cut the tokens into sequences; NULL while unknown */
@@ -38,7 +39,8 @@ rc_status rc_borders_new_flags(const rc_sequences *s, rc_pool *pool, bool **is_t
 /* Sets the lengths from a tensor of offsets or of lengths. */
 rc_status rc_borders_read_list(const rc_role *list, rc_pool *pool, rc_sequences *s, rc_error *err);
 
-/* Sets `is_token` from a mask [batch, length]. */
+/* Sets `is_token` from a mask [batch, length]. The 0s between the 1s of a mask of keys are tokens
+ * too, and set `is_hidden`, unless the rows were packed by that mask, and so are not `batched`. */
 rc_status rc_borders_read_mask(const rc_role *mask, rc_pool *pool, rc_sequences *s, rc_error *err);
 
 /* Sets `is_token` from the offsets at which the sequences of `s` are stored. */

@@ -37,6 +37,8 @@ static const struct {
     {"kv_position", RC_ROLE_POSITIONS, true},
     {"token", RC_ROLE_TOKENS, false},
     {"kv_token", RC_ROLE_TOKENS, true},
+    {"attn_mask", RC_ROLE_DENSE_MASK, true},
+    {"key_indices", RC_ROLE_KEY_LISTS, true},
 };
 
 _Static_assert(RC_SINKS + RC_COUNT(further_roles) == RC_ROLES, "RC_ROLES counts the roles");
@@ -174,6 +176,8 @@ static void fill_role(const role_assignment *x, int index) {
         return;
     role->file = file;
     role->stored = rc_safetensors_find(&file->data, name);
+    if (role->category == RC_ROLE_MASK && role->of_keys && role->stored.axes > 2)
+        role->category = RC_ROLE_DENSE_MASK;
     if (file != home)
         rc_notes_add(x->notes, "%s was read from %s", name, file->path);
 }

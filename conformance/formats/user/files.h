@@ -43,6 +43,8 @@ typedef enum {
     RC_ROLE_SEGMENTS,
     RC_ROLE_POSITIONS,
     RC_ROLE_TOKENS,
+    RC_ROLE_DENSE_MASK,
+    RC_ROLE_KEY_LISTS,
 } rc_role_type;
 
 typedef struct {
@@ -54,7 +56,7 @@ typedef struct {
 } rc_role;
 
 /* The first roles are those of rc_tensor. */
-enum { RC_SINKS = RC_ALL_TENSORS, RC_ROLES = RC_SINKS + 24 };
+enum { RC_SINKS = RC_ALL_TENSORS, RC_ROLES = RC_SINKS + 26 };
 
 typedef struct {
     rc_user_file each[2];

@@ -180,11 +180,6 @@ static rc_status check_queries_are_plain(const rc_sequences *queries, const rc_s
 
 static rc_status read_mask(const side *x, rc_error *err) {
     const rc_role *mask = next(x, RC_ROLE_MASK, NULL);
-    if (mask && mask->stored.axes > 2)
-        return RC_FAIL(err, RC_INVALID,
-                       "%s is a dense mask, which is not supported; if flags and lengths say all "
-                       "that it does, give --ignore %s",
-                       mask->stored.name, mask->stored.name);
     if (!mask || !x->s->batched)
         return RC_OK;
     return offer_ignore(mask, rc_borders_read_mask(mask, x->notes->pool, x->s, err), err);

@@ -2,6 +2,7 @@
 
 #include "conformance/formats/case_json.h"
 #include "conformance/formats/stored_results.h"
+#include "conformance/formats/user/masks.h"
 #include "conformance/formats/user/rows.h"
 #include "conformance/formats/user/unread.h"
 #include "reference/exact/attention.h"
@@ -56,6 +57,7 @@ static rc_status read_case(const rc_user_request *request, const rc_user_files *
     json_object_update_missing_new(keys,
                                    json_pack("{ss sb}", "dtype", rc_dtype_names[rc_stored_dtype(q)],
                                              "sinks", files->roles[RC_SINKS].file != NULL));
+    RC_TRY(rc_user_masks_set_keys(files, keys, err));
     RC_TRY(rc_case_from_json(keys, user->notes.pool, &user->c, err));
     bool order_unsaid = user->order == RC_BSHD && !request->axes;
     if (rc_case_check(&user->c, err) != RC_OK)
@@ -135,6 +137,7 @@ static rc_status read_files(const rc_user_request *request, const rc_user_files 
     RC_TRY(rc_unread_check(request, files, user, err));
     RC_TRY(check_gradients(files, err));
     RC_TRY(rc_user_file_blame(files->in, make_room(&files->roles[RC_Q].stored, user, err), err));
+    RC_TRY(rc_user_masks_read(files, &user->queries, &user->keys, &user->notes, &user->c, err));
     return read_values(files, user, err);
 }
 

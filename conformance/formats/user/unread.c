@@ -47,11 +47,11 @@ static const struct {
     const char *what, *role;
 } concerns[] = {
     [BORDERS] = {"could be lengths, offsets, positions, ids or a mask; if it is cu_seqlens, "
-                 "seqlens, position_ids, segment_ids or attention_mask,",
+                 "seqlens, position_ids, segment_ids, attention_mask or key_indices,",
                  "ROLE"},
-    [SCORES] = {"could be a dense mask, a bias, slopes or rotary tables, which are not supported; "
-                "if the step did not use it, or flags say all that it does,",
-                NULL},
+    [SCORES] = {"could be a dense mask, a bias, slopes or rotary tables, of which only a mask is "
+                "supported; if it is a mask,",
+                "attn_mask"},
     [SETTING] = {"could be a setting of the step; once flags say all that it does,", NULL},
     [CACHE] = {"could be earlier keys or values; once k and v hold all that the step saw,", NULL},
     [LSE] = {"could be lse or a bias; if it is lse,", "lse"},

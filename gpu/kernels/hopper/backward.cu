@@ -14,11 +14,11 @@ namespace {
 using KeyTeam = Team<2>;
 constexpr int KEYS = KeyTeam::ROWS, MEMBERS = KeyTeam::MEMBERS;
 
-template <int HEAD_DIM, bool HAS_CAP, bool MAKES_DQ>
+template <int HEAD_DIM, bool HAS_CAP, bool IS_LISTED, bool MAKES_DQ>
 struct Shape {
-    static constexpr bool CAPPED = HAS_CAP, DQ = MAKES_DQ;
-    static constexpr int DIM = HEAD_DIM,
-                         QUERIES = DIM == 64 ? 128 : 80; /* all that fit registers */
+    static constexpr bool CAPPED = HAS_CAP, LISTED = IS_LISTED, DQ = MAKES_DQ;
+    /* All the queries that fit registers, and that divide a cell. */
+    static constexpr int DIM = HEAD_DIM, QUERIES = DIM == 64 ? 128 : LISTED ? 64 : 80;
     using Keys = Panels<KEYS, DIM>;
     using Queries = Panels<QUERIES, DIM>;
     using Ds = Panels<QUERIES, KEYS>;
@@ -35,8 +35,8 @@ struct Shape {
 
 template <bool DQ>
 struct Shapes {
-    template <int DIM, bool CAPPED>
-    using Of = Shape<DIM, CAPPED, DQ>;
+    template <int DIM, bool CAPPED, bool LISTED>
+    using Of = Shape<DIM, CAPPED, LISTED, DQ>;
 };
 
 struct Arguments {
@@ -83,17 +83,19 @@ struct SharedStorage {
     }
 };
 
-template <typename S, typename Step>
-RC_DEVICE void each_step(const Task &task, Step step) {
+template <typename S, typename Work>
+RC_DEVICE void each_step(const Problem &p, const Task &task, Work work) {
 #pragma unroll 1
-    for (int query = task.tile.any.lo; query < task.tile.any.hi; query += S::QUERIES)
-        step(query);
+    for (Steps<S::LISTED, S::QUERIES> step(p.keys, task.tile); step.first < task.tile.any.hi;
+         step.advance(p.keys, task.tile.any.hi))
+        work(step);
 }
 
 /* The first queries go before the keys, as their place is free sooner. */
 template <typename S>
 RC_DEVICE void load_tiles(const Arguments &a, const Task &task, SharedStorage<S> &shared) {
-    each_step<S>(task, [&](int query) {
+    each_step<S>(a.problem, task, [&](const auto &step) {
+        const int query = step.first;
         shared.q.load(a.q, query, task.head);
         shared.dout.load(a.dout, query, task.head);
         if (query == task.tile.any.lo) {
@@ -107,7 +109,8 @@ RC_DEVICE void load_tiles(const Arguments &a, const Task &task, SharedStorage<S>
 template <typename S>
 RC_DEVICE void load_shifts(const Problem &p, const Task &task, SharedStorage<S> &shared) {
     constexpr int EACH = (S::QUERIES + WARP - 1) / WARP;
-    each_step<S>(task, [&](int query) {
+    each_step<S>(p, task, [&](const auto &step) {
+        const int query = step.first;
         const int64_t first = task.head * p.queries.rows + query;
         float lse[EACH], delta[EACH];
 #pragma unroll
@@ -132,7 +135,8 @@ RC_DEVICE void add_dq(const Arguments &a, SharedStorage<S> &shared, int group) {
     const Corner corner = S::dq_corner(group);
     auto queue = shared.dq(group);
     shared.tasks.follow([&](const Task &task) {
-        each_step<S>(task, [&](int query) {
+        each_step<S>(a.problem, task, [&](const auto &step) {
+            const int query = step.first;
             queue.take().add_to(a.dq_sum, {query + corner.row, task.head, corner.col});
             wait_boxes_read();
             queue.release();
@@ -204,13 +208,15 @@ RC_DEVICE void differentiate(const Problem &p, const Task &task, SharedStorage<S
     /* The first group's dQ is a step late. That lets it run half a step ahead of the second, so
      * that one's products cover the other's arithmetic. */
     const bool leads = member.group() == 0;
-    each_step<S>(task, [&](int query) {
+    each_step<S>(p, task, [&](const auto &step) {
+        const int query = step.first;
         auto hide = [&](Sums<16, S::QUERIES> &sums) {
-            if (!covers(plain, query, S::QUERIES))
-                mask(sums, {p.keys, task.tile.first + member.corner().row}, query, 0);
+            if (step.masked(plain))
+                RowMask<S::LISTED, KEYS, 16>(p.keys, task.tile, member.corner().row)
+                    .apply(sums, p.keys, step, 0);
         };
         Sums<16, S::QUERIES> s, dp;
-        Pair shift[S::QUERIES / 8];
+        [[maybe_unused]] Pair shift[S::QUERIES / 8];
         const auto shifts = shared.shifts.take();
         if constexpr (!S::CAPPED)
             shifts.read(shifts.LSE, shift); /* now, as the products will crowd shared memory */

@@ -8,11 +8,11 @@
 namespace RC_PLATFORM {
 namespace {
 
-template <int HEAD_DIM, bool HAS_CAP>
-struct Shape : QueryTeam<HEAD_DIM> {
-    static constexpr bool CAPPED = HAS_CAP;
-    static constexpr int DIM = HEAD_DIM, KEYS = DIM == 64 ? 64 : 96;
-    using Queries = Panels<QueryTeam<DIM>::ROWS, DIM>;
+template <int HEAD_DIM, bool HAS_CAP, bool IS_LISTED>
+struct Shape : QueryTeam<HEAD_DIM, IS_LISTED> {
+    static constexpr bool CAPPED = HAS_CAP, LISTED = IS_LISTED;
+    static constexpr int DIM = HEAD_DIM, KEYS = DIM == 64 || LISTED ? 64 : 96;
+    using Queries = Panels<QueryTeam<DIM, LISTED>::ROWS, DIM>;
     using Keys = Panels<KEYS, DIM>;
 };
 
@@ -36,9 +36,10 @@ RC_DEVICE void load(const Arguments &a, const Task &task, SharedStorage<S> &shar
     shared.q.load(a.q, task.tile.first, task.head);
     shared.dout.load(a.dout, task.tile.first, task.head);
 #pragma unroll 1
-    for (int key = task.tile.any.lo; key < task.tile.any.hi; key += S::KEYS) {
-        shared.k.load(a.k, key, task.kv_head);
-        shared.v.load(a.v, key, task.kv_head);
+    for (Steps<S::LISTED, S::KEYS> step(a.problem.queries, task.tile);
+         step.first < task.tile.any.hi; step.advance(a.problem.queries, task.tile.any.hi)) {
+        shared.k.load(a.k, step.first, task.kv_head);
+        shared.v.load(a.v, step.first, task.kv_head);
     }
 }
 
@@ -54,13 +55,14 @@ template <rc_dtype T, typename S>
 RC_DEVICE void differentiate(const Problem &p, const Task &task, SharedStorage<S> &shared,
                              Member member) {
     const int own_queries = member.group() * GROUP_ROWS;
-    const RowSpans<16> spans(p.queries, task.tile.first + member.corner().row);
+    const RowMask<S::LISTED, S::ROWS, 16> row_mask(p.queries, task.tile, member.corner().row);
     const Pair lse = times(of_own_rows(p.lse, p, task, member), LOG2_E);
     const Pair delta = of_own_rows(p.delta, p, task, member);
     const auto q = shared.q.take(), dout = shared.dout.take();
     Sums<16, S::DIM> dq = {};
 #pragma unroll 1
-    for (int key = task.tile.any.lo; key < task.tile.any.hi; key += S::KEYS) {
+    for (Steps<S::LISTED, S::KEYS> step(p.queries, task.tile); step.first < task.tile.any.hi;
+         step.advance(p.queries, task.tile.any.hi)) {
         Sums<16, S::KEYS> s, dp;
         const auto k = shared.k.take(), v = shared.v.take();
         start_product<T, false>(s.pair, q.along_rows(own_queries), k.along_rows());
@@ -71,8 +73,8 @@ RC_DEVICE void differentiate(const Problem &p, const Task &task, SharedStorage<S
             cap(s, p);
         differentiate_row<S::CAPPED>(s.pair[0], dp.pair[0], p.scale_log2, lse.x, delta.x);
         differentiate_row<S::CAPPED>(s.pair[1], dp.pair[1], p.scale_log2, lse.y, delta.y);
-        if (!covers(task.tile.all, key, S::KEYS))
-            mask(dp, spans, key, 0);
+        if (step.masked(task.tile.all))
+            row_mask.apply(dp, p.queries, step, 0);
         auto ds = rounded<T>(dp);
         start_product<T, true>(dq.pair, ds.strips[0], k.down_columns());
         wait_products<0>(dq.pair);

@@ -8,11 +8,11 @@
 namespace RC_PLATFORM {
 namespace {
 
-template <int HEAD_DIM, bool HAS_CAP>
-struct Shape : QueryTeam<HEAD_DIM> {
-    static constexpr bool CAPPED = HAS_CAP;
-    static constexpr int DIM = HEAD_DIM, KEYS = DIM == 64 ? 96 : 128;
-    using Queries = Panels<QueryTeam<DIM>::ROWS, DIM>;
+template <int HEAD_DIM, bool HAS_CAP, bool IS_LISTED>
+struct Shape : QueryTeam<HEAD_DIM, IS_LISTED> {
+    static constexpr bool CAPPED = HAS_CAP, LISTED = IS_LISTED;
+    static constexpr int DIM = HEAD_DIM, KEYS = DIM == 64 && !LISTED ? 96 : 128;
+    using Queries = Panels<QueryTeam<DIM, LISTED>::ROWS, DIM>;
     using Keys = Panels<KEYS, DIM>;
 };
 
@@ -46,13 +46,13 @@ RC_DEVICE void prefetch_earlier(const Problem &p, const Task &task) {
 /* A task with no keys has one step too, all masked. */
 template <typename S>
 RC_DEVICE void load(const Arguments &a, const Task &task, SharedStorage<S> &shared) {
-    int key = task.tile.any.lo;
+    Steps<S::LISTED, S::KEYS> step(a.problem.queries, task.tile);
     shared.q.load(a.q, task.tile.first, task.head);
 #pragma unroll 1
     do {
-        shared.k.load(a.k, key, task.kv_head);
-        shared.v.load(a.v, key, task.kv_head);
-    } while ((key += S::KEYS) < task.tile.any.hi);
+        shared.k.load(a.k, step.first, task.kv_head);
+        shared.v.load(a.v, step.first, task.kv_head);
+    } while (step.advance(a.problem.queries, task.tile.any.hi));
     if (!(task.tile.flags & RC_TILE_FIRST))
         prefetch_earlier<S>(a.problem, task);
 }
@@ -60,7 +60,7 @@ RC_DEVICE void load(const Arguments &a, const Task &task, SharedStorage<S> &shar
 template <rc_dtype T, typename S>
 RC_DEVICE void attend(const Problem &p, const Task &task, SharedStorage<S> &shared, Member member,
                       const Turns &turns) {
-    const RowSpans<16> spans(p.queries, task.tile.first + member.corner().row);
+    const RowMask<S::LISTED, S::ROWS, 16> row_mask(p.queries, task.tile, member.corner().row);
     auto q = hold_next<S::DIM>(shared.q, member);
     if (p.scale_log2 <= 0)
 #pragma unroll
@@ -71,24 +71,24 @@ RC_DEVICE void attend(const Problem &p, const Task &task, SharedStorage<S> &shar
     Sums<16, S::KEYS> scores;
     Rounded<16, S::KEYS> weights;
     Sums<16, S::DIM> out = {};
-    auto weigh = [&](int key) {
-        if (!covers(task.tile.all, key, S::KEYS))
-            mask(scores, spans, key, -INFINITY);
+    Steps<S::LISTED, S::KEYS> step(p.queries, task.tile);
+    auto weigh = [&] {
+        if (step.masked(task.tile.all))
+            row_mask.apply(scores, p.queries, step, -INFINITY);
 #pragma unroll
         for (int r = 0; r < 2; r++)
             rescale(out.pair[r], advance(softmax[r], scores.pair[r], p.signless_log2));
         weights = rounded<T>(scores);
     };
 
-    int key = task.tile.any.lo;
     start_product<T, false>(scores.pair, q, shared.k.take().along_rows());
     wait_products<0>(scores.pair);
     shared.k.release();
     if constexpr (S::CAPPED)
         cap(scores, p);
-    weigh(key);
+    weigh();
 #pragma unroll 1
-    while ((key += S::KEYS) < task.tile.any.hi) {
+    while (step.advance(p.queries, task.tile.any.hi)) {
         const auto v = shared.v.take(), k = shared.k.take();
         turns.wait();
         start_product<T, true>(out.pair, weights.strips[0], v.down_columns());
@@ -99,9 +99,9 @@ RC_DEVICE void attend(const Problem &p, const Task &task, SharedStorage<S> &shar
         shared.k.release();
         if constexpr (S::CAPPED)
             cap(scores, p);
-        if (!covers(task.tile.all, key, S::KEYS) ||
+        if (step.masked(task.tile.all) ||
             !advance_under_old_top<T>(softmax, scores, p.signless_log2, weights))
-            weigh(key);
+            weigh();
     }
 
     const Merger<Exactly<S::DIM>> merger(p, task, task.rows<S::ROWS>(p.queries), member.corner());

@@ -41,9 +41,9 @@ struct Team {
 };
 
 /* For a tile of queries. At head size 64 the softmax takes as long as the products, so a third
- * group has to hide it. */
-template <int DIM>
-using QueryTeam = Team<DIM == 64 ? 3 : 2>;
+ * group has to hide it. Listed blocks keep to 128 rows, as block-sparse masks do. */
+template <int DIM, bool LISTED>
+using QueryTeam = Team<DIM == 64 && !LISTED ? 3 : 2>;
 
 /* The groups start their products in rotation, so that one's softmax runs under another's. */
 class Turns {

@@ -94,13 +94,14 @@ RC_KERNEL void backward(const Problem p) {
 
     typename ByKey::Part dk = {};
     typename ByValue::Part dv = {};
-    for (int query = queries.lo, turn = 0; query < queries.hi;
-         query += QUERIES, turn ^= S::STAGES - 1) {
+    Steps<S::LISTED, QUERIES> step(p.keys, task.tile), ahead = step;
+    for (int turn = 0; step.first < queries.hi; step = ahead, turn ^= S::STAGES - 1) {
+        const int query = step.first;
         const Stage<S> now(ds.end() + turn * Stage<S>::BYTES);
         const Stage<S> next(ds.end() + (turn ^ (S::STAGES - 1)) * Stage<S>::BYTES);
         auto fetch_next = [&] {
-            if (query + QUERIES < queries.hi)
-                fetch_queries(next, p, task.head, {query + QUERIES, queries.hi});
+            if (ahead.advance(p.keys, queries.hi))
+                fetch_queries(next, p, task.head, {ahead.first, queries.hi});
         };
         wait_copies();
         sync_block(); /* this stage has landed; all warps are done with the other, P and dS */
@@ -114,7 +115,10 @@ RC_KERNEL void backward(const Problem p) {
             differentiate<true>(s, dp, now, in_s, p);
         else
             differentiate<false>(s, dp, now, in_s, p);
-        if (!covers(unmasked, query, QUERIES)) {
+        if constexpr (S::LISTED) {
+            if (step.masked(unmasked))
+                mask_transposed<KEYS>(s, dp, p.keys, step, in_s);
+        } else if (step.masked(unmasked)) {
             mask(s, {p.queries, query + in_s.row}, task.tile.first + in_s.col, 0);
             mask(dp, {p.queries, query + in_s.row}, task.tile.first + in_s.col, 0);
         }
@@ -177,6 +181,10 @@ Candidate choose(KernelKey kernel_key, const Chip &chip) {
                                shaped<General<256>, 64, 64>(t),
                                shaped<General<256>, 64, 64, 1>(t),
                                shaped<General<256>, 32, 32, 1>(t),
+                               shaped<Listed<64>, 64, 128>(t),
+                               shaped<Listed<128>, 64, 128>(t),
+                               shaped<Listed<128>, 32, 64>(t),
+                               shaped<Listed<256>, 32, 32, 1>(t),
                            });
 }
 

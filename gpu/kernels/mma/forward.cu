@@ -54,10 +54,10 @@ RC_KERNEL void forward(const Problem p) {
 
     Softmax softmax[WARP_ROWS / 8];
     Sums<WARP_ROWS, V_DIM> out = {};
-    for (int key = keys.lo; key < keys.hi; key += KEYS) {
+    for (Steps<H::LISTED, KEYS> step(p.queries, task.tile); step.first < keys.hi;) {
         /* A general kernel has no registers to carry its feeds in, and makes them anew. */
         if constexpr (H::GENERAL)
-            v_feed = {p.kv_heads, p.v_head_dim, task.kv_head, {key, keys.hi}};
+            v_feed = {p.kv_heads, p.v_head_dim, task.kv_head, {step.first, keys.hi}};
         v_feed.fetch(v, p.v);
         commit_copies();
         Sums<WARP_ROWS, KEYS> scores = {};
@@ -65,8 +65,9 @@ RC_KERNEL void forward(const Problem p) {
         if (H::GENERAL && p.capped)
             cap(scores, p);
         const rc_tile tile = load_global(p.queries.tiles + task.tile_index); /* saves registers */
-        if (!covers(tile.all, key, KEYS))
-            mask(scores, {p.queries, tile.first + corner.row}, key, -INFINITY);
+        if (step.masked(tile.all))
+            RowMask<H::LISTED, QUERIES, WARP_ROWS>(p.queries, tile, corner.row)
+                .apply(scores, p.queries, step, -INFINITY);
 #pragma unroll
         for (int r = 0; r < scores.DOWN; r++)
             rescale(out.pair[r], advance(softmax[r], scores.pair[r], p.signless_log2));
@@ -74,11 +75,12 @@ RC_KERNEL void forward(const Problem p) {
         wait_copies();
         sync_block(); /* V has landed, and all warps are done with K */
 
+        const bool more = step.advance(p.queries, keys.hi);
         k_feed.advance();
         v_feed.advance();
         if constexpr (H::GENERAL)
-            k_feed = {p.kv_heads, p.head_dim, task.kv_head, {key + KEYS, keys.hi}};
-        if (key + KEYS < keys.hi)
+            k_feed = {p.kv_heads, p.head_dim, task.kv_head, {step.first, keys.hi}};
+        if (more)
             k_feed.fetch(k, p.k);
         commit_copies();
         accumulate<T, KEYS>(out, weights, right<DOWN_COLUMNS>(v, corner));
@@ -111,6 +113,9 @@ Candidate choose(KernelKey kernel_key, const Chip &chip) {
                                shaped<General<128>, 64, 128>(t),
                                shaped<General<192, 128>, 128, 64>(t),
                                shaped<General<256>, 64, 64>(t),
+                               shaped<Listed<64>, 128, 64>(t),
+                               shaped<Listed<128>, 64, 128>(t),
+                               shaped<Listed<256>, 64, 64>(t),
                            });
 }
 

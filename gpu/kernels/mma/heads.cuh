@@ -7,15 +7,15 @@
 
 namespace RC_PLATFORM {
 
-template <typename KeyWidth, typename ValueWidth, bool IS_GENERAL>
+template <typename KeyWidth, typename ValueWidth, bool IS_GENERAL, bool IS_LISTED = false>
 struct Heads {
     using K = KeyWidth;   /* of q and k */
     using V = ValueWidth; /* of v and out */
-    static constexpr bool GENERAL = IS_GENERAL;
+    static constexpr bool GENERAL = IS_GENERAL, LISTED = IS_LISTED;
 
     static bool takes(KernelKey kernel_key) {
         return K::takes(kernel_key.head_dim) && V::takes(kernel_key.v_head_dim) &&
-               (GENERAL || !kernel_key.capped);
+               (GENERAL || !kernel_key.capped) && LISTED == kernel_key.listed;
     }
 };
 
@@ -27,12 +27,16 @@ using Plain = Heads<Exactly<DIM>, Exactly<DIM>, false>;
 template <int DIM, int V_DIM = DIM>
 using General = Heads<UpTo<DIM>, UpTo<V_DIM>, true>;
 
+/* The same, for listed blocks. */
+template <int DIM>
+using Listed = Heads<UpTo<DIM>, UpTo<DIM>, true, true>;
+
 struct Candidate : Variant<Problem> {
     bool (*takes)(KernelKey kernel_key);
     int tile_rows;
 };
 
-/* The last one must take every kernel key, on every GPU. */
+/* For either kind of block, some one must take every size on every GPU. */
 inline Candidate first_that_fits(KernelKey kernel_key, const Chip &chip,
                                  std::initializer_list<Candidate> candidates) {
     for (const Candidate &candidate : candidates)
