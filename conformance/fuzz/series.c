@@ -227,6 +227,8 @@ static json_t *draw_slices(draft *d) {
 static void draw_patterns(draft *d, int64_t tokens) {
     int64_t ranks = integer_or(d, "ranks", 1);
     if (features(d, 6))
+        offer_integer(d, "chunk_size", edgy_size(d, ranks, tokens / 2));
+    if (features(d, 6))
         offer_integer(d, "causal_block", 1 + edgy_size(d, ranks, tokens / 3));
     if (features(d, 3))
         offer_integer(d, "sink_tokens", edgy_size(d, ranks, tokens / 4));

@@ -57,7 +57,7 @@ typedef struct {
     double scale, softcap;
     int64_t s2_group;
     bool s2_wrap, sinks;
-    int64_t causal_block, sink_tokens, top_k;
+    int64_t chunk_size, causal_block, sink_tokens, top_k;
     const rc_slice *slices; /* NULL is none, and an empty list hides every pair */
     int64_t slice_count;
     int64_t ranks, ulysses;

@@ -92,6 +92,11 @@ static rc_runs within_given(const rc_query *q, const rc_runs *allowed) {
     return left;
 }
 
+static rc_runs within_chunk(const rc_query *q, const rc_runs *allowed) {
+    int64_t start = q->first_key + block_start(q->position, q->c->chunk_size);
+    return rc_runs_clip(allowed, start, start + q->c->chunk_size);
+}
+
 /* SplitMix64's output function, which is a bijection. */
 static uint64_t scramble(uint64_t x) {
     x = (x ^ x >> 30) * 0xBF58476D1CE4E5B9U;
@@ -142,6 +147,7 @@ static const struct {
     rc_runs (*narrow)(const rc_query *q, const rc_runs *allowed);
 } patterns[] = {
     {USED_IF(given_count), within_given},
+    {USED_IF(chunk_size), within_chunk},
     {USED_IF(top_k), among_top_k},
 };
 
@@ -237,7 +243,8 @@ void rc_patterns_describe(const rc_case *c, rc_mask *mask) {
 }
 
 int64_t rc_patterns_look_back(const rc_case *c) {
-    const int64_t limits[] = {side_of_window(c, 0) + 1 + c->sink_tokens, c->s2_group, c->top_k};
+    const int64_t limits[] = {side_of_window(c, 0) + 1 + c->sink_tokens, c->s2_group, c->chunk_size,
+                              c->top_k};
     int64_t keys = 1;
     for (int64_t s = 0; s < c->sequences; s++)
         keys = rc_max(keys, rc_case_kv_length(c, s));

@@ -112,10 +112,11 @@ static void random_slices(test_random *random, rc_case *c, rc_slice *slices) {
 
 void random_patterns(test_random *random, rc_case *c, int64_t longest, case_lists *lists) {
     int64_t chosen =
-        one_in(random, 2) ? 1 << random_between(random, 0, 3) : random_between(random, 1, 15);
+        one_in(random, 2) ? 1 << random_between(random, 0, 4) : random_between(random, 1, 31);
     c->causal_block = chosen & 1 && !c->s2_wrap ? random_between(random, 2, longest / 3 + 2) : 1;
     c->sink_tokens = chosen & 2 && !c->s2_wrap ? random_between(random, 1, longest / 6 + 1) : 0;
     c->window[0] = c->sink_tokens > 0 ? random_between(random, 0, longest / 3) : c->window[0];
+    c->chunk_size = chosen & 16 ? random_between(random, 1, longest / 2 + 1) : 0;
     c->top_k = chosen & 4 ? random_between(random, 1, longest / 3 + 1) : 0;
     c->s2_group = c->top_k > 0 ? 0 : c->s2_group;
     c->s2_wrap &= c->top_k == 0;

@@ -36,6 +36,8 @@ static inline bool sees(const rc_case *c, int64_t head, int64_t query, int64_t k
     i += length - c->lengths[sequence];
     bool allowed = j >= 0 && j < length && (group == 0 || i >= 0);
     allowed = allowed && (!c->slices || slices_holding(c, head, query, key) > 0);
+    allowed =
+        allowed && (!c->chunk_size || block_of(i, c->chunk_size) == block_of(j, c->chunk_size));
     int64_t shift = head >= c->heads / 2 ? group / 2 : 0;
     if (allowed && c->s2_wrap) {
         i = (i - shift + length) % length;
