@@ -381,12 +381,13 @@ static void write_key_noise(const model *m, rc_truth *truth, int64_t token, int6
 /* A sum of P delta over the queries, in which the errors of lse may all have one sign. Each rank
  * may round its share. */
 static double dsinks_noise(const model *m, const rc_truth *truth, int64_t head) {
-    double noise2 = 0, terms = 0, most_error2 = 0, result2 = rc_square(m->exact->dsinks[head]);
+    double noise2 = 0, terms = 0, most_error2 = 0,
+           result2 = rc_square(rc_tensor_doubles(m->exact, RC_DSINKS)[head]);
     for (int64_t token = 0; token < m->exact->rows; token++) {
         const query_row *row = query_at(m, token, head);
         if (!rc_truth_is_exact(truth, RC_OUT, token) || row->dout2 == 0)
             continue;
-        double p2 = exp(2 * (m->exact->sinks[head] -
+        double p2 = exp(2 * (rc_tensor_doubles(m->exact, RC_SINKS)[head] -
                              *(double *)rc_tensor_at(m->c, m->exact, RC_LSE, token, head)));
         double term2 = p2 * rc_square(dot_from(m, RC_OUT, RC_DOUT, token, head, 0));
         term2 *= query_copies(m, row);
@@ -411,12 +412,13 @@ static rc_status check_judgeable(const model *m, rc_error *err) {
                            "scale %g makes scores too large for fp32 to tell their weights apart; "
                            "lower it, or use dtype fp64",
                            c->scale);
-    for (rc_tensor t = RC_DQ; c->dtype == RC_FP16 && !m->rules->forward_only && t < RC_TENSORS; t++)
+    for (rc_tensor t = RC_DQ;
+         c->dtype == RC_FP16 && !m->rules->forward_only && t < RC_ROW_RESULTS_END; t++)
         for (int64_t token = 0; token < rc_tensor_rows(m->exact, t); token++)
             for (int64_t head = 0; head < rc_tensor_heads(c, t); head++)
                 if (length2(m, t, token, head) > rc_square(most_in_fp16))
                     return RC_FAIL(err, RC_INVALID, "%s could overflow fp16; lower scale",
-                                   rc_tensor_names[t]);
+                                   rc_tensor_table[t].name);
     return RC_OK;
 }
 

@@ -15,7 +15,7 @@ typedef struct {
     const rc_truth *truth;
     rc_probe probe;
     rc_scatter scatter;
-    double density[RC_TENSORS];
+    double density[RC_ROW_RESULTS_END];
 } model;
 
 /* What one row sums over. */
@@ -127,7 +127,7 @@ void rc_noise_probe(const rc_problem *problem, const rc_rules *rules, rc_scatter
                     rc_truth *truth) {
     const rc_case *c = &problem->c;
     model m = {c, rules, truth, rc_probe_make(c, &problem->mask), .scatter = scatter};
-    for (rc_tensor t = RC_OUT; t < RC_TENSORS && truth->noise[t]; t++) {
+    for (rc_tensor t = RC_OUT; t < RC_ROW_RESULTS_END && truth->noise[t]; t++) {
         int64_t heads = rc_tensor_heads(c, t), rows = rc_tensor_rows(&truth->exact, t) * heads;
         bool pair_undetectable = false;
         m.density[t] = rc_probe_density(&m.probe, t);

@@ -5,22 +5,22 @@
 #include "conformance/inputs/sampling.h"
 #include "reference/exact/uniform.h"
 
+static rc_tensor end_of_judged(rc_kind kind, const rc_rules *rules) {
+    return rules->forward_only ? RC_DQ : rc_kind_is_dense(kind) ? RC_TENSORS : RC_ROW_RESULTS_END;
+}
+
 rc_status rc_truth_make(const rc_problem *problem, rc_kind kind, const rc_rules *rules,
                         const rc_tensors *whole, rc_pool *pool, rc_truth *truth, rc_error *err) {
     const rc_case *c = &problem->c;
     *truth = (rc_truth){.kind = kind, .rules = *rules, .exact = *whole};
     if (rc_kind_is_dense(kind) && kind != RC_GIVEN && rc_sampling_applies(c, &problem->mask))
         truth->sampled = rc_sampling_choose(problem, pool);
-    for (rc_tensor t = RC_OUT; t < RC_TENSORS; t++) {
-        truth->exact.data[t] =
-            (truth->sampled ? rc_pool_zeros : rc_pool_alloc)(pool, 1, rc_tensor_bytes(c, whole, t));
-        if (t < RC_DQ || !rules->forward_only)
+    rc_tensors_alloc_some(c, &truth->exact, RC_OUT, RC_TENSORS,
+                          truth->sampled ? rc_pool_zeros : rc_pool_alloc, pool);
+    for (rc_tensor t = RC_OUT; t < end_of_judged(kind, rules); t++)
+        if (rc_tensor_is_used(c, t))
             truth->noise[t] = rc_pool_alloc(pool, rc_tensor_rows(whole, t) * rc_tensor_heads(c, t),
                                             sizeof(double));
-    }
-    truth->exact.dsinks = c->sinks ? rc_pool_alloc(pool, c->heads, sizeof(double)) : NULL;
-    if (c->sinks && !rules->forward_only && rc_kind_is_dense(kind))
-        truth->noise[RC_DSINKS] = rc_pool_alloc(pool, c->heads, sizeof(double));
     if (pool->exhausted)
         return RC_OUT_OF_MEMORY(err);
     if (rc_kind_is_dense(kind))

@@ -19,7 +19,7 @@ typedef struct {
     /* Per result, [tokens, heads]: the size of a row's error if every rounding behind it were as
      * large as it can be, and all were independent. That is its length, or in a probe the error of
      * one channel. NULL for a result that the rules leave out. */
-    double *noise[RC_ALL_TENSORS];
+    double *noise[RC_TENSORS];
 
     /* [tokens], or NULL for all: the queries whose out and lse were computed. The others' are 0,
      * with a noise so large that only what is not finite fails. */
@@ -27,13 +27,13 @@ typedef struct {
 
     /* The share of each bound that is held back, since the other rows show that it is not needed.
      */
-    double held_back[RC_ALL_TENSORS];
+    double held_back[RC_TENSORS];
 
     double drift;  /* in units of noise: an error that all rows may share */
     double copies; /* of given inputs: how many rows round like any one; else 0 */
 
-    bool pair_undetectable[RC_TENSORS]; /* this is its probe, yet one wrong pair could pass in some
-                                           row */
+    bool pair_undetectable[RC_ROW_RESULTS_END]; /* this is its probe, yet one wrong pair could pass
+                                           in some row */
     bool bound_vacuous; /* scaling in the input type may change many rows beyond recognition */
 } rc_truth;
 

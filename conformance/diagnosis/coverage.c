@@ -4,7 +4,7 @@
 #include <stdio.h>
 
 rc_status rc_coverage_add(rc_coverage *coverage, const rc_evidence *e,
-                          const rc_figures figures[RC_ALL_TENSORS], rc_error *err) {
+                          const rc_figures figures[RC_TENSORS], rc_error *err) {
     const rc_truth *truth = e->truth;
     coverage->rules = truth->rules;
     coverage->given = truth->kind == RC_GIVEN;
@@ -12,7 +12,7 @@ rc_status rc_coverage_add(rc_coverage *coverage, const rc_evidence *e,
     coverage->lacks_lse |= figures[RC_LSE].rows < figures[RC_OUT].rows;
     coverage->unfinite_padding_rows =
         rc_max(coverage->unfinite_padding_rows, figures[RC_OUT].unfinite_padding_rows);
-    for (rc_tensor t = RC_OUT; t < RC_TENSORS; t++)
+    for (rc_tensor t = RC_OUT; t < RC_ROW_RESULTS_END; t++)
         coverage->pair_undetectable[t] |= truth->pair_undetectable[t];
     return rc_gross_faults_try(&coverage->gross, e, figures, err);
 }
@@ -25,29 +25,28 @@ static void say_relative_bounds(rc_message_text *message, const rc_result *resul
         "where verify would find it",
         result->figures[RC_DQ].judged ? "" : "no gradient was judged; of the forward, ");
     const char *before = "; on these inputs a typical row may be off by ";
-    for (rc_tensor t = RC_OUT; t < RC_TENSORS; t++)
+    for (rc_tensor t = RC_OUT; t < RC_ROW_RESULTS_END; t++)
         if (t != RC_LSE && result->figures[t].has_signal) {
             double percent = 100 * result->figures[t].relative_bound;
             rc_say(message, "%s%.*g%% in %s", before, percent < 99 ? 2 : 4, percent,
-                   rc_tensor_names[t]);
+                   rc_tensor_table[t].name);
             before = ", ";
         }
 }
 
-static void say_tensors(rc_message_text *message, const char *what,
-                        const bool chosen[RC_ALL_TENSORS]) {
+static void say_tensors(rc_message_text *message, const char *what, const bool chosen[RC_TENSORS]) {
     rc_message_text list = {0};
-    for (rc_tensor t = RC_OUT; t < RC_ALL_TENSORS; t++)
+    for (rc_tensor t = RC_OUT; t < RC_TENSORS; t++)
         if (chosen[t])
-            rc_say_item(&list, ", ", "%s", rc_tensor_names[t]);
+            rc_say_item(&list, ", ", "%s", rc_tensor_table[t].name);
     if (*list.text)
         rc_say_item(message, "; ", "%s %s", what, list.text);
 }
 
 static void say_limits(rc_message_text *message, const rc_coverage *coverage,
                        const rc_result *result) {
-    bool zero[RC_ALL_TENSORS] = {0}, pair_undetectable[RC_ALL_TENSORS] = {0};
-    for (rc_tensor t = RC_OUT; t < RC_ALL_TENSORS; t++) {
+    bool zero[RC_TENSORS] = {0}, pair_undetectable[RC_TENSORS] = {0};
+    for (rc_tensor t = RC_OUT; t < RC_TENSORS; t++) {
         zero[t] = result->figures[t].judged && coverage->gross.zeros[t] == RC_CHANGES_NOTHING;
         pair_undetectable[t] = coverage->pair_undetectable[t] && !zero[t];
     }

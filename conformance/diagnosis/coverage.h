@@ -9,7 +9,7 @@ typedef struct {
     rc_gross_faults gross;
     rc_rules rules;
     bool given; /* the inputs are the user's own */
-    bool pair_undetectable[RC_ALL_TENSORS];
+    bool pair_undetectable[RC_TENSORS];
     bool bound_vacuous; /* rounding may hide any error in many rows of peaked or given inputs */
     bool lacks_lse;     /* in some run, on some rank */
     int64_t unfinite_padding_rows; /* of out, in any one run */
@@ -17,7 +17,7 @@ typedef struct {
 
 /* For a run that passed. */
 rc_status rc_coverage_add(rc_coverage *coverage, const rc_evidence *e,
-                          const rc_figures figures[RC_ALL_TENSORS], rc_error *err);
+                          const rc_figures figures[RC_TENSORS], rc_error *err);
 
 /* Gives a result with its merged figures the verdict pass or inconclusive, and its message. */
 void rc_coverage_conclude(const rc_coverage *coverage, rc_result *result);

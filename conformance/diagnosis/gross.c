@@ -69,12 +69,13 @@ static void try_zeros(rc_gross_faults *faults, const rc_evidence *e, rc_tensor t
 
 static void try_zero_dsinks(rc_gross_faults *faults, const rc_evidence *e) {
     for (int64_t head = 0; head < e->c->heads; head++)
-        record(&faults->zeros[RC_DSINKS], fabs(e->truth->exact.dsinks[head]) /
-                                              (RC_ROW_LIMIT * e->truth->noise[RC_DSINKS][head]));
+        record(&faults->zeros[RC_DSINKS],
+               fabs(rc_tensor_doubles(&e->truth->exact, RC_DSINKS)[head]) /
+                   (RC_ROW_LIMIT * e->truth->noise[RC_DSINKS][head]));
 }
 
 static void try_scale(rc_gross_faults *faults, const rc_evidence *e,
-                      const rc_figures figures[RC_ALL_TENSORS], rc_pool *pool) {
+                      const rc_figures figures[RC_TENSORS], rc_pool *pool) {
     const rc_owner *owners = rc_terms_owners(e, RC_Q, pool);
     rc_hypothesis_block *blocks = rc_pool_alloc(pool, e->c->ranks, sizeof *blocks);
     rc_hypothesis h = rc_hypothesis_right(e);
@@ -211,9 +212,9 @@ static bool all_would_fail(const uint8_t *outcomes, int64_t count) {
 }
 
 rc_status rc_gross_faults_try(rc_gross_faults *faults, const rc_evidence *e,
-                              const rc_figures figures[RC_ALL_TENSORS], rc_error *err) {
+                              const rc_figures figures[RC_TENSORS], rc_error *err) {
     rc_kind kind = e->truth->kind;
-    for (rc_tensor t = RC_OUT; t < RC_TENSORS; t++)
+    for (rc_tensor t = RC_OUT; t < RC_ROW_RESULTS_END; t++)
         if (figures[t].judged && faults->zeros[t] != RC_WOULD_FAIL)
             try_zeros(faults, e, t);
     if (figures[RC_DSINKS].judged)
@@ -239,9 +240,9 @@ rc_status rc_gross_faults_try(rc_gross_faults *faults, const rc_evidence *e,
 
 bool rc_gross_faults_say(const rc_gross_faults *faults, rc_message_text *message) {
     rc_message_text list = {0};
-    for (rc_tensor t = RC_OUT; t < RC_ALL_TENSORS; t++)
+    for (rc_tensor t = RC_OUT; t < RC_TENSORS; t++)
         if (faults->zeros[t] == RC_WOULD_PASS)
-            rc_say_item(&list, ", ", "zeros in most of %s", rc_tensor_names[t]);
+            rc_say_item(&list, ", ", "zeros in most of %s", rc_tensor_table[t].name);
     for (int backward = 0; backward < 2; backward++)
         if (memchr(faults->lost_keys[backward], RC_WOULD_PASS, RC_MAX_RANKS))
             rc_say_item(&list, ", ", "a rank's keys lost in %s", backward ? "dq" : "out");

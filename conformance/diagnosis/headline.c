@@ -77,7 +77,7 @@ void rc_headline_say(rc_message_text *message, const rc_sample *s, const rc_figu
     const rc_aggregate *m = &f->aggregate;
     bool by_rows = !rc_fails_by_means(f),
          off = !(m->rms <= m->rms_bound && fabs(m->bias) <= m->bias_bound);
-    rc_say(message, "%s ", rc_tensor_names[s->tensor]);
+    rc_say(message, "%s ", rc_tensor_table[s->tensor].name);
     if (by_rows)
         rc_say(message,
                "is wrong in %" PRId64 " of %" PRId64
@@ -119,7 +119,7 @@ static void say_dsinks(rc_message_text *message, const rc_evidence *e, const rc_
 
 bool rc_headline_plain(rc_message_text *message, const rc_evidence *e, rc_tensor tensor,
                        const rc_figures *f) {
-    const char *name = rc_tensor_names[tensor];
+    const char *name = rc_tensor_table[tensor].name;
     if (tensor == RC_DSINKS) {
         say_dsinks(message, e, f);
         return true;

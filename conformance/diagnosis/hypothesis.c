@@ -141,7 +141,9 @@ static double zero_keys_in(const setting *o, const rc_hypothesis_block *blocks) 
 /* Returns lse. */
 static double merge(const setting *o, int64_t head, const rc_hypothesis_block *blocks,
                     double *out) {
-    double lse = o->h->sinks > 0 ? o->e->truth->exact.sinks[head] + log(o->h->sinks) : -INFINITY;
+    double lse = o->h->sinks > 0
+                     ? rc_tensor_doubles(&o->e->truth->exact, RC_SINKS)[head] + log(o->h->sinks)
+                     : -INFINITY;
     double zero_keys = zero_keys_in(o, blocks);
     lse = zero_keys > 0 ? log_add(lse, log(zero_keys)) : lse;
     for (const rc_hypothesis_block *b = blocks; b < blocks + o->e->layout->ranks; b++) {
@@ -254,7 +256,7 @@ void rc_hypothesis_row(const rc_hypothesis *h, const rc_evidence *e, rc_tensor t
                        const rc_place *place, rc_hypothesis_block *blocks, double *row) {
     setting o = {h, e, e->c->head_dim, rc_case_v_head_dim(e->c), {{0}}};
     int64_t channels = rc_tensor_channels(e->c, tensor);
-    for (rc_tensor input = RC_Q; input < RC_OUT; input++)
+    for (rc_tensor input = RC_Q; input < RC_ROW_INPUTS_END; input++)
         for (int64_t channel = 0; channel < rc_tensor_channels(e->c, input); channel++)
             o.padding[input][channel] = rc_inputs_padding(e->c, e->truth->kind, input);
     const rc_row where = {place->rank, place->row};

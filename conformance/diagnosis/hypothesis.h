@@ -65,7 +65,7 @@ struct rc_hypothesis {
     rc_zero_keys zero_keys;
     rc_stale_step stale; /* for out, lse and dq, if all ranks have as many keys */
     rc_head_map head_map;
-    rc_rounding operands[RC_OUT];
+    rc_rounding operands[RC_ROW_INPUTS_END];
     double q_factor;     /* that q carries when it is rounded */
     rc_dtype score_type; /* which scores are rounded to */
     bool rounds_product; /* before the scale too */

@@ -205,7 +205,7 @@ static rc_shard *moved_on(const rc_case *side, const rc_shard *shards, const int
     for (int64_t rank = 0; moved && result && rank < side->ranks; rank++) {
         const rc_shard *own = &shards[rank];
         int64_t *tokens = rc_pool_alloc(pool, own->rows, sizeof *tokens);
-        result[rank] = (rc_shard){own->rank, own->rows, tokens};
+        result[rank] = (rc_shard){own->rank, own->rows, .token = tokens};
         for (int64_t row = 0; tokens && row < own->rows; row++)
             tokens[row] = own->token[row] == RC_PADDING ? RC_PADDING : moved[own->token[row]];
     }
@@ -234,7 +234,7 @@ static bool count_positions_from(const rc_hypothesis_test *test, int64_t offset,
     if (added == 0 || added > 8 * rc_case_tokens(c) || !rc_other_mask(test, &other, pool, h))
         return false;
     *layout = (rc_layout){c->ranks, moved_on(c, h->believed->shards, offsets, pool),
-                          moved_on(&keys, h->believed->key_shards, offsets, pool)};
+                          .key_shards = moved_on(&keys, h->believed->key_shards, offsets, pool)};
     h->believed = layout;
     return !pool->exhausted;
 }

@@ -59,7 +59,8 @@ void rc_misplaced_say(const rc_sample *s, rc_message_text *message) {
         return;
     rc_say(message, "each wrong row examined is a true row from another place: ");
     if (from.tensor != s->tensor)
-        rc_say(message, "%s holds %s", rc_tensor_names[s->tensor], rc_tensor_names[from.tensor]);
+        rc_say(message, "%s holds %s", rc_tensor_table[s->tensor].name,
+               rc_tensor_table[from.tensor].name);
     else if (from.token != place->token)
         rc_say(message, "token %" PRId64 " holds that of token %" PRId64, place->token, from.token);
     else

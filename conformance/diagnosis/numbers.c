@@ -205,7 +205,7 @@ static const char *meaning_of(const rc_sample *s, double factor) {
 
 static void enter_factor(rc_hypothesis_test *test) {
     const rc_sample *s = test->sample;
-    const char *name = rc_tensor_names[s->tensor];
+    const char *name = rc_tensor_table[s->tensor].name;
     rc_hypothesis h = right(test);
     h.sees = NULL;
     rc_hypothesis zero = h;
@@ -257,13 +257,13 @@ static void enter_wrong_ranks(rc_hypothesis_test *test) {
         if (rc_max(away, -away) <= MOST_RANKS_AWAY)
             rc_hypothesis_try(test, could_move ? &h : NULL,
                               "%s is on the wrong rank%s: rank r holds that of rank r%+" PRId64,
-                              rc_tensor_names[test->sample->tensor],
+                              rc_tensor_table[test->sample->tensor].name,
                               away == 1 ? ", one rank late" : "", away);
     }
     h.ranks_away = 0;
     h.halves_swapped = true;
     rc_hypothesis_try(test, &h, "the two halves of each rank's %s are swapped",
-                      rc_tensor_names[test->sample->tensor]);
+                      rc_tensor_table[test->sample->tensor].name);
 }
 
 static bool has_equal_shards(const rc_layout *layout) {

@@ -225,8 +225,8 @@ static void say_rows(const rc_places *p, rc_tensor tensor, rc_message_text *mess
 }
 
 /* A fault that is too faint for out may still show in the gradients. */
-static void say_passes(const rc_places *p, rc_tensor tensor,
-                       const rc_figures figures[RC_ALL_TENSORS], rc_message_text *message) {
+static void say_passes(const rc_places *p, rc_tensor tensor, const rc_figures figures[RC_TENSORS],
+                       rc_message_text *message) {
     if (tensor == RC_LSE)
         rc_say(message,
                "out passes, so lse is returned wrongly, or all of a row's scores are off alike");
@@ -273,7 +273,7 @@ static void say_kinds(const rc_places *p, rc_tensor tensor, unsigned passed, uns
         if (passed & RC_ON(kind) && (!rc_kind_is_probe(kind) || kind == rc_probe_for(tensor)))
             rc_say_item(&kinds, ", ", "%s", rc_kind_names[kind]);
     if (passed & RC_ON(rc_probe_for(tensor)))
-        rc_say(message, "%s passes on %s inputs%s", rc_tensor_names[tensor], kinds.text,
+        rc_say(message, "%s passes on %s inputs%s", rc_tensor_table[tensor].name, kinds.text,
                cleared_by(p, tensor, failed, lse_tells));
     else if (lse_tells)
         rc_say(message, "lse passes, so each row's sum of weights is about right: look at which v "
@@ -282,7 +282,7 @@ static void say_kinds(const rc_places *p, rc_tensor tensor, unsigned passed, uns
         rc_say(message,
                "%s passes on normal inputs, which are the case's first run, and fails on later "
                "ones of every sort: look also at what the call before left",
-               rc_tensor_names[tensor]);
+               rc_tensor_table[tensor].name);
 }
 
 static void say_lines(rc_message_text *message, const char *label,
@@ -296,7 +296,7 @@ static void say_lines(rc_message_text *message, const char *label,
 }
 
 void rc_places_say(const rc_places *p, rc_tensor tensor, unsigned passed, unsigned failed,
-                   const rc_figures figures[RC_ALL_TENSORS], rc_message_text *message) {
+                   const rc_figures figures[RC_TENSORS], rc_message_text *message) {
     rc_message_text rows = {0}, passes = {0}, kinds = {0};
     say_rows(p, tensor, &rows);
     say_passes(p, tensor, figures, &passes);

@@ -32,7 +32,7 @@ bool rc_sample_is_scaled(const rc_sample *sample, double *least, double *most);
 
 /* `passed` and `failed` are the kinds of run, for this tensor. The figures are of all runs. */
 void rc_places_say(const rc_places *places, rc_tensor tensor, unsigned passed, unsigned failed,
-                   const rc_figures figures[RC_ALL_TENSORS], rc_message_text *message);
+                   const rc_figures figures[RC_TENSORS], rc_message_text *message);
 
 /* Only which rows, if they are few. */
 void rc_places_say_rows(const rc_places *places, rc_tensor tensor, rc_message_text *message);

@@ -26,7 +26,7 @@ static void enter_rounded_scores(rc_hypothesis_test *test, rc_dtype type) {
 
 static rc_hypothesis with_operands(const rc_hypothesis_test *test, rc_rounding rounding) {
     rc_hypothesis h = right(test);
-    for (rc_tensor t = RC_Q; t < RC_OUT; t++)
+    for (rc_tensor t = RC_Q; t < RC_ROW_INPUTS_END; t++)
         h.operands[t] = rounding;
     return h;
 }

@@ -18,7 +18,7 @@ static rc_trace trace_narrow_type(const rc_sample *s, int bits) {
             return trace;
     }
     trace.certainty = RC_CAUSE;
-    rc_say(&trace.cause, "precision: %s was rounded through %s", rc_tensor_names[s->tensor],
+    rc_say(&trace.cause, "precision: %s was rounded through %s", rc_tensor_table[s->tensor].name,
            bits == 8    ? "bf16"
            : bits == 11 ? "fp16 or TF32"
                         : "fp32");
@@ -45,7 +45,7 @@ static rc_trace trace_range(const rc_inquiry *q, const rc_sample *s, const rc_fi
     rc_say(
         &trace.cause,
         "range: something on the way to %s is kept in a type with too small a range, such as fp16",
-        rc_tensor_names[s->tensor]);
+        rc_tensor_table[s->tensor].name);
     rc_say_line(&trace.cause, "");
     rc_say(&trace.cause,
            "inputs near 1 pass; with k, v and dout above 65,504, %d of %d wrong rows tested are 0 "
@@ -84,8 +84,8 @@ static bool has_pairs_to_read(const rc_inquiry *q, rc_tensor tensor, rc_kind kin
            !(rc_hypothesis_is_settled(&q->test) && !accepted->family.of_mask);
 }
 
-static void examine_failure(rc_inquiry *q, const rc_sample *s,
-                            const rc_figures figures[RC_ALL_TENSORS], rc_hypothesis_block *blocks) {
+static void examine_failure(rc_inquiry *q, const rc_sample *s, const rc_figures figures[RC_TENSORS],
+                            rc_hypothesis_block *blocks) {
     const rc_figures *f = &figures[s->tensor];
     rc_kind kind = s->evidence->truth->kind;
     bool first = q->places.runs == 0, reads_pairs = has_pairs_to_read(q, s->tensor, kind, f);
@@ -124,7 +124,7 @@ static bool could_tell_more(const rc_inquiry *q, rc_tensor tensor, rc_kind kind,
 }
 
 static void examine(rc_inquiry *q, const rc_evidence *e, rc_tensor tensor,
-                    const rc_figures figures[RC_ALL_TENSORS]) {
+                    const rc_figures figures[RC_TENSORS]) {
     const rc_figures *f = &figures[tensor];
     rc_message_text plain = {0};
     rc_pool pool = {0};
@@ -134,7 +134,7 @@ static void examine(rc_inquiry *q, const rc_evidence *e, rc_tensor tensor,
         rc_hypothesis_block *blocks = rc_pool_alloc(&pool, e->c->ranks, sizeof *blocks);
         if (pool.exhausted)
             rc_say(&plain, "%s is wrong, and no memory is left to say where",
-                   rc_tensor_names[tensor]);
+                   rc_tensor_table[tensor].name);
         else if (f->passed)
             rc_hypothesis_test_run(&q->test, sample, blocks, false);
         else
@@ -144,17 +144,17 @@ static void examine(rc_inquiry *q, const rc_evidence *e, rc_tensor tensor,
     rc_pool_free(&pool);
 }
 
-void rc_report_add(rc_report *report, const rc_evidence *e,
-                   const rc_figures figures[RC_ALL_TENSORS], rc_tensor failed) {
+void rc_report_add(rc_report *report, const rc_evidence *e, const rc_figures figures[RC_TENSORS],
+                   rc_tensor failed) {
     rc_inquiry *q = &report->inquiry;
     rc_kind kind = e->truth->kind;
-    for (rc_tensor t = RC_OUT; t < RC_ALL_TENSORS; t++) {
-        bool pair_undetectable = t < RC_TENSORS && e->truth->pair_undetectable[t];
+    for (rc_tensor t = RC_OUT; t < RC_TENSORS; t++) {
+        bool pair_undetectable = t < RC_ROW_RESULTS_END && e->truth->pair_undetectable[t];
         report->failed_kinds[t] |= figures[t].judged && !figures[t].passed ? RC_ON(kind) : 0;
         report->passed_kinds[t] |= figures[t].passed && !pair_undetectable ? RC_ON(kind) : 0;
         report->passed_kinds[t] &= ~report->failed_kinds[t];
     }
-    if (failed < (report->failed ? report->tensor : RC_ALL_TENSORS)) {
+    if (failed < (report->failed ? report->tensor : RC_TENSORS)) {
         report->failed = true;
         report->tensor = failed;
         *q = (rc_inquiry){.earlier_heads = e->c->earlier_heads};
@@ -168,9 +168,9 @@ void rc_report_add(rc_report *report, const rc_evidence *e,
 
 static void say_others(const rc_report *report, const rc_result *result, rc_message_text *message) {
     rc_message_text list = {0};
-    for (rc_tensor t = RC_OUT; t < RC_ALL_TENSORS; t++)
+    for (rc_tensor t = RC_OUT; t < RC_TENSORS; t++)
         if (result->figures[t].judged && !result->figures[t].passed && t != report->tensor)
-            rc_say_item(&list, ", ", "%s", rc_tensor_names[t]);
+            rc_say_item(&list, ", ", "%s", rc_tensor_table[t].name);
     if (*list.text) {
         rc_say_line(message, "also");
         rc_say(message, "%s", list.text);

@@ -25,13 +25,13 @@ typedef struct {
 typedef struct {
     bool failed;
     rc_tensor tensor;
-    unsigned passed_kinds[RC_ALL_TENSORS], failed_kinds[RC_ALL_TENSORS];
+    unsigned passed_kinds[RC_TENSORS], failed_kinds[RC_TENSORS];
     rc_inquiry inquiry;
 } rc_report;
 
 /* `failed` is what rc_judge returned with these figures. */
-void rc_report_add(rc_report *report, const rc_evidence *e,
-                   const rc_figures figures[RC_ALL_TENSORS], rc_tensor failed);
+void rc_report_add(rc_report *report, const rc_evidence *e, const rc_figures figures[RC_TENSORS],
+                   rc_tensor failed);
 
 /* Writes the message and the cause of a result that did not pass, and has its merged figures. A
  * `reason`, from a run that was not judged, comes first. */

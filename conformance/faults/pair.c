@@ -70,7 +70,7 @@ static void after_backward(const rc_step *step) {
     } gradients[] = {{(float *)b->dq_sum + o.query_vector * b->head_dim, ds, o.k},
                      {(float *)b->dk_sum + o.key_vector * b->head_dim, ds, o.q},
                      {(float *)b->dv_sum + o.key_vector * b->head_dim, p, dout}};
-    for (rc_tensor t = RC_DQ; t < RC_TENSORS; t++)
+    for (rc_tensor t = RC_DQ; t < RC_ROW_RESULTS_END; t++)
         for (int64_t c = 0; (pair->hit == RC_OUT || pair->hit == t) && c < b->head_dim; c++)
             gradients[t - RC_DQ].sum[c] +=
                 gradients[t - RC_DQ].weight * gradients[t - RC_DQ].term[c];

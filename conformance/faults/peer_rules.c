@@ -103,7 +103,8 @@ rc_status rc_peer_rules_apply(const rc_case *c, const rc_implementation *impleme
     results r = {.c = c};
     *catches = (rc_peer_catches){false, false};
     rc_status status = compute(&r, implementation, &pool, err);
-    for (rc_tensor t = RC_OUT; status == RC_OK && t < (forward_only ? RC_LSE : RC_TENSORS); t++)
+    for (rc_tensor t = RC_OUT; status == RC_OK && t < (forward_only ? RC_LSE : RC_ROW_RESULTS_END);
+         t++)
         if (t != RC_LSE)
             apply_to(&r, t, catches);
     rc_pool_free(&pool);

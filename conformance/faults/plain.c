@@ -87,7 +87,7 @@ static void run_all(void *context) {
     for (int64_t head = 0; head < w->c->heads; head++)
         for (int64_t first = 0; first < w->t->rows; first += QUERIES)
             run_queries(w, head, first);
-    for (rc_tensor t = RC_OUT; t < RC_TENSORS; t++)
+    for (rc_tensor t = RC_OUT; t < RC_ROW_RESULTS_END; t++)
         scale_and_round(w, t, 1);
     scale_and_round(w, RC_DK, (float)w->c->scale);
 }
@@ -96,19 +96,14 @@ rc_status rc_plain_attention(const rc_problem *problem, const rc_truth *truth, r
                              rc_tensors *plain, rc_error *err) {
     const rc_case *c = &problem->c;
     int64_t tokens = truth->exact.rows;
-    *plain = rc_tensors_alloc(c, rc_tensors_whole(c, RC_FP32), pool);
+    *plain = rc_tensors_whole(c, RC_FP32);
+    rc_tensors_alloc_some(c, plain, RC_Q, RC_TENSORS, rc_pool_zeros, pool);
     work w = {c, &problem->mask, plain, rc_pool_alloc(pool, QUERIES * tokens, sizeof(float)),
               rc_pool_alloc(pool, QUERIES * tokens, sizeof(float))};
     if (pool->exhausted)
         return RC_OUT_OF_MEMORY(err);
-    for (rc_tensor t = 0; t < RC_TENSORS; t++) {
-        size_t bytes = rc_tensor_bytes(c, plain, t);
-        if (t < RC_OUT)
-            rc_dtype_convert(plain->data[t], RC_FP32, truth->exact.data[t], RC_FP64,
-                             (int64_t)(bytes / sizeof(float)));
-        else
-            memset(plain->data[t], 0, bytes);
-    }
+    for (rc_tensor t = RC_Q; t < RC_OUT; t++)
+        rc_tensor_convert(c, plain, &truth->exact, t);
     rc_blas_parallel(1, run_all, &w);
     return RC_OK;
 }

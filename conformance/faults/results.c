@@ -102,7 +102,7 @@ rc_status rc_fault_idle_rows_unwritten(const rc_implementation *self, const rc_p
         rc_pool_free(&pool);
         return RC_OUT_OF_MEMORY(err);
     }
-    for (rc_tensor tensor = RC_DQ; tensor < RC_TENSORS; tensor++)
+    for (rc_tensor tensor = RC_DQ; tensor < RC_ROW_RESULTS_END; tensor++)
         unwrite_idle_rows(plan, shards, tensor, tensor == RC_DQ ? of_query : of_key);
     rc_pool_free(&pool);
     return RC_OK;

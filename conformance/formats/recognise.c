@@ -59,9 +59,9 @@ bool rc_file_is_own_truth(const char *path) {
     rc_error ignored;
     bool own = rc_safetensors_open(path, &file, &ignored) == RC_OK;
     int64_t count = (int64_t)json_object_size(file.header), end = 0;
-    own = own && count > RC_LSE - RC_OUT && count <= RC_ALL_TENSORS - RC_OUT;
+    own = own && count > RC_LSE - RC_OUT && count <= RC_TENSORS - RC_OUT;
     for (int64_t i = 0; own && i < count; i++) {
-        const rc_stored_tensor t = rc_safetensors_find(&file, rc_tensor_names[RC_OUT + i]);
+        const rc_stored_tensor t = rc_safetensors_find(&file, rc_tensor_table[RC_OUT + i].name);
         own = t.type && strcmp(t.type, rc_stored_type_name(RC_FP64)) == 0 && t.begin == end;
         end = t.end;
     }

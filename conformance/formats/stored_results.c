@@ -31,7 +31,7 @@ rc_name_text rc_stored_name(const char *name) {
 rc_status rc_stored_check_type(const rc_stored_tensor *t, rc_error *err) {
     if (!t->type)
         return RC_FAIL(err, RC_INVALID, "no tensor \"%s\"%s", t->name,
-                       t->name[0] == 'd' && strcmp(t->name, rc_tensor_names[RC_DOUT]) != 0
+                       t->name[0] == 'd' && strcmp(t->name, rc_tensor_table[RC_DOUT].name) != 0
                            ? "; gradients may be missing only under --forward-only"
                            : "");
     if (!rc_stored_is_float(t))
@@ -89,7 +89,7 @@ static rc_status find_lse_batch(const rc_stored_tensor *lse, const rc_case *c, c
 
 rc_status rc_stored_read_lse(const rc_safetensors *file, const rc_case *c, const rc_shard *rows,
                              rc_pool *pool, const rc_tensors *results, rc_error *err) {
-    const rc_stored_tensor lse = rc_safetensors_find(file, rc_tensor_names[RC_LSE]);
+    const rc_stored_tensor lse = rc_safetensors_find(file, rc_tensor_table[RC_LSE].name);
     RC_TRY(rc_stored_check_type(&lse, err));
     return rc_stored_read_as_lse(file, &lse, c, rows, pool, results, err);
 }

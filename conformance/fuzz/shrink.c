@@ -31,7 +31,7 @@ bool rc_results_fail_alike(const rc_result *a, const rc_result *b) {
         return false;
     if (a->verdict != b->verdict || a->verdict == RC_VERDICT_HANG)
         return a->verdict == b->verdict;
-    if (a->verdict == RC_VERDICT_FAIL && rc_first_failed(a->figures) < RC_ALL_TENSORS)
+    if (a->verdict == RC_VERDICT_FAIL && rc_first_failed(a->figures) < RC_TENSORS)
         return rc_first_failed(a->figures) == rc_first_failed(b->figures);
     return have_same_letters(last_line(a->message), last_line(b->message));
 }

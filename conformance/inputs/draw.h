@@ -9,9 +9,9 @@
 /* Elements below which waking other threads costs more than it saves. */
 enum { RC_PARALLEL_ELEMENTS = 1 << 15 };
 
-/* Streams below RC_TENSORS belong to the tensors' normal values. */
+/* The first streams are those of q, k, v and dout. Stored folders depend on these numbers. */
 enum {
-    RC_STREAM_ROLES = RC_TENSORS,
+    RC_STREAM_ROLES = 9,
     RC_STREAM_CODES,
     RC_STREAM_FIRST_STATE,
     RC_STREAM_HASHES,

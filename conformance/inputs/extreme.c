@@ -278,7 +278,8 @@ static void write_inputs(const design *d) {
         }
     /* Too low to have weight, however the offset is rounded. */
     for (int64_t head = 0; c->sinks && head < c->heads; head++)
-        d->whole->sinks[head] = rc_dtype_rounded(c->dtype, -d->offset.size - 64);
+        rc_tensor_doubles(d->whole, RC_SINKS)[head] =
+            rc_dtype_rounded(c->dtype, -d->offset.size - 64);
 }
 
 rc_status rc_extreme_fill(const rc_case *c, const rc_layout *layout, const rc_mask *mask,

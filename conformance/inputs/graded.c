@@ -122,5 +122,5 @@ void rc_graded_fill(const rc_case *c, const rc_layout *layout, const rc_mask *ma
     }
     /* Too low to have weight, however the offset is rounded. */
     for (int64_t head = 0; c->sinks && head < c->heads; head++)
-        whole->sinks[head] = -64;
+        rc_tensor_doubles(whole, RC_SINKS)[head] = -64;
 }

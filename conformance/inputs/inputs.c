@@ -59,7 +59,7 @@ static void fill_tensors(const rc_case *c, const rc_tensors *whole, rc_tensor fi
     int64_t rows = rc_max(whole->rows, whole->key_rows);
 #pragma omp parallel for if (rows * c->heads * c->head_dim > RC_PARALLEL_ELEMENTS)
     for (int64_t token = 0; token < rows; token++)
-        for (rc_tensor tensor = first; tensor < RC_OUT; tensor++)
+        for (rc_tensor tensor = first; tensor < RC_ROW_INPUTS_END; tensor++)
             for (int64_t head = 0;
                  token < rc_tensor_rows(whole, tensor) && head < rc_tensor_heads(c, tensor); head++)
                 fill_row(c, whole, tensor, token, head);
@@ -68,7 +68,7 @@ static void fill_tensors(const rc_case *c, const rc_tensors *whole, rc_tensor fi
 void rc_inputs_fill(const rc_case *c, const rc_tensors *whole) {
     fill_tensors(c, whole, RC_Q);
     if (c->sinks)
-        fill_sinks(c, whole->sinks);
+        fill_sinks(c, whole->data[RC_SINKS]);
 }
 
 static rc_status keep_sampled_dout(const rc_problem *problem, rc_pool *pool,
@@ -115,10 +115,8 @@ rc_status rc_inputs_make(const rc_problem *problem, rc_kind kind, rc_pool *pool,
                          rc_error *err) {
     const rc_case *c = &problem->c;
     *whole = rc_tensors_whole(c, RC_FP64);
-    for (rc_tensor t = RC_Q; t < RC_OUT; t++)
-        whole->data[t] = (rc_kind_is_dense(kind) ? rc_pool_alloc : rc_pool_zeros)(
-            pool, 1, rc_tensor_bytes(c, whole, t));
-    whole->sinks = c->sinks ? rc_pool_zeros(pool, c->heads, sizeof *whole->sinks) : NULL;
+    rc_tensors_alloc_some(c, whole, RC_Q, RC_OUT,
+                          rc_kind_is_dense(kind) ? rc_pool_alloc : rc_pool_zeros, pool);
     rc_pool scratch = {0};
     rc_status status =
         pool->exhausted ? RC_OUT_OF_MEMORY(err) : fill_kind(problem, kind, &scratch, whole, err);
@@ -139,15 +137,16 @@ static void deal_rows(const rc_case *c, const rc_case *part, rc_kind kind, rc_te
     int64_t first = rc_head_number(part, tensor, 0);
     for (int64_t channel = 0; channel < channels; channel++)
         padding[channel] = rc_inputs_padding(c, kind, tensor);
-    for (int64_t row = 0; row < rows->rows; row++)
+    rc_dtype dtype = rc_tensor_dtype(shard, tensor);
+    for (int64_t row = 0; shard->data[tensor] && row < rows->rows; row++)
         if (rows->token[row] != RC_PADDING)
-            rc_dtype_convert(rc_tensor_at(c, shard, tensor, row, first), c->dtype,
-                             rc_tensor_at(part, whole, tensor, rows->token[row], 0), whole->dtype,
-                             heads * channels);
+            rc_dtype_convert(rc_tensor_at(c, shard, tensor, row, first), dtype,
+                             rc_tensor_at(part, whole, tensor, rows->token[row], 0),
+                             rc_tensor_dtype(whole, tensor), heads * channels);
         else
             for (int64_t head = first; head < first + heads; head++)
-                rc_dtype_convert(rc_tensor_at(c, shard, tensor, row, head), c->dtype, padding,
-                                 RC_FP64, channels);
+                rc_dtype_convert(rc_tensor_at(c, shard, tensor, row, head), dtype, padding, RC_FP64,
+                                 channels);
 }
 
 static void deal_part(const rc_case *c, const rc_case *part, rc_kind kind, const rc_layout *layout,
@@ -158,14 +157,11 @@ static void deal_part(const rc_case *c, const rc_case *part, rc_kind kind, const
         for (int tensor = RC_Q; tensor < RC_OUT; tensor++)
             deal_rows(c, part, kind, tensor, rc_tensor_shard(layout, tensor, rank), whole,
                       &shards[rank]);
-    for (int64_t rank = 0; c->sinks && rank < layout->ranks; rank++)
-        memcpy(shards[rank].sinks + part->earlier_heads, whole->sinks,
-               part->heads * sizeof *whole->sinks);
 }
 
-static void *not_a_number(rc_pool *pool, size_t bytes) {
-    void *memory = rc_pool_alloc(pool, 1, bytes);
-    return memory ? memset(memory, 0xFF, bytes) : NULL;
+static void *not_a_number(rc_pool *pool, int64_t count, size_t size) {
+    void *memory = rc_pool_alloc(pool, count, size);
+    return memory ? memset(memory, 0xFF, count * size) : NULL;
 }
 
 static rc_tensors *alloc_shards(const rc_case *c, const rc_layout *layout, bool with_results,
@@ -174,12 +170,9 @@ static rc_tensors *alloc_shards(const rc_case *c, const rc_layout *layout, bool 
     for (int64_t rank = 0; shards && rank < layout->ranks; rank++) {
         rc_tensors *shard = &shards[rank];
         *shard = rc_tensors_of_rank(layout, rank, c->dtype);
-        for (rc_tensor t = RC_Q; t < (with_results ? RC_TENSORS : RC_OUT); t++) {
-            size_t bytes = rc_tensor_bytes(c, shard, t);
-            shard->data[t] = t < RC_OUT ? rc_pool_alloc(pool, 1, bytes) : not_a_number(pool, bytes);
-        }
-        shard->sinks = c->sinks ? rc_pool_alloc(pool, c->heads, sizeof(double)) : NULL;
-        shard->dsinks = c->sinks ? not_a_number(pool, c->heads * sizeof(double)) : NULL;
+        rc_tensors_alloc_some(c, shard, RC_Q, RC_OUT, rc_pool_alloc, pool);
+        if (with_results)
+            rc_tensors_alloc_some(c, shard, RC_OUT, RC_TENSORS, not_a_number, pool);
     }
     return pool->exhausted ? NULL : shards;
 }

@@ -134,7 +134,7 @@ void rc_probe_fill(const rc_probe *probe, rc_kind kind, const rc_layout *layout,
     const rc_case *c = probe->c;
 #pragma omp parallel for if (whole->rows * c->heads * c->head_dim > RC_PARALLEL_ELEMENTS)
     for (int64_t rank = 0; rank < layout->ranks; rank++)
-        for (rc_tensor result = RC_OUT; result < RC_TENSORS; result++) {
+        for (rc_tensor result = RC_OUT; result < RC_ROW_RESULTS_END; result++) {
             rc_tensor tensor = carrier_of(result);
             for (int64_t head = 0; result != RC_LSE && head < rc_tensor_heads(c, tensor); head++)
                 if (rc_probe_for(result) == kind)

@@ -28,7 +28,7 @@ static double dout_factor_in_fp16(const rc_case *c, rc_kind kind) {
 }
 
 void rc_range_spread(const rc_case *c, rc_kind kind, const rc_tensors *whole) {
-    for (rc_tensor t = RC_Q; t < RC_OUT; t++) {
+    for (rc_tensor t = RC_Q; t < RC_ROW_INPUTS_END; t++) {
         bool shrinks = c->dtype == RC_FP16 && t == RC_DOUT;
         double factor = shrinks ? dout_factor_in_fp16(c, kind) : rc_range_factor(c, kind, t);
         int64_t rows = factor != 1 ? rc_tensor_rows(whole, t) : 0,

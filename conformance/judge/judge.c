@@ -48,16 +48,49 @@ static const double *expected_at(const rc_evidence *e, rc_tensor tensor, const r
                : rc_tensor_at(e->c, &e->truth->exact, tensor, place->token, place->head);
 }
 
+static bool read_row(const rc_evidence *e, rc_tensor tensor, int64_t rank, int64_t row,
+                     int64_t head, double *got) {
+    const rc_tensors *result = &e->results[rank];
+    if (!result->data[tensor] ||
+        rc_tensor_rows(result, tensor) != rc_tensor_shard(e->layout, tensor, rank)->rows)
+        return false;
+    rc_dtype_convert(
+        got, RC_FP64,
+        rc_tensor_at(e->whole_case, result, tensor, row, rc_head_number(e->c, tensor, head)),
+        rc_tensor_dtype(result, tensor), rc_tensor_channels(e->c, tensor));
+    return true;
+}
+
+/* NULL unless the row is a share, which is judged with the others at the first. */
+static const rc_copy *share_at(const rc_evidence *e, rc_tensor tensor, int64_t rank, int64_t row) {
+    const rc_copy *copies = rc_tensor_shard(e->layout, tensor, rank)->copies;
+    return copies && rc_tensor_table[tensor].summed ? &copies[row] : NULL;
+}
+
+static bool add_later_shares(const rc_evidence *e, rc_tensor tensor, const rc_place *place,
+                             double *sum) {
+    double share[RC_MAX_HEAD_DIM];
+    for (const rc_copy *copy = share_at(e, tensor, place->rank, place->row); copy && !copy->is_last;
+         copy = share_at(e, tensor, copy->next_rank, copy->next_row)) {
+        if (!read_row(e, tensor, copy->next_rank, copy->next_row, place->head, share))
+            return false;
+        for (int64_t channel = 0; channel < rc_tensor_channels(e->c, tensor); channel++)
+            sum[channel] += share[channel];
+    }
+    return true;
+}
+
+static bool is_later_share(const rc_evidence *e, rc_tensor tensor, const rc_place *place) {
+    return rc_tensor_is_later_share(tensor, rc_tensor_shard(e->layout, tensor, place->rank),
+                                    place->row);
+}
+
 /* All of rc_judge_row but the worst channel, which few rows need. */
 static bool measure(const rc_evidence *e, rc_tensor tensor, rc_place *place, double *got) {
-    const rc_tensors *result = &e->results[place->rank];
     const rc_shard *shard = rc_tensor_shard(e->layout, tensor, place->rank);
-    if (!result->data[tensor] || rc_tensor_rows(result, tensor) != shard->rows)
+    if (!read_row(e, tensor, place->rank, place->row, place->head, got) ||
+        !add_later_shares(e, tensor, place, got))
         return false;
-    rc_dtype_convert(got, RC_FP64,
-                     rc_tensor_at(e->whole_case, result, tensor, place->row,
-                                  rc_head_number(e->c, tensor, place->head)),
-                     rc_tensor_dtype(result, tensor), rc_tensor_channels(e->c, tensor));
     place->kind = e->truth->kind;
     place->token = shard->token[place->row];
     place->error = rc_judge_distance(e, tensor, got, expected_at(e, tensor, place));
@@ -82,7 +115,7 @@ static rc_place with_worst_channel(const rc_evidence *e, rc_tensor tensor, rc_pl
 }
 
 bool rc_judge_row(const rc_evidence *e, rc_tensor tensor, rc_place *place, double *got) {
-    if (!measure(e, tensor, place, got))
+    if (is_later_share(e, tensor, place) || !measure(e, tensor, place, got))
         return false;
     if (rc_place_is_wrong(place))
         *place = with_worst_channel(e, tensor, *place, got);
@@ -164,7 +197,8 @@ static bool judge_tile(tally *t, int64_t rank, rc_band tile, rc_sums *of_head) {
     rc_sums of_tile[RC_MAX_HEADS];
     memset(of_tile, 0, heads * sizeof *of_tile);
     for (rc_place place = {.rank = rank, .row = tile.lo}; place.row < tile.hi; place.row++)
-        for (place.head = 0; place.head < heads; place.head++) {
+        for (place.head = is_later_share(t->e, t->tensor, &place) ? heads : 0; place.head < heads;
+             place.head++) {
             if (!measure(t->e, t->tensor, &place, got))
                 return false;
             if (place.token != RC_PADDING)
@@ -197,6 +231,17 @@ static void judge_rank(tally *t, int64_t rank) {
     judge_group(t, &of_rank, rank, RC_ALL, all_rows);
 }
 
+/* The rows that are judged beside their token's first. */
+static int64_t whole_copies(const rc_evidence *e, rc_tensor tensor) {
+    int64_t count = 0;
+    for (int64_t rank = 0; !rc_tensor_table[tensor].summed && rank < e->layout->ranks; rank++) {
+        const rc_shard *shard = rc_tensor_shard(e->layout, tensor, rank);
+        for (int64_t row = 0; shard->copies && row < shard->rows; row++)
+            count += !shard->copies[row].is_first;
+    }
+    return count;
+}
+
 static rc_figures judge_tensor(const rc_evidence *e, rc_tensor tensor) {
     rc_sums all = {0};
     tally t = {e, tensor, rc_error_map_tokens(e->c, tensor),
@@ -211,7 +256,10 @@ static rc_figures judge_tensor(const rc_evidence *e, rc_tensor tensor) {
         rc_sums_add(&all, &t.of_head[head]);
     }
     judge_group(&t, &all, RC_ALL, RC_ALL, all_rows);
-    int64_t wanted = tensor == RC_LSE ? f->rows : rc_tensor_rows(&e->truth->exact, tensor) * heads;
+    int64_t wanted =
+        tensor == RC_LSE
+            ? f->rows
+            : (rc_tensor_rows(&e->truth->exact, tensor) + whole_copies(e, tensor)) * heads;
     f->judged = wanted > 0 || f->dirty_rows > 0;
     f->has_signal = all.has_signal;
     f->relative_bound = all.signal > 0 ? RC_ROW_LIMIT * (double)all.rows / all.signal : 0;
@@ -220,20 +268,17 @@ static rc_figures judge_tensor(const rc_evidence *e, rc_tensor tensor) {
     return *f;
 }
 
-/* One number per head, summed over the ranks. */
-static rc_figures judge_dsinks(const rc_evidence *e) {
+/* Too few numbers for statistics or a map. */
+static rc_figures judge_per_head(const rc_evidence *e, rc_tensor tensor) {
     rc_figures f = {.judged = true,
-                    .aggregate = rc_aggregate_of(e->c, e->truth, RC_DSINKS, &(rc_sums){0})};
+                    .aggregate = rc_aggregate_of(e->c, e->truth, tensor, &(rc_sums){0})};
     for (int64_t head = 0; head < e->c->heads; head++) {
-        rc_place p = {e->truth->kind,
-                      RC_ALL,
-                      .token = RC_ALL,
-                      .head = head,
-                      .expected = e->truth->exact.dsinks[head],
-                      .bound = RC_ROW_LIMIT * e->truth->noise[RC_DSINKS][head]};
-        for (const rc_tensors *r = e->results; r < e->results + e->layout->ranks; r++)
-            p.got += r->dsinks ? r->dsinks[rc_head_number(e->c, RC_DSINKS, head)] : NAN;
-        p.error = distance(&p.got, &p.expected, 1, true);
+        double got[RC_MAX_HEAD_DIM];
+        rc_place p = {.head = head};
+        if (!measure(e, tensor, &p, got))
+            return f;
+        p = with_worst_channel(e, tensor, p, got);
+        p.rank = p.token = RC_ALL;
         f.worst = head == 0 || ratio_of(&p) > ratio_of(&f.worst) ? p : f.worst;
         f.has_signal |= fabs(p.expected) > p.bound;
         count_row(&f, &p);
@@ -242,18 +287,18 @@ static rc_figures judge_dsinks(const rc_evidence *e) {
     return f;
 }
 
-rc_tensor rc_judge(const rc_evidence *e, rc_figures figures[RC_ALL_TENSORS]) {
+rc_tensor rc_judge(const rc_evidence *e, rc_figures figures[RC_TENSORS]) {
 #pragma omp parallel for schedule(dynamic) if (e->truth->exact.rows * e->c->heads > 1024)
-    for (int tensor = RC_OUT; tensor < RC_ALL_TENSORS; tensor++)
-        figures[tensor] = !e->truth->noise[tensor] ? (rc_figures){0}
-                          : tensor == RC_DSINKS    ? judge_dsinks(e)
-                                                   : judge_tensor(e, tensor);
+    for (int tensor = RC_OUT; tensor < RC_TENSORS; tensor++)
+        figures[tensor] = !e->truth->noise[tensor]        ? (rc_figures){0}
+                          : rc_tensor_is_per_head(tensor) ? judge_per_head(e, tensor)
+                                                          : judge_tensor(e, tensor);
     return rc_first_failed(figures);
 }
 
-rc_tensor rc_first_failed(const rc_figures figures[RC_ALL_TENSORS]) {
+rc_tensor rc_first_failed(const rc_figures figures[RC_TENSORS]) {
     rc_tensor failed = RC_OUT;
-    while (failed < RC_ALL_TENSORS && (figures[failed].passed || !figures[failed].judged))
+    while (failed < RC_TENSORS && (figures[failed].passed || !figures[failed].judged))
         failed++;
     return failed;
 }
@@ -294,15 +339,14 @@ void rc_result_unjudged(rc_result *result, rc_status status, const char *message
 
 double rc_result_margin(const rc_result *result) {
     double margin = 0;
-    for (const rc_figures *f = result->figures + RC_OUT; f < result->figures + RC_ALL_TENSORS; f++)
+    for (const rc_figures *f = result->figures + RC_OUT; f < result->figures + RC_TENSORS; f++)
         margin = f->judged ? fmax(margin, ratio_of(&f->worst)) : margin;
     return margin;
 }
 
 double rc_result_excess(const rc_result *result) {
     double excess = rc_result_margin(result);
-    for (const rc_figures *f = result->figures + RC_OUT; f < result->figures + RC_ALL_TENSORS;
-         f++) {
+    for (const rc_figures *f = result->figures + RC_OUT; f < result->figures + RC_TENSORS; f++) {
         const rc_aggregate *m = &f->aggregate;
         if (m->kept_bits > 0 && !m->passed)
             return INFINITY;

@@ -63,15 +63,15 @@ typedef struct {
 
 typedef struct {
     rc_verdict verdict;
-    char message[8192];                 /* lines; for a pass, what it does not cover, if anything */
-    char cause[1024];                   /* the message's tested hypothesis, or empty */
-    bool out_of_memory;                 /* some run was not judged for that reason */
-    rc_figures figures[RC_ALL_TENSORS]; /* from RC_OUT on */
+    char message[8192];             /* lines; for a pass, what it does not cover, if anything */
+    char cause[1024];               /* the message's tested hypothesis, or empty */
+    bool out_of_memory;             /* some run was not judged for that reason */
+    rc_figures figures[RC_TENSORS]; /* from RC_OUT on */
     int64_t sampled_tokens; /* 0, or the only rows of out, lse and dq that random inputs checked */
     rc_findings findings;   /* behind the message's `pairs` lines */
 
     /* What tells one failure from another. */
-    rc_severity severities[RC_ALL_TENSORS][RC_KINDS];
+    rc_severity severities[RC_TENSORS][RC_KINDS];
     int judged_runs, unjudged_runs;
     bool unreached; /* nothing shows that the runner got as far as this case */
 } rc_result;
@@ -80,7 +80,8 @@ typedef struct {
 double rc_judge_distance(const rc_evidence *e, rc_tensor tensor, const double *a, const double *b);
 
 /* Completes a place, of which the rank, row and head are given, with its channel if it is wrong,
- * and reads its row into `got`. Padding is expected to be 0. False if that rank has no such result.
+ * and reads its row into `got`. Padding is expected to be 0. False if that rank has no such result,
+ * or only a share that is added to an earlier one.
  */
 bool rc_judge_row(const rc_evidence *e, rc_tensor tensor, rc_place *place, double *got);
 
@@ -88,11 +89,11 @@ static inline bool rc_place_is_wrong(const rc_place *place) {
     return !(place->error <= place->bound);
 }
 
-/* RC_ALL_TENSORS if none did. */
-rc_tensor rc_first_failed(const rc_figures figures[RC_ALL_TENSORS]);
+/* RC_TENSORS if none did. */
+rc_tensor rc_first_failed(const rc_figures figures[RC_TENSORS]);
 
 /* Sets the figures from RC_OUT on, and returns rc_first_failed of them. */
-rc_tensor rc_judge(const rc_evidence *e, rc_figures figures[RC_ALL_TENSORS]);
+rc_tensor rc_judge(const rc_evidence *e, rc_figures figures[RC_TENSORS]);
 
 /* Makes each figure of `all` the worse of itself and that of another run. */
 void rc_figures_merge(rc_figures *all, const rc_figures *run);

@@ -30,8 +30,8 @@ RC_VECTORISED static uint64_t digest_of(const double *values, int64_t count, uin
 static json_t *inputs_digest(const rc_run *run) {
     const rc_case first = rc_inputs_part(&run->problem->c, 0);
     const rc_tensors *inputs = run->first_part;
-    uint64_t digest = first.sinks ? digest_of(inputs->sinks, 1, 0) : 0, place = 1;
-    for (rc_tensor t = RC_Q; t < RC_OUT; t++) {
+    uint64_t digest = first.sinks ? digest_of(inputs->data[RC_SINKS], 1, 0) : 0, place = 1;
+    for (rc_tensor t = RC_Q; t < RC_ROW_INPUTS_END; t++) {
         int64_t rows = rc_tensor_rows(inputs, t), count = rc_tensor_channels(&first, t);
 #pragma omp parallel for reduction(+ : digest) if (rows * count > RC_PARALLEL_ELEMENTS)
         for (int64_t token = 0; token < rows; token++)

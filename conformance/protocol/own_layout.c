@@ -88,6 +88,7 @@ rc_status rc_own_layout_read(const char *run, const rc_case *c, rc_pool *pool, r
     layout->ranks = c->ranks;
     RC_TRY(read_side(run, c, "token", pool, &layout->shards, err));
     layout->key_shards = layout->shards;
+    RC_TRY(rc_layout_add_head_shards(layout, pool, err));
     return c->kv_lengths ? read_side(run, &keys, "kv_token", pool, &layout->key_shards, err)
                          : RC_OK;
 }

@@ -9,8 +9,10 @@
 #include <string.h>
 
 static rc_stored_tensor stored_form(const rc_case *c, const rc_tensors *shard, rc_tensor tensor) {
-    const char *name = rc_tensor_names[tensor];
+    const char *name = rc_tensor_table[tensor].name;
     const char *type = rc_stored_type_name(rc_tensor_dtype(shard, tensor));
+    if (rc_tensor_is_per_head(tensor))
+        return (rc_stored_tensor){name, type, .axes = 1, .shape = {c->heads}};
     if (tensor == RC_LSE)
         return (rc_stored_tensor){name, type, .axes = 2, .shape = {c->heads, shard->rows}};
     return (rc_stored_tensor){name, type, .axes = 3,
@@ -61,29 +63,28 @@ rc_status rc_shard_write_inputs(const char *run, const rc_case *c, int32_t rank,
                     (rc_stored_tensor){"key_indices", "I32", 2, .shape = {shard->rows, c->top_k}},
                     queries->key_indices);
         } else {
-            for (rc_tensor t = RC_Q; t < RC_OUT; t++)
+            for (rc_tensor t = RC_Q; t < RC_ROW_INPUTS_END; t++)
                 add(&file, stored_form(c, shard, t), shard->data[t]);
             if (c->sinks)
                 add_list(&file, "sinks", rc_stored_type_name(c->dtype), c->heads, sinks);
         }
     if (c->sinks)
-        rc_dtype_convert(sinks, c->dtype, shard->sinks, RC_FP64, c->heads);
+        rc_dtype_convert(sinks, c->dtype, shard->data[RC_SINKS], RC_FP64, c->heads);
     return rc_safetensors_write(rc_shard_input_path(run, c, rank).text, file.tensors, file.values,
                                 file.count, err);
 }
 
 rc_status rc_shard_write_results(const char *run, const rc_case *c, const rc_layout *layout,
                                  int32_t rank, const rc_tensors *shard, rc_error *err) {
-    static const rc_tensor widest_first[] = {RC_LSE, RC_OUT, RC_DQ, RC_DK, RC_DV};
+    static const rc_tensor widest_first[] = {RC_DSINKS, RC_LSE, RC_OUT, RC_DQ, RC_DK, RC_DV};
     contents file = {.count = 0};
     if (c->layout == RC_OWN)
         add_list(&file, "token", "I64", shard->rows, layout->shards[rank].token);
     if (c->layout == RC_OWN && c->kv_lengths)
         add_list(&file, "kv_token", "I64", shard->key_rows, layout->key_shards[rank].token);
-    if (c->sinks)
-        add_list(&file, rc_tensor_names[RC_DSINKS], "F64", c->heads, shard->dsinks);
     for (int i = 0; i < RC_COUNT(widest_first); i++)
-        add(&file, stored_form(c, shard, widest_first[i]), shard->data[widest_first[i]]);
+        if (rc_tensor_is_used(c, widest_first[i]))
+            add(&file, stored_form(c, shard, widest_first[i]), shard->data[widest_first[i]]);
     return rc_safetensors_write(rc_path_of_rank(run, RC_FILE_OUT, rank).text, file.tensors,
                                 file.values, file.count, err);
 }
@@ -93,18 +94,22 @@ static rc_status check_rows(const rc_safetensors *file, const rc_case *c, const 
     const rc_stored_tensor wanted = stored_form(c, shard, tensor);
     const rc_stored_tensor found = rc_safetensors_find(file, wanted.name);
     RC_TRY(rc_stored_check_type(&found, err));
-    if (found.axes != wanted.axes || memcmp(found.shape, wanted.shape, sizeof found.shape) != 0)
-        return RC_FAIL(err, RC_INVALID, "%s has shape %s, not %s (rows, %s, %s)", found.name,
-                       rc_stored_shape(&found).text, rc_stored_shape(&wanted).text,
-                       rc_tensor_heads(c, tensor) == c->heads ? "heads" : "kv_heads",
-                       rc_tensor_channels(c, tensor) == c->head_dim ? "head_dim" : "v_head_dim");
-    return RC_OK;
+    if (found.axes == wanted.axes && memcmp(found.shape, wanted.shape, sizeof found.shape) == 0)
+        return RC_OK;
+    if (rc_tensor_is_per_head(tensor))
+        return RC_FAIL(err, RC_INVALID, "%s has shape %s, not %s (heads)", found.name,
+                       rc_stored_shape(&found).text, rc_stored_shape(&wanted).text);
+    return RC_FAIL(err, RC_INVALID, "%s has shape %s, not %s (rows, %s, %s)", found.name,
+                   rc_stored_shape(&found).text, rc_stored_shape(&wanted).text,
+                   rc_tensor_heads(c, tensor) == c->heads ? "heads" : "kv_heads",
+                   rc_tensor_channels(c, tensor) == c->head_dim ? "head_dim" : "v_head_dim");
 }
 
 static rc_status read_rows(const rc_safetensors *file, const rc_tensors *shard, rc_tensor tensor,
                            rc_error *err) {
-    const rc_stored_tensor found = rc_safetensors_find(file, rc_tensor_names[tensor]);
-    return rc_safetensors_read_as(file, &found, shard->dtype, shard->data[tensor], err);
+    const rc_stored_tensor found = rc_safetensors_find(file, rc_tensor_table[tensor].name);
+    return rc_safetensors_read_as(file, &found, rc_tensor_dtype(shard, tensor), shard->data[tensor],
+                                  err);
 }
 
 static rc_status read_input(const rc_safetensors *file, const rc_case *c, const rc_tensors *shard,
@@ -115,12 +120,12 @@ static rc_status read_input(const rc_safetensors *file, const rc_case *c, const 
     double values[RC_MAX_HEAD_DIM];
     for (int64_t i = 0; i < rc_tensor_rows(shard, tensor) * heads; i++) {
         rc_dtype_convert(values, RC_FP64, rc_tensor_at(c, shard, tensor, i / heads, i % heads),
-                         shard->dtype, channels);
+                         rc_tensor_dtype(shard, tensor), channels);
         for (int64_t channel = 0; channel < channels; channel++)
             if (!isfinite(values[channel]))
                 return RC_FAIL(err, RC_INVALID,
                                "%s holds %g in row %" PRId64 "; inputs must be finite",
-                               rc_tensor_names[tensor], values[channel], i / heads);
+                               rc_tensor_table[tensor].name, values[channel], i / heads);
     }
     return RC_OK;
 }
@@ -136,17 +141,15 @@ rc_status rc_shard_read_inputs(const char *run, const rc_case *c, int32_t rank,
     rc_safetensors file;
     rc_status status = rc_safetensors_open(path.text, &file, err);
     for (rc_tensor t = RC_Q; t < RC_OUT && status == RC_OK; t++)
-        status = read_input(&file, c, shard, t, err);
-    if (status == RC_OK && c->sinks)
-        status = rc_stored_read_per_head(&file, c, "sinks", shard->sinks, err);
+        status = rc_tensor_is_used(c, t) ? read_input(&file, c, shard, t, err) : RC_OK;
     rc_safetensors_close(&file);
     return name_file(&path, status, err);
 }
 
 static rc_dtype dtype_for_all(const rc_safetensors *file, const rc_case *c, rc_tensor end) {
     rc_tensors all = {.dtype = c->dtype};
-    for (rc_tensor t = RC_OUT; t < end; t++) {
-        const rc_stored_tensor found = rc_safetensors_find(file, rc_tensor_names[t]);
+    for (rc_tensor t = RC_OUT; t < end && t < RC_ROW_RESULTS_END; t++) {
+        const rc_stored_tensor found = rc_safetensors_find(file, rc_tensor_table[t].name);
         if (found.type && rc_stored_is_float(&found) && all.dtype != RC_FP64 &&
             rc_stored_dtype(&found) != rc_tensor_dtype(&all, t))
             all.dtype = rc_dtype_wide(rc_stored_dtype(&found));
@@ -159,14 +162,16 @@ static rc_status read_results(const rc_safetensors *file, const rc_case *c, cons
                               rc_error *err) {
     *results = rc_tensors_of_rank(layout, rank, dtype_for_all(file, c, end));
     for (rc_tensor t = RC_OUT; t < end; t++) {
-        const rc_stored_tensor found = rc_safetensors_find(file, rc_tensor_names[t]);
-        if (t == RC_LSE && !found.type)
+        const rc_stored_tensor found = rc_safetensors_find(file, rc_tensor_table[t].name);
+        if (!rc_tensor_is_used(c, t) || (t == RC_LSE && !found.type))
             continue;
         /* Autograd may give a rank without rows no gradients, and none could be wrong. */
-        bool empty = rc_tensor_rows(results, t) == 0 && (!found.type || found.elements == 0);
+        bool empty = (rc_tensor_is_per_key(t) ? results->key_rows : results->rows) == 0 &&
+                     (!found.type || found.elements == 0);
         if (!empty && t != RC_LSE)
             RC_TRY(check_rows(file, c, results, t, err));
-        results->data[t] = rc_pool_alloc(pool, 1, rc_tensor_bytes(c, results, t));
+        results->data[t] =
+            (empty ? rc_pool_zeros : rc_pool_alloc)(pool, 1, rc_tensor_bytes(c, results, t));
         if (!results->data[t])
             return RC_OUT_OF_MEMORY(err);
         if (!empty)
@@ -174,15 +179,7 @@ static rc_status read_results(const rc_safetensors *file, const rc_case *c, cons
                        ? rc_stored_read_lse(file, c, &layout->shards[rank], pool, results, err)
                        : read_rows(file, results, t, err));
     }
-    if (!c->sinks || end < RC_TENSORS)
-        return RC_OK;
-    results->dsinks = rc_pool_zeros(pool, c->heads, sizeof *results->dsinks);
-    if (!results->dsinks)
-        return RC_OUT_OF_MEMORY(err);
-    bool idle = results->rows == 0 && !rc_safetensors_find(file, rc_tensor_names[RC_DSINKS]).type;
-    return idle
-               ? RC_OK
-               : rc_stored_read_per_head(file, c, rc_tensor_names[RC_DSINKS], results->dsinks, err);
+    return RC_OK;
 }
 
 rc_status rc_shard_read_results(const char *run, const rc_case *c, const rc_layout *layout,

@@ -172,9 +172,9 @@ static json_t *errors_to_json(const rc_case *c, rc_tensor tensor, const rc_error
 
 json_t *rc_result_pictures(const rc_case *c, const rc_result *result) {
     json_t *errors = json_object(), *pictures = NULL;
-    for (rc_tensor t = RC_OUT; t < RC_TENSORS; t++)
+    for (rc_tensor t = RC_OUT; t < RC_ROW_RESULTS_END; t++)
         if (result->figures[t].judged)
-            json_object_set_new(errors, rc_tensor_names[t],
+            json_object_set_new(errors, rc_tensor_table[t].name,
                                 errors_to_json(c, t, &result->figures[t].map));
     rc_pool pool = {0};
     rc_plan plan = {.c = *c};

@@ -39,13 +39,13 @@ static json_t *severities_to_json(const rc_severity severities[RC_KINDS]) {
 
 static json_t *tensors_to_json(const rc_result *result) {
     json_t *tensors = json_object();
-    for (rc_tensor t = RC_OUT; t < RC_ALL_TENSORS; t++) {
+    for (rc_tensor t = RC_OUT; t < RC_TENSORS; t++) {
         if (!result->figures[t].judged)
             continue;
         json_t *figures = figures_to_json(&result->figures[t]);
         if (!result->figures[t].passed && result->judged_runs > 0)
             json_object_set_new(figures, "kinds", severities_to_json(result->severities[t]));
-        json_object_set_new(tensors, rc_tensor_names[t], figures);
+        json_object_set_new(tensors, rc_tensor_table[t].name, figures);
     }
     return tensors;
 }

@@ -39,7 +39,7 @@ static bool is_wrong(const json_t *figures) {
 }
 
 static const json_t *tensor_of(const json_t *result, rc_tensor t) {
-    return json_object_get(json_object_get(result, "tensors"), rc_tensor_names[t]);
+    return json_object_get(json_object_get(result, "tensors"), rc_tensor_table[t].name);
 }
 
 static const json_t *kind_of(const json_t *tensor, rc_kind kind) {
@@ -108,18 +108,18 @@ static bool is_same_in(rc_tensor t, const json_t *earlier, const json_t *result,
         return true;
     if (!is_wrong(before))
         return is_at_limit(before, now) ||
-               RC_FAIL(difference, false, "%s is wrong, and was not", rc_tensor_names[t]);
+               RC_FAIL(difference, false, "%s is wrong, and was not", rc_tensor_table[t].name);
     bool same_seed = figure(json_object_get(earlier, "case"), "seed") ==
                      figure(json_object_get(result, "case"), "seed");
     for (rc_kind kind = 0; kind < RC_KINDS; kind++)
         if (is_wrong(kind_of(now, kind)) && has_grown(before, now, kind, same_seed, difference))
             return RC_FAIL(difference, false, "on %s inputs %s has %s", rc_kind_names[kind],
-                           rc_tensor_names[t], difference->message);
+                           rc_tensor_table[t].name, difference->message);
     return true;
 }
 
 static bool has_wrong_tensor(const json_t *result) {
-    for (rc_tensor t = RC_OUT; t < RC_ALL_TENSORS; t++)
+    for (rc_tensor t = RC_OUT; t < RC_TENSORS; t++)
         if (is_wrong(tensor_of(result, t)))
             return true;
     return false;
@@ -176,14 +176,14 @@ bool rc_failure_is_same(const json_t *earlier, const json_t *result, rc_error *d
         return RC_FAIL(difference, false, "fewer of its runs have results to judge");
     if (has_other_reason(earlier, result))
         return RC_FAIL(difference, false, "its runs have no results for another reason");
-    for (rc_tensor t = RC_OUT; t < RC_ALL_TENSORS; t++)
+    for (rc_tensor t = RC_OUT; t < RC_TENSORS; t++)
         if (!is_same_in(t, earlier, result, difference))
             return false;
     return true;
 }
 
 bool rc_failure_is_retested(const json_t *earlier, const json_t *result) {
-    for (rc_tensor t = RC_OUT; t < RC_ALL_TENSORS; t++)
+    for (rc_tensor t = RC_OUT; t < RC_TENSORS; t++)
         if (is_wrong(tensor_of(earlier, t)) && !tensor_of(result, t))
             return false;
     return true;

@@ -24,7 +24,7 @@ static bool holds(rc_dtype dtype, const double *values, int64_t count) {
 
 /* The first input with a value that the type does not hold, or RC_OUT. */
 static rc_tensor first_inexact(const rc_case *c, const rc_tensors *inputs, rc_dtype dtype) {
-    for (rc_tensor t = RC_Q; t < RC_OUT && inputs->data[t]; t++)
+    for (rc_tensor t = RC_Q; t < RC_ROW_INPUTS_END && inputs->data[t]; t++)
         if (!holds(dtype, inputs->data[t],
                    (int64_t)(rc_tensor_bytes(c, inputs, t) / sizeof(double))))
             return t;
@@ -38,7 +38,9 @@ static void *deal_result(const rc_case *c, const rc_tensors *whole, rc_tensor te
         return NULL;
 #pragma omp parallel for
     for (int64_t row = 0; row < rows->rows; row++)
-        for (int64_t head = 0; rows->token[row] != RC_PADDING && head < rc_tensor_heads(c, tensor);
+        for (int64_t head = 0;
+             rows->token[row] != RC_PADDING && !rc_tensor_is_later_share(tensor, rows, row) &&
+             head < rc_tensor_heads(c, tensor);
              head++)
             memcpy(rc_tensor_at(c, &shard, tensor, row, head),
                    rc_tensor_at(c, whole, tensor, rows->token[row], head),
@@ -46,14 +48,12 @@ static void *deal_result(const rc_case *c, const rc_tensors *whole, rc_tensor te
     return shard.data[tensor];
 }
 
-/* The results as each rank had them. Rank 0 has all of dsinks. */
+/* The results as each rank had them. The first share of a sum has all of it. */
 static rc_tensors *deal_results(const rc_case *c, const rc_layout *layout, const rc_tensors *whole,
                                 rc_pool *pool) {
     rc_tensors *shards = rc_pool_alloc(pool, c->ranks, sizeof *shards);
-    double *no_share = rc_pool_zeros(pool, c->heads, sizeof *no_share);
     for (int64_t rank = 0; shards && rank < c->ranks; rank++) {
         shards[rank] = rc_tensors_of_rank(layout, rank, RC_FP64);
-        shards[rank].dsinks = rank == 0 ? whole->dsinks : no_share;
         for (rc_tensor t = RC_OUT; t < RC_TENSORS; t++)
             if (whole->data[t])
                 shards[rank].data[t] =
@@ -80,7 +80,7 @@ static void suggest_narrower_type(const rc_comparison *given, rc_result *result)
 /* Judges again, with tighter bounds, if some rows stand out from the others. */
 static rc_tensor judge_evenness(const rc_evidence *e, rc_truth *truth, rc_result *result) {
     bool uneven = false;
-    for (rc_tensor t = RC_OUT; t < RC_TENSORS; t++) {
+    for (rc_tensor t = RC_OUT; t < RC_ROW_RESULTS_END; t++) {
         const rc_figures *f = &result->figures[t];
         double share = f->judged ? rc_evenness_share(e->c, t, f) : 1;
         truth->held_back[t] = f->worst.error > share * f->worst.bound ? 1 - share : 0;
@@ -126,7 +126,7 @@ static rc_status judge(const rc_comparison *given, rc_pool *pool, rc_result *res
 
     rc_judge(&e, result->figures);
     rc_tensor failed = judge_evenness(&e, &truth, result);
-    if (failed == RC_ALL_TENSORS)
+    if (failed == RC_TENSORS)
         return conclude(&e, &rounding.c, pool, result, err);
     rc_report report = {0};
     rc_report_add(&report, &e, result->figures, failed);
@@ -145,7 +145,7 @@ rc_status rc_compare(const rc_comparison *comparison, rc_result *result, rc_erro
         return RC_FAIL(err, RC_INVALID,
                        "%s has values that %s does not hold; save the inputs as the kernel got "
                        "them, or give the --dtype that it ran in",
-                       rc_tensor_names[inexact], rc_dtype_names[c->dtype]);
+                       rc_tensor_table[inexact].name, rc_dtype_names[c->dtype]);
     rc_pool pool = {0};
     *result = (rc_result){0};
     rc_status status = judge(comparison, &pool, result, err);

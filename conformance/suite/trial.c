@@ -95,12 +95,12 @@ static rc_status judge(trial *t, const part_truth *q, rc_kind kind, const rc_ans
     RC_TRY(rc_truth_allow_for(&q->part, &t->trials->rules, answer->layout, q->truth, err));
     const rc_evidence evidence = {&q->part.c,    t->c,     answer->layout,
                                   &q->part.mask, q->truth, answer->results};
-    rc_figures figures[RC_ALL_TENSORS];
+    rc_figures figures[RC_TENSORS];
     rc_tensor failed = rc_judge(&evidence, figures);
     for (int64_t token = 0, count = 0; q->truth->sampled && token < inputs.rows; token++)
         t->result->sampled_tokens = count += q->truth->sampled[token];
     rc_report_add(&t->report, &evidence, figures, failed);
-    for (rc_tensor tensor = RC_OUT; tensor < RC_ALL_TENSORS; tensor++) {
+    for (rc_tensor tensor = RC_OUT; tensor < RC_TENSORS; tensor++) {
         figures[tensor].worst.head = rc_head_number(&q->part.c, tensor, figures[tensor].worst.head);
         rc_figures_merge(&t->result->figures[tensor], &figures[tensor]);
         add_severity(&t->result->severities[tensor][kind], &figures[tensor]);

@@ -7,17 +7,18 @@ if(NOT BUILD_TESTING)
   return()
 endif()
 
-foreach(name blind_spots case_json catalogue diagnosis format inputs judge output pictures planted
-             probes same_failure scale shard_file shrink timing transcript user_tensors workload)
+foreach(name blind_spots case_json catalogue copies diagnosis format inputs judge masks output
+             pictures planted probes same_failure scale shard_file shrink timing transcript
+             user_tensors workload)
   ringcheck_test(conformance ${name}.c LIBRARIES rc_test_random)
 endforeach()
 foreach(name comparison fairness)
   ringcheck_test(conformance ${name}.c SOURCES random_style.c LIBRARIES rc_test_random)
 endforeach()
-foreach(name axes sequences unread)
+foreach(name axes sequences unread user_masks)
   ringcheck_test(conformance ${name}.c SOURCES user_file.c LIBRARIES rc_test_random)
 endforeach()
-foreach(name gpu_hopper gpu_ring series serve suite)
+foreach(name gpu_hopper gpu_masks gpu_ring series serve suite)
   ringcheck_test(conformance ${name}.c LIBRARIES rc_gpu rc_test_random Threads::Threads)
 endforeach()
 add_test(NAME conformance.gpu_nccl_ranks COMMAND gpu-nccl-ranks cuda-model)

@@ -26,9 +26,12 @@ TEST(defaults_follow_the_other_keys) {
 
 TEST(every_case_survives_a_round_trip) {
     for (int64_t seed = 0; seed < 500; seed++) {
-        int64_t lengths[MOST_SEQUENCES];
+        case_lists lists;
         test_random random = random_from(seed);
-        rc_case c = random_case(&random, 5000, lengths), again;
+        rc_case c = random_case(&random, 5000, lists.lengths), again;
+        if (seed % 2)
+            random_patterns(&random, &c, 5000, &lists);
+        c.causal_block = c.causal ? c.causal_block : 1;
         rc_pool pool = {0};
         rc_error err;
         json_t *object = rc_case_to_json(&c);
@@ -37,6 +40,35 @@ TEST(every_case_survives_a_round_trip) {
         assert_true(rc_case_hash(&again) == rc_case_hash(&c) && again.seed == c.seed);
         free(text);
         json_decref(object);
+        rc_pool_free(&pool);
+    }
+}
+
+TEST(a_bad_slice_is_named) {
+    static const char *const bad[][2] = {
+        {"3", "slices[1]: a slice is an object"},
+        {"{\"q\": [4, 8], \"type\": \"full\"}", "slices[1]: k is missing"},
+        {"{\"q\": [4, 8.5], \"k\": [0, 1], \"type\": \"full\"}", "slices[1]: q is not two whole"},
+        {"{\"q\": [6, 4], \"k\": [0, 1], \"type\": \"full\"}", "slices[1]: q [6, 4] ends before"},
+        {"{\"q\": [4, 8], \"k\": [0, 1], \"type\": \"casual\"}", "slices[1]: type must be one of"},
+        {"{\"q\": [4, 8], \"k\": [0, 1], \"tpye\": \"full\"}", "slices[1]: unknown key \"tpye\""},
+        {"{\"q\": [4, 8], \"k\": [0, 9], \"type\": \"full\"}",
+         "slices[1]: k [0, 9] runs past the 8"},
+        {"{\"q\": [4, 8], \"k\": [0, 1], \"type\": \"full\", \"heads\": [0, 5]}",
+         "slices[1]: heads [0, 5] runs past the 4"},
+        {"{\"q\": [3, 8], \"k\": [3, 8], \"type\": \"causal\"}",
+         "slices[1] overlaps slices[0]: both hold query 3 and key 3"},
+    };
+    for (int i = 0; i < RC_COUNT(bad); i++) {
+        rc_pool pool = {0};
+        rc_error err;
+        rc_case c;
+        char text[256];
+        snprintf(text, sizeof text,
+                 "{\"lengths\": 8, \"slices\": [{\"q\": [0, 4], \"k\": [0, 4], \"type\": "
+                 "\"causal\"}, %s]}",
+                 bad[i][0]);
+        require_error(parse(text, &pool, &c, &err), RC_INVALID, bad[i][1]);
         rc_pool_free(&pool);
     }
 }
@@ -111,6 +143,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(defaults_follow_the_other_keys),
         cmocka_unit_test(every_case_survives_a_round_trip),
+        cmocka_unit_test(a_bad_slice_is_named),
         cmocka_unit_test(a_bad_case_names_its_key),
         cmocka_unit_test(flags_read_as_people_type_them),
     };

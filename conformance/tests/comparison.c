@@ -52,7 +52,7 @@ static void retexture(const rc_case *c, const rc_tensors *t, rc_tensor tensor, t
 
 static void gather(const rc_plan *plan, const rc_tensors *shards, rc_tensors *whole) {
     const rc_case *c = &plan->c;
-    for (rc_tensor t = RC_OUT; t < RC_TENSORS; t++)
+    for (rc_tensor t = RC_OUT; t < RC_ROW_RESULTS_END; t++)
         for (int64_t rank = 0; shards[0].data[t] && rank < c->ranks; rank++) {
             const rc_shard *rows = rc_tensor_shard(&plan->layout, t, rank);
             for (int64_t i = 0; i < rows->rows * rc_tensor_heads(c, t); i++) {
@@ -65,21 +65,22 @@ static void gather(const rc_plan *plan, const rc_tensors *shards, rc_tensors *wh
         }
     whole->data[RC_LSE] = shards[0].data[RC_LSE] ? whole->data[RC_LSE] : NULL;
     for (int64_t head = 0; c->sinks && head < c->heads; head++) {
-        whole->dsinks[head] = 0;
+        rc_tensor_doubles(whole, RC_DSINKS)[head] = 0;
         for (int64_t rank = 0; rank < c->ranks; rank++)
-            whole->dsinks[head] += shards[rank].dsinks[head];
+            rc_tensor_doubles(whole, RC_DSINKS)[head] +=
+                rc_tensor_doubles(&shards[rank], RC_DSINKS)[head];
     }
 }
 
-static void compare(const rc_case *c, const texture textures[RC_OUT], const rc_implementation *ring,
-                    rc_result *result) {
+static void compare(const rc_case *c, const texture textures[RC_ROW_INPUTS_END],
+                    const rc_implementation *ring, rc_result *result) {
     rc_pool pool = {0};
     rc_error err;
     rc_plan plan;
     rc_comparison given = {c, lenient,
                            .tensors = rc_tensors_alloc(c, rc_tensors_whole(c, RC_FP64), &pool)};
     rc_inputs_fill(c, &given.tensors);
-    for (rc_tensor t = RC_Q; t < RC_OUT; t++)
+    for (rc_tensor t = RC_Q; t < RC_ROW_INPUTS_END; t++)
         retexture(c, &given.tensors, t, textures[t]);
     require_ok(rc_plan_make(c, &pool, &plan, &err));
     rc_tensors *shards = rc_inputs_shard(c, &plan.layout, &given.tensors, &pool);
@@ -93,8 +94,8 @@ static void compare(const rc_case *c, const texture textures[RC_OUT], const rc_i
 }
 
 /* A tensor of zeros fails, unless the pass said that it is truly 0. */
-static void require_zeros_fail(const rc_case *c, const texture textures[RC_OUT], rc_simulation ring,
-                               const rc_result *right) {
+static void require_zeros_fail(const rc_case *c, const texture textures[RC_ROW_INPUTS_END],
+                               rc_simulation ring, const rc_result *right) {
     const rc_kernel_fault faults[] = {{RC_AT_BLOCK_OUT, .change = RC_TIMES},
                                       {RC_AT_BLOCK_DQ, .change = RC_TIMES},
                                       {RC_AT_BLOCK_DK, .change = RC_TIMES},
@@ -105,10 +106,10 @@ static void require_zeros_fail(const rc_case *c, const texture textures[RC_OUT],
         rc_result result;
         ring.fault = faults[i];
         compare(c, textures, &(rc_implementation){rc_simulated_ring, .context = &ring}, &result);
-        const char *named = truly_0 ? strstr(truly_0, rc_tensor_names[zeroed[i]]) : NULL;
+        const char *named = truly_0 ? strstr(truly_0, rc_tensor_table[zeroed[i]].name) : NULL;
         bool is_0 = !right->figures[zeroed[i]].judged || (named && named < strchrnul(truly_0, ';'));
         require((result.verdict == RC_VERDICT_FAIL) != is_0, "seed %d, zeros in %s: %s",
-                (int)c->seed, rc_tensor_names[zeroed[i]], result.message);
+                (int)c->seed, rc_tensor_table[zeroed[i]].name, result.message);
     }
 }
 
@@ -123,8 +124,8 @@ TEST(rings_that_round_anywhere_pass_on_any_texture) {
         c.dtype = c.dtype == RC_FP64 ? RC_BF16 : c.dtype;
         c.head_dim = head_dims[seed % RC_COUNT(head_dims)];
         c.scale = 1 / sqrt((double)c.head_dim);
-        texture textures[RC_OUT];
-        for (rc_tensor t = RC_Q; t < RC_OUT; t++)
+        texture textures[RC_ROW_INPUTS_END];
+        for (rc_tensor t = RC_Q; t < RC_ROW_INPUTS_END; t++)
             textures[t] =
                 t > RC_Q && seed % 4 == 0 ? textures[RC_Q] : random_between(&random, 0, UNIFORM);
         const rc_simulation style = random_style(&random, &lenient);
@@ -174,7 +175,8 @@ TEST(faults_are_caught_and_named_without_probes) {
     require_named("one-nan", "{\"lengths\": [512]}", CONSTANT, "dv is wrong in 1 of");
 }
 
-static rc_result compared(const char *keys, const texture textures[RC_OUT], rc_kernel_fault fault) {
+static rc_result compared(const char *keys, const texture textures[RC_ROW_INPUTS_END],
+                          rc_kernel_fault fault) {
     rc_pool pool = {0};
     const rc_case c = case_of_keys(keys, &pool);
     rc_result result;
@@ -184,7 +186,7 @@ static rc_result compared(const char *keys, const texture textures[RC_OUT], rc_k
     return result;
 }
 
-static void require_inconclusive(const char *keys, const texture textures[RC_OUT],
+static void require_inconclusive(const char *keys, const texture textures[RC_ROW_INPUTS_END],
                                  const char *fault, const char *remedy) {
     const rc_result result = compared(keys, textures, (rc_kernel_fault){0});
     require(result.verdict == RC_VERDICT_INCONCLUSIVE, "%s", result.message);

@@ -134,7 +134,7 @@ TEST(a_small_fault_in_one_head_of_one_rank_is_placed) {
 
 static void count_dsinks_twice(const rc_run *run, rc_tensors *shards) {
     (void)run;
-    shards[3].dsinks[1] *= 2;
+    rc_tensor_doubles(&shards[3], RC_DSINKS)[1] *= 2;
 }
 
 TEST(a_wrong_share_of_dsinks_fails) {

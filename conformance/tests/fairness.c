@@ -18,7 +18,7 @@ typedef struct {
 
 static void deal_in_blocks(rc_layout *layout, int64_t tokens, int64_t block, rc_pool *pool) {
     for (rc_shard *s = layout->shards; s < layout->shards + layout->ranks; s++) {
-        *s = (rc_shard){s->rank, 0, rc_pool_alloc(pool, tokens, sizeof *s->token)};
+        *s = (rc_shard){s->rank, 0, .token = rc_pool_alloc(pool, tokens, sizeof *s->token)};
         for (int64_t token = 0; token < tokens; token++)
             if (token / block % layout->ranks == s->rank)
                 s->token[s->rows++] = token;
@@ -66,7 +66,7 @@ static void try_case(record *r, const rc_case *c, rc_rules rules, const rc_simul
         r->alarms++;
     }
     r->row = fmax(r->row, rc_result_margin(&result));
-    for (const rc_figures *f = result.figures + RC_OUT; f < result.figures + RC_ALL_TENSORS; f++) {
+    for (const rc_figures *f = result.figures + RC_OUT; f < result.figures + RC_TENSORS; f++) {
         r->rms = fmax(r->rms, f->aggregate.rms / f->aggregate.rms_bound);
         r->bias = fmax(r->bias, fabs(f->aggregate.bias) / f->aggregate.bias_bound);
     }
@@ -155,7 +155,7 @@ static rc_case training_case(test_random *random, int64_t most, case_lists *list
     c.layout = random_between(random, 0, RC_OWN);
     c.uneven = random_between(random, 0, RC_UNEVENS - 1);
     c.seed = random_between(random, 0, 1000000);
-    int64_t feature = random_between(random, 0, 9);
+    int64_t feature = random_between(random, 0, 13);
     c.window[0] = feature == 0 ? random_between(random, 63, 2047) : -1;
     c.softcap = feature == 1 ? 50 : 0;
     c.sinks = feature == 2;
@@ -163,6 +163,8 @@ static rc_case training_case(test_random *random, int64_t most, case_lists *list
     c.kv_lengths = feature == 4 ? lists->kv_lengths : NULL;
     for (int64_t s = 0; c.kv_lengths && s < c.sequences; s++)
         lists->lengths[s] = random_between(random, 1, 4);
+    if (feature >= 10)
+        random_patterns(random, &c, lists->lengths[0], lists);
     return c;
 }
 

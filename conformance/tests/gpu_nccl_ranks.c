@@ -29,7 +29,7 @@ typedef struct {
     int32_t ranks;
     atomic_int id_state;
     rc_ring_id id;
-    _Alignas(64) char results[CASES][MOST_RANKS][RC_TENSORS - RC_OUT][TENSOR_BYTES];
+    _Alignas(64) char results[CASES][MOST_RANKS][RC_ROW_RESULTS_END - RC_OUT][TENSOR_BYTES];
 } board;
 
 static const char *const case_names[CASES] = {"zigzag, uneven", "striped, packed, grouped heads",
@@ -57,7 +57,7 @@ static rc_case case_of(const board *b, int index) {
 
 /* Points a shard's results at their place on the board. */
 static void place_results(board *b, int index, int32_t rank, rc_tensors *shard) {
-    for (rc_tensor t = RC_OUT; t < RC_TENSORS; t++)
+    for (rc_tensor t = RC_OUT; t < RC_ROW_RESULTS_END; t++)
         shard->data[t] = b->results[index][rank][t - RC_OUT];
 }
 

@@ -155,7 +155,7 @@ static rc_status run_with_huge_padding(const rc_implementation *self, const rc_p
     for (int64_t rank = 0; rank < plan->c.ranks; rank++)
         for (int64_t row = 0; row < shards[rank].rows; row++)
             if (plan->layout.shards[rank].token[row] == RC_PADDING)
-                for (rc_tensor t = RC_Q; t < RC_OUT; t++)
+                for (rc_tensor t = RC_Q; t < RC_ROW_INPUTS_END; t++)
                     rc_dtype_convert(rc_tensor_at(&plan->c, &shards[rank], t, row, 0), RC_BF16,
                                      huge, RC_FP64, plan->c.head_dim);
     rc_implementation ring = rc_implementation_ring(self->backend);
@@ -183,7 +183,7 @@ TEST(the_zeros_after_the_last_key_stay_hidden) {
     require_ok(rc_plan_make(&c, &pool, &plan, &err));
     rc_tensors t = rc_tensors_alloc(&c, rc_tensors_of_rank(&plan.layout, 0, c.dtype), &pool);
     require(!pool.exhausted, "out of memory");
-    for (rc_tensor input = RC_Q; input < RC_OUT; input++)
+    for (rc_tensor input = RC_Q; input < RC_ROW_INPUTS_END; input++)
         memset(t.data[input], 0x3f, rc_tensor_bytes(&c, &t, input)); /* about 0.75 */
     for (rc_family family = 0; family < RC_FAMILIES; family++) {
         rc_implementation ring = rc_implementation_ring(&rc_families_cuda_model[family]);

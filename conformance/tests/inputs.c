@@ -40,7 +40,7 @@ TEST(a_value_depends_on_its_place_and_not_on_the_shape) {
     small.head_dim = 5;
     rc_pool pool = {0};
     rc_tensors a = filled(&large, &pool), b = filled(&small, &pool);
-    for (rc_tensor t = RC_Q; t < RC_OUT; t++)
+    for (rc_tensor t = RC_Q; t < RC_ROW_INPUTS_END; t++)
         assert_memory_equal(rc_tensor_at(&large, &a, t, 9, 1), rc_tensor_at(&small, &b, t, 9, 1),
                             5 * sizeof(double));
     rc_pool_free(&pool);

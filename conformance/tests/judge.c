@@ -62,7 +62,7 @@ static rc_result result_of(rc_case c, rc_fault *run, const void *context) {
 static rc_result require_caught(rc_dtype dtype, damage d, const char *words) {
     rc_result result = result_of(case_in(dtype), run_damaged, &d);
     assert_int_equal(result.verdict, RC_VERDICT_FAIL);
-    for (rc_tensor t = RC_OUT; t < RC_TENSORS; t++)
+    for (rc_tensor t = RC_OUT; t < RC_ROW_RESULTS_END; t++)
         assert_int_equal(result.figures[t].passed, t != d.tensor);
     require_text(result.message, words);
     return result;
@@ -70,7 +70,7 @@ static rc_result require_caught(rc_dtype dtype, damage d, const char *words) {
 
 TEST(one_wrong_number_is_found_and_placed) {
     for (rc_dtype dtype = 0; dtype < RC_DTYPES; dtype++)
-        for (rc_tensor t = RC_OUT; t < RC_TENSORS; t++) {
+        for (rc_tensor t = RC_OUT; t < RC_ROW_RESULTS_END; t++) {
             double offset = dtype == RC_FP64   ? 1e-11
                             : dtype == RC_FP32 ? 1e-3
                                                : 32 * rc_dtype_roundoff(dtype);
@@ -83,14 +83,14 @@ TEST(one_wrong_number_is_found_and_placed) {
 }
 
 TEST(one_nan_or_infinity_fails) {
-    for (rc_tensor t = RC_OUT; t < RC_TENSORS; t++) {
+    for (rc_tensor t = RC_OUT; t < RC_ROW_RESULTS_END; t++) {
         require_caught(RC_BF16, (damage){t, true, 7, 1, NAN, RC_FP64}, "not finite");
         require_caught(RC_BF16, (damage){t, true, 7, 1, -INFINITY, RC_FP64}, "not finite");
     }
 }
 
 TEST(padding_gradients_must_be_zero_and_its_out_is_free) {
-    for (rc_tensor t = RC_DQ; t < RC_TENSORS; t++) {
+    for (rc_tensor t = RC_DQ; t < RC_ROW_RESULTS_END; t++) {
         require_caught(RC_BF16, (damage){t, true, RC_PADDING, 1, 1e-30, RC_FP64},
                        "not 0 in 3 padding rows");
         require_caught(RC_BF16, (damage){t, true, RC_PADDING, 1, NAN, RC_FP64}, "padding");
@@ -102,7 +102,7 @@ TEST(padding_gradients_must_be_zero_and_its_out_is_free) {
 }
 
 TEST(a_tensor_one_percent_high_fails_by_its_slope) {
-    for (rc_tensor t = RC_OUT; t < RC_TENSORS; t++) {
+    for (rc_tensor t = RC_OUT; t < RC_ROW_RESULTS_END; t++) {
         rc_result result = require_caught(RC_BF16, (damage){t, .factor = 1.01, .through = RC_FP64},
                                           "times the truth");
         assert_true(fabs(result.figures[t].aggregate.slope - 1.01) < 1e-3);
@@ -112,7 +112,7 @@ TEST(a_tensor_one_percent_high_fails_by_its_slope) {
 TEST(a_gradient_two_percent_high_fails_under_peaked_scores) {
     rc_case c = case_in(RC_BF16);
     c.scale = 4;
-    for (rc_tensor t = RC_DQ; t < RC_TENSORS; t++) {
+    for (rc_tensor t = RC_DQ; t < RC_ROW_RESULTS_END; t++) {
         damage d = {t, .factor = 1.02, .through = RC_FP64};
         assert_int_equal(result_of(c, run_damaged, &d).verdict, RC_VERDICT_FAIL);
     }
@@ -121,13 +121,13 @@ TEST(a_gradient_two_percent_high_fails_under_peaked_scores) {
 TEST(zeros_never_pass_without_a_word) {
     int passes = 0;
     for (int power = -24; power <= 2; power += 2)
-        for (rc_tensor t = RC_OUT; t < RC_TENSORS; t++) {
+        for (rc_tensor t = RC_OUT; t < RC_ROW_RESULTS_END; t++) {
             rc_case c = case_in(power % 4 ? RC_FP16 : RC_BF16);
             c.scale = 3 * pow(10, power);
             damage d = {t, .factor = 0, .through = RC_FP64};
             rc_result result = result_of(c, run_damaged, &d);
             if (result.verdict == RC_VERDICT_PASS) {
-                require_text(result.message, rc_tensor_names[t]);
+                require_text(result.message, rc_tensor_table[t].name);
                 passes++;
             }
         }
@@ -135,7 +135,7 @@ TEST(zeros_never_pass_without_a_word) {
 }
 
 TEST(a_rounding_through_a_narrower_type_is_a_precision_failure) {
-    for (rc_tensor t = RC_OUT; t < RC_TENSORS; t++) {
+    for (rc_tensor t = RC_OUT; t < RC_ROW_RESULTS_END; t++) {
         require_caught(RC_FP16, (damage){t, .factor = 1, .through = RC_BF16}, "precision");
         require_caught(RC_FP32, (damage){t, .factor = 1, .through = RC_FP16}, "precision");
         require_caught(RC_FP64, (damage){t, .factor = 1, .through = RC_FP32}, "precision");
@@ -143,7 +143,7 @@ TEST(a_rounding_through_a_narrower_type_is_a_precision_failure) {
 }
 
 TEST(a_large_error_in_every_row_is_not_called_precision) {
-    for (rc_tensor t = RC_DQ; t < RC_TENSORS; t++)
+    for (rc_tensor t = RC_DQ; t < RC_ROW_RESULTS_END; t++)
         require_caught(RC_FP32, (damage){t, .factor = 1, .offset = 0.5, .through = RC_FP64},
                        "the errors lie in channel 63\n");
 }

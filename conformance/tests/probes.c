@@ -29,15 +29,16 @@ static void require_closed_form_agrees(const rc_case *c, rc_kind kind) {
     require_ok(rc_inputs_make(&problem, kind, &pool, &whole, &err));
     require_ok(rc_truth_make(&problem, kind, &(rc_rules){0}, &whole, &pool, &truth, &err));
     rc_tensors dense = rc_tensors_alloc(c, whole, &pool);
-    dense.sinks = whole.sinks;
+    dense.data[RC_SINKS] = whole.data[RC_SINKS];
     memcpy(dense.data, whole.data, RC_OUT * sizeof *dense.data);
     require_ok(rc_exact_attention(c, &dense, &err));
-    for (rc_tensor t = RC_OUT; t < RC_TENSORS; t++) {
+    for (rc_tensor t = RC_OUT; t < RC_ROW_RESULTS_END; t++) {
         const double *a = dense.data[t], *b = truth.exact.data[t];
         double tolerance = rc_kind_is_probe(kind) ? 1e-12 : 1e-10, unit = unit_of(c, kind, t);
         for (size_t i = 0; i < rc_tensor_bytes(c, &dense, t) / sizeof *a; i++)
             require(a[i] == b[i] || fabs(a[i] - b[i]) < tolerance * (unit + fabs(a[i])),
-                    "seed %" PRId64 ", %s: %g, not %g", c->seed, rc_tensor_names[t], b[i], a[i]);
+                    "seed %" PRId64 ", %s: %g, not %g", c->seed, rc_tensor_table[t].name, b[i],
+                    a[i]);
     }
     rc_pool_free(&pool);
 }
@@ -107,7 +108,7 @@ TEST(any_dropped_pair_is_caught_and_named) {
                          pair.query, rank, pair.key, source, (rank - source + c.ranks) % c.ranks,
                          pair.head);
             require(strstr(result.message, err.message) && !strstr(result.message, "cause"),
-                    "%s in %s of %s:\n%s", err.message, rc_tensor_names[pair.hit],
+                    "%s in %s of %s:\n%s", err.message, rc_tensor_table[pair.hit].name,
                     json_dumps(rc_case_to_json(&c), 0), result.message);
             tried++;
         }

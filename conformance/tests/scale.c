@@ -149,7 +149,7 @@ TEST(a_sample_shows_a_small_bias_under_the_lenient_rules) {
     double *dq = high.data[RC_DQ] = rc_pool_alloc(&pool, whole.rows * c.head_dim, sizeof *dq);
     for (int64_t i = 0; i < whole.rows * c.head_dim; i++)
         dq[i] = 1.02 * ((double *)truth.exact.data[RC_DQ])[i];
-    rc_figures figures[RC_ALL_TENSORS];
+    rc_figures figures[RC_TENSORS];
     assert_int_equal(
         rc_judge(&(rc_evidence){&c, &c, &problem.layout, &problem.mask, &truth, &high}, figures),
         RC_DQ);
@@ -163,6 +163,8 @@ TEST(offsets_pass_32_bits) {
     rc_tensors t = rc_tensors_whole(&c, RC_BF16);
     char first;
     for (rc_tensor tensor = 0; tensor < RC_TENSORS; tensor++) {
+        if (rc_tensor_is_per_head(tensor))
+            continue;
         uint64_t row_bytes = tensor == RC_LSE ? 4 : 128, bytes = row_bytes << 40;
         t.data[tensor] = &first;
         assert_int_equal(rc_tensor_bytes(&c, &t, tensor), bytes);

@@ -122,7 +122,7 @@ static double first_value(user_call call, rc_tensor tensor) {
     rc_error err;
     rc_user_tensors user;
     require_ok(read_call(call, &pool, &user, &err));
-    require(user.packed.data[tensor], "%s was not read", rc_tensor_names[tensor]);
+    require(user.packed.data[tensor], "%s was not read", rc_tensor_table[tensor].name);
     double value = *(double *)user.packed.data[tensor];
     rc_pool_free(&pool);
     return value;

@@ -12,7 +12,8 @@ static void *parse_tensor(char *text, rc_stored_tensor *t, rc_pool *pool) {
     t->type = strtok_r(NULL, " ", &rest);
     for (char *shape = strtok_r(NULL, " ", &rest) + 1; *shape && *shape != ']'; shape++)
         t->elements *= t->shape[t->axes++] = strtol(shape, &shape, 10);
-    size_t size = strcmp(t->type, "BOOL") == 0 ? 1 : strtoul(t->type + 1, NULL, 10) / 8;
+    size_t size =
+        strcmp(t->type, "BOOL") == 0 ? 1 : strtoul(t->type + strspn(t->type, "BFIU"), NULL, 10) / 8;
     char *values = rc_pool_zeros(pool, t->elements, size), *word;
     for (int64_t i = 0; (word = strtok_r(NULL, " ", &rest)); i++) {
         require(i < t->elements, "%s has too many values", t->name);

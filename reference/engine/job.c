@@ -34,7 +34,9 @@ static rc_status upload(rc_rank *rank, const rc_tensors *shard, rc_error *err) {
     rc_tensors uploaded = {.rows = shard->rows, .key_rows = shard->key_rows, .dtype = shard->dtype};
     for (rc_tensor t = 0; t < RC_TENSORS; t++) {
         size_t bytes = rc_tensor_bytes(c, shard, t);
-        if (bytes == 0)
+        if (rc_tensor_is_per_head(t))
+            uploaded.data[t] = shard->data[t];
+        if (rc_tensor_is_per_head(t) || bytes == 0)
             continue;
         RC_TRY(device->alloc(device, bytes, &uploaded.data[t], err));
         if (t < RC_OUT)
@@ -44,7 +46,7 @@ static rc_status upload(rc_rank *rank, const rc_tensors *shard, rc_error *err) {
             RC_TRY(spread_into_view(rank, &uploaded, t, err));
     }
     rc_rank_set_tensors(rank, &uploaded);
-    return c->sinks ? rc_rank_set_sinks(rank, shard->sinks, err) : RC_OK;
+    return c->sinks ? rc_rank_set_sinks(rank, err) : RC_OK;
 }
 
 static rc_status set_up(rc_job *job, const rc_plan *const *plans, rc_error *err) {
@@ -85,13 +87,13 @@ rc_status rc_job_fetch(rc_job *job, rc_error *err) {
     for (int32_t i = 0; i < job->ring.transport->local_ranks; i++) {
         const rc_rank *rank = &job->ring.ranks[i];
         const rc_tensors *shard = &job->shards[i];
-        for (rc_tensor t = RC_OUT; t < RC_TENSORS; t++)
+        for (rc_tensor t = RC_OUT; t < RC_ROW_RESULTS_END; t++)
             if (rc_tensor_rows(shard, t) > 0)
                 RC_TRY(rank->device->copy(rank->device, shard->data[t], rank->tensors.data[t],
                                           rc_tensor_bytes(&rank->plan->c, shard, t), RC_TO_HOST,
                                           err));
         if (rank->plan->c.sinks)
-            RC_TRY(rc_rank_get_dsinks(rank, shard->sinks, shard->dsinks, err));
+            RC_TRY(rc_rank_get_dsinks(rank, err));
     }
     return RC_OK;
 }
@@ -114,7 +116,7 @@ static rc_status check_repeated(rc_job *job, rc_error *err) {
     for (int32_t i = 0; i < job->ring.transport->local_ranks; i++) {
         const rc_rank *rank = &job->ring.ranks[i];
         const rc_tensors *shard = &job->shards[i];
-        for (rc_tensor t = RC_OUT; t < RC_TENSORS; t++) {
+        for (rc_tensor t = RC_OUT; t < RC_ROW_RESULTS_END; t++) {
             size_t bytes = rc_tensor_bytes(&rank->plan->c, shard, t);
             if (bytes == 0)
                 continue;
@@ -126,7 +128,7 @@ static rc_status check_repeated(rc_job *job, rc_error *err) {
             if (memcmp(again, shard->data[t], bytes) != 0)
                 return RC_FAIL(err, RC_WRONG,
                                "not deterministic: %s on rank %d differs between two passes",
-                               rc_tensor_names[t], rank->index);
+                               rc_tensor_table[t].name, rank->index);
         }
     }
     return RC_OK;

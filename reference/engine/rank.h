@@ -48,11 +48,10 @@ rc_status rc_rank_make(const rc_plan *plan, int32_t index, rc_device *device, rc
 void rc_rank_set_tensors(rc_rank *rank, const rc_tensors *tensors);
 
 /* Before the first pass, and whenever the sinks, which are on the host, have changed. */
-rc_status rc_rank_set_sinks(const rc_rank *rank, const double *sinks, rc_error *err);
+rc_status rc_rank_set_sinks(const rc_rank *rank, rc_error *err);
 
 /* After a backward that has finished: writes this rank's share to the host. */
-rc_status rc_rank_get_dsinks(const rc_rank *rank, const double *sinks, double *dsinks,
-                             rc_error *err);
+rc_status rc_rank_get_dsinks(const rc_rank *rank, rc_error *err);
 
 rc_status rc_rank_begin(rc_rank *rank, rc_pass pass, rc_error *err);
 

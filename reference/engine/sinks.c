@@ -4,10 +4,11 @@
 
 #include <math.h>
 
-rc_status rc_rank_set_sinks(const rc_rank *rank, const double *sinks, rc_error *err) {
+rc_status rc_rank_set_sinks(const rc_rank *rank, rc_error *err) {
     const rc_case *c = &rank->plan->c;
     rc_pool pool = {0};
     rc_tensors host = rank->tensors;
+    const double *sinks = host.data[RC_SINKS];
     size_t bytes = rc_tensor_bytes(c, &host, RC_LSE);
     if (bytes == 0)
         return RC_OK;
@@ -40,10 +41,10 @@ static rc_status download(const rc_rank *rank, const void *from, rc_pool *pool, 
     return RC_OK;
 }
 
-rc_status rc_rank_get_dsinks(const rc_rank *rank, const double *sinks, double *dsinks,
-                             rc_error *err) {
+rc_status rc_rank_get_dsinks(const rc_rank *rank, rc_error *err) {
     rc_pool pool = {0};
-    double *lse, *delta;
+    const double *sinks = rank->tensors.data[RC_SINKS];
+    double *lse, *delta, *dsinks = rank->tensors.data[RC_DSINKS];
     rc_status status = download(rank, rank->tensors.data[RC_LSE], &pool, &lse, err);
     if (status == RC_OK)
         status = download(rank, rank->delta, &pool, &delta, err);

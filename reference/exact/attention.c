@@ -203,7 +203,7 @@ double rc_exact_bytes(const rc_case *c, rc_tensors shape) {
 
 /* A sink is a key whose value is 0, so its dS is -P delta. */
 void rc_exact_dsinks(const rc_case *c, const rc_tensors *t, const bool *chosen) {
-    for (int64_t head = 0; t->sinks && t->data[RC_DOUT] && head < c->heads; head++) {
+    for (int64_t head = 0; t->data[RC_SINKS] && t->data[RC_DOUT] && head < c->heads; head++) {
         long double sum = 0;
         for (int64_t token = 0; token < t->rows; token++) {
             if (chosen && !chosen[token])
@@ -213,9 +213,11 @@ void rc_exact_dsinks(const rc_case *c, const rc_tensors *t, const bool *chosen) 
             double delta = 0;
             for (int64_t channel = 0; channel < rc_case_v_head_dim(c); channel++)
                 delta += out[channel] * dout[channel];
-            sum -= exp(t->sinks[head] - *(double *)rc_tensor_at(c, t, RC_LSE, token, head)) * delta;
+            sum -= exp(rc_tensor_doubles(t, RC_SINKS)[head] -
+                       *(double *)rc_tensor_at(c, t, RC_LSE, token, head)) *
+                   delta;
         }
-        t->dsinks[head] = (double)sum;
+        rc_tensor_doubles(t, RC_DSINKS)[head] = (double)sum;
     }
 }
 

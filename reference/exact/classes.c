@@ -89,11 +89,12 @@ static double *zeroed(const class_task *h, rc_tensor tensor, int64_t token, int6
 
 static void normalise(class_task *h, int64_t token, int a) {
     rc_class_table *table = &h->table;
-    double total = 0, sink = h->t->sinks ? h->t->sinks[table->head] : -INFINITY;
+    double total = 0,
+           sink = h->t->data[RC_SINKS] ? rc_tensor_doubles(h->t, RC_SINKS)[table->head] : -INFINITY;
     for (int b = 0; b < table->keys.count; b++)
         total += h->sums[b].count > 0 ? table->weights[a][b] * (double)h->sums[b].count : 0;
     double top = total > 0 ? table->scores[a][table->top[a]] : 0;
-    total += total > 0 && h->t->sinks ? exp(sink - top) : 0;
+    total += total > 0 && h->t->data[RC_SINKS] ? exp(sink - top) : 0;
     table->per_weight[token] = total > 0 ? 1 / total : 0;
     *(double *)rc_tensor_at(h->c, h->t, RC_LSE, token, table->head) =
         total > 0 ? top + log(total) : sink;

@@ -20,17 +20,16 @@ rc_status rc_exact_check_inputs(const rc_case *c, const rc_tensors *t, rc_error 
         int64_t dim = rc_tensor_channels(c, tensor), heads = rc_tensor_heads(c, tensor);
         int64_t count = rc_tensor_rows(t, tensor) * heads * dim;
         int64_t i = values ? first_too_large(values, count) : count;
+        if (i < count && rc_tensor_is_per_head(tensor))
+            return RC_FAIL(err, RC_INVALID,
+                           "%s holds %g at head %" PRId64 "; inputs must be finite and below %g",
+                           rc_tensor_table[tensor].name, values[i], i, largest_input);
         if (i < count)
             return RC_FAIL(err, RC_INVALID,
                            "%s holds %g at token %" PRId64 ", head %" PRId64 ", dim %" PRId64
                            "; inputs must be finite and below %g",
-                           rc_tensor_names[tensor], values[i], i / dim / heads, i / dim % heads,
-                           i % dim, largest_input);
+                           rc_tensor_table[tensor].name, values[i], i / dim / heads,
+                           i / dim % heads, i % dim, largest_input);
     }
-    int64_t head = c->sinks ? first_too_large(t->sinks, c->heads) : c->heads;
-    if (head < c->heads)
-        return RC_FAIL(err, RC_INVALID,
-                       "sinks holds %g at head %" PRId64 "; inputs must be finite and below %g",
-                       t->sinks[head], head, largest_input);
     return RC_OK;
 }

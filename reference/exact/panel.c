@@ -200,7 +200,7 @@ RC_VECTORISED static void update_softmax(panel *p, tile t) {
 
 static void begin_forward(panel *p) {
     load_queries(p, RC_Q, p->task->c->scale, p->q, p->q_transposed);
-    const double *sinks = p->task->t->sinks;
+    const double *sinks = p->task->t->data[RC_SINKS];
     for (int64_t i = 0; i < p->width; i++) {
         /* Finite, so that a query which has seen nothing yet does not subtract -inf from -inf. */
         p->max[i] = sinks ? sinks[p->head] : -DBL_MAX;

@@ -83,7 +83,7 @@ static void solve_key(void *context, int64_t key, const rc_class_sum *sums) {
 static void solve_head(head_sums *s, const rc_mask *mask) {
     const rc_mask_group *group = rc_mask_group_of(mask, s->head);
     s->of_query = group->of_query;
-    s->sink_weight = s->t->sinks ? exp(s->t->sinks[s->head]) : 0;
+    s->sink_weight = s->t->data[RC_SINKS] ? exp(rc_tensor_doubles(s->t, RC_SINKS)[s->head]) : 0;
     rc_sliding_run(&(rc_sliding){group->of_query, mask->queries, mask->keys,
                                  s->v_dim + (s->k_is_zero ? 0 : 2 * s->dim), 1, NULL, key_terms,
                                  solve_query, s});

@@ -84,13 +84,45 @@ static rc_shard *make_shards(const rc_case *c, rc_pool *pool) {
     return shards;
 }
 
+rc_status rc_shards_link_copies(rc_shard *shards, int64_t ranks, int64_t tokens, rc_pool *pool,
+                                rc_error *err) {
+    rc_copy **latest = rc_pool_zeros(pool, tokens, sizeof(void *));
+    for (int32_t rank = 0; rank < ranks; rank++) {
+        rc_copy *copies = rc_pool_alloc(pool, shards[rank].rows, sizeof *copies);
+        if (!latest || !copies)
+            return RC_OUT_OF_MEMORY(err);
+        for (int64_t row = 0; row < shards[rank].rows; row++) {
+            int64_t token = shards[rank].token[row];
+            rc_copy *earlier = token == RC_PADDING ? NULL : latest[token];
+            copies[row] = (rc_copy){.is_first = !earlier, .is_last = true};
+            if (earlier)
+                *earlier = (rc_copy){earlier->is_first, false, rank, row};
+            if (token != RC_PADDING)
+                latest[token] = &copies[row];
+        }
+        shards[rank].copies = copies;
+    }
+    return RC_OK;
+}
+
+rc_status rc_layout_add_head_shards(rc_layout *layout, rc_pool *pool, rc_error *err) {
+    int64_t *token = rc_pool_zeros(pool, 1, sizeof *token);
+    layout->head_shards = rc_pool_alloc(pool, layout->ranks, sizeof *layout->head_shards);
+    if (!token || !layout->head_shards)
+        return RC_OUT_OF_MEMORY(err);
+    for (int32_t rank = 0; rank < layout->ranks; rank++)
+        layout->head_shards[rank] = (rc_shard){rank, 1, .token = token};
+    return rc_shards_link_copies(layout->head_shards, layout->ranks, 1, pool, err);
+}
+
 rc_status rc_layout_make(const rc_case *c, rc_pool *pool, rc_layout *layout, rc_error *err) {
     const rc_case keys = rc_case_of_keys(c);
     int64_t rows = rc_case_rows(c) + (c->kv_lengths ? rc_case_rows(&keys) : 0);
     RC_TRY(rc_memory_check((double)rows * sizeof(int64_t), err));
     *layout = (rc_layout){.ranks = c->ranks, .shards = make_shards(c, pool)};
     layout->key_shards = c->kv_lengths ? make_shards(&keys, pool) : layout->shards;
-    return layout->shards && layout->key_shards ? RC_OK : RC_OUT_OF_MEMORY(err);
+    return layout->shards && layout->key_shards ? rc_layout_add_head_shards(layout, pool, err)
+                                                : RC_OUT_OF_MEMORY(err);
 }
 
 typedef struct {

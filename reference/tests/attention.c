@@ -8,16 +8,11 @@
 #include <math.h>
 #include <omp.h>
 
-static int64_t elements(const rc_case *c, const rc_tensors *t, rc_tensor tensor) {
-    return (int64_t)(rc_tensor_bytes(c, t, tensor) / sizeof(double));
-}
-
 /* The same inputs, with room for other results. */
 static rc_tensors sibling_of(const rc_case *c, const rc_tensors *t, rc_pool *pool) {
     rc_tensors sibling = rc_tensors_alloc(c, *t, pool);
     require(!pool->exhausted, "out of memory");
     memcpy(sibling.data, t->data, RC_OUT * sizeof(void *));
-    sibling.sinks = t->sinks;
     return sibling;
 }
 
@@ -25,13 +20,11 @@ static void require_close(const rc_case *c, const rc_tensors *got, const rc_tens
                           double tolerance) {
     for (rc_tensor tensor = RC_OUT; tensor < RC_TENSORS; tensor++) {
         const double *a = got->data[tensor], *b = expected->data[tensor];
-        for (int64_t i = 0; i < elements(c, got, tensor); i++)
+        for (int64_t i = 0; i < rc_tensor_elements(c, got, tensor); i++)
             require(a[i] == b[i] || fabs(a[i] - b[i]) <= tolerance,
                     "seed %" PRId64 ": %s[%" PRId64 "] is %.17g, not %.17g", c->seed,
-                    rc_tensor_names[tensor], i, a[i], b[i]);
+                    rc_tensor_table[tensor].name, i, a[i], b[i]);
     }
-    for (int64_t head = 0; c->sinks && head < c->heads; head++)
-        assert_true(fabs(got->dsinks[head] - expected->dsinks[head]) <= tolerance);
 }
 
 static void require_twin(const rc_case *c, double tolerance) {
@@ -88,7 +81,7 @@ static double loss_of(const rc_case *c, const rc_tensors *t) {
     forward_only.data[RC_DOUT] = forward_only.data[RC_DQ] = NULL;
     require_ok(rc_exact_attention(c, &forward_only, &err));
     double loss = 0;
-    for (int64_t i = 0; i < elements(c, t, RC_OUT); i++)
+    for (int64_t i = 0; i < rc_tensor_elements(c, t, RC_OUT); i++)
         loss += ((double *)t->data[RC_OUT])[i] * ((double *)t->data[RC_DOUT])[i];
     return loss;
 }
@@ -104,16 +97,16 @@ TEST(gradients_match_finite_differences) {
         rc_tensors t = random_tensors(&random, &c, &pool);
         require_ok(rc_exact_attention(&c, &t, &err));
         for (int trial = 0; trial < 12 && t.rows * t.key_rows > 0; trial++) {
-            rc_tensor input = RC_Q + trial % 3;
-            bool sink = c.sinks && trial == 0;
-            int64_t i = random_between(&random, 0, (sink ? c.heads : elements(&c, &t, input)) - 1);
-            double *x = (sink ? t.sinks : (double *)t.data[input]) + i, kept = *x;
+            rc_tensor input = c.sinks && trial == 0 ? RC_SINKS : RC_Q + trial % 3;
+            int64_t i = random_between(&random, 0, rc_tensor_elements(&c, &t, input) - 1);
+            double *x = rc_tensor_doubles(&t, input) + i, kept = *x;
             *x = kept + step;
             double above = loss_of(&c, &t);
             *x = kept - step;
             double difference_quotient = (above - loss_of(&c, &t)) / (2 * step);
             *x = kept;
-            double gradient = (sink ? t.dsinks : (double *)t.data[RC_DQ + input])[i];
+            double gradient =
+                rc_tensor_doubles(&t, input == RC_SINKS ? RC_DSINKS : RC_DQ + input)[i];
             require(fabs(difference_quotient - gradient) < 1e-6, "seed %" PRId64 ": %g, not %g",
                     seed, gradient, difference_quotient);
         }
@@ -137,7 +130,7 @@ TEST(chosen_rows_are_those_of_the_whole_with_no_other_dout) {
                        c.heads * rc_case_v_head_dim(&c) * sizeof(double));
         }
         require_ok(rc_exact_attention(&c, &whole, &err));
-        for (rc_tensor t = RC_OUT; t < RC_TENSORS; t++)
+        for (rc_tensor t = RC_OUT; t < RC_ROW_RESULTS_END; t++)
             for (int64_t row = 0; row < rc_tensor_rows(&whole, t); row++)
                 for (int64_t head = 0; head < rc_tensor_heads(&c, t); head++)
                     for (int64_t i = 0; i < rc_tensor_channels(&c, t); i++)

@@ -164,6 +164,6 @@ rc_tensors random_tensors(test_random *random, const rc_case *c, rc_pool *pool) 
             values[i] = tensor < RC_OUT ? (2 * erand48(random->state) - 1) * sqrt(3) : NAN;
     }
     for (int64_t head = 0; c->sinks && head < c->heads; head++)
-        t.sinks[head] = 4 * erand48(random->state) - 1;
+        rc_tensor_doubles(&t, RC_SINKS)[head] = 4 * erand48(random->state) - 1;
     return t;
 }

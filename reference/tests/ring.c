@@ -28,8 +28,7 @@ static void set_up(interception *r, rc_case c) {
     for (int64_t rank = 0; rank < c.ranks; rank++) {
         r->shards[rank] =
             rc_tensors_alloc(&c, rc_tensors_of_rank(&r->plan.layout, rank, RC_FP64), &r->pool);
-        r->shards[rank].sinks = r->whole.sinks;
-        for (rc_tensor t = RC_Q; t < RC_OUT; t++) {
+        for (rc_tensor t = RC_Q; t < RC_OUT && rc_tensor_is_used(&c, t); t++) {
             const rc_shard *rows = rc_tensor_shard(&r->plan.layout, t, rank);
             for (int64_t row = 0; row < rows->rows; row++) {
                 double *to = rc_tensor_at(&c, &r->shards[rank], t, row, 0);
@@ -54,13 +53,15 @@ static void check_row(const interception *r, int64_t rank, int64_t row, rc_tenso
     int64_t token = rc_tensor_shard(&r->plan.layout, t, rank)->token[row];
     const double *got = rc_tensor_at(c, &r->shards[rank], t, row, head);
     for (int64_t i = 0; i < rc_tensor_channels(c, t); i++) {
-        double of_padding = t != RC_LSE ? 0 : c->sinks ? r->whole.sinks[head] : -INFINITY;
+        double of_padding = t != RC_LSE ? 0
+                            : c->sinks  ? rc_tensor_doubles(&r->whole, RC_SINKS)[head]
+                                        : -INFINITY;
         double expected = token == RC_PADDING
                               ? of_padding
                               : ((double *)rc_tensor_at(c, &r->whole, t, token, head))[i];
         bool right = got[i] == expected || (token != RC_PADDING && fabs(got[i] - expected) < 1e-12);
         require(right, "seed %" PRId64 ": %s of token %" PRId64 " on rank %" PRId64 " is %g",
-                c->seed, rc_tensor_names[t], token, rank, got[i]);
+                c->seed, rc_tensor_table[t].name, token, rank, got[i]);
     }
 }
 
@@ -68,15 +69,15 @@ static void check_results(const interception *r) {
     rc_error err;
     require_ok(rc_exact_attention(&r->plan.c, &r->whole, &err));
     for (int64_t rank = 0; rank < r->plan.c.ranks; rank++)
-        for (rc_tensor t = RC_OUT; t < RC_TENSORS; t++)
+        for (rc_tensor t = RC_OUT; t < RC_ROW_RESULTS_END; t++)
             for (int64_t row = 0; row < rc_tensor_rows(&r->shards[rank], t); row++)
                 for (int64_t head = 0; head < rc_tensor_heads(&r->plan.c, t); head++)
                     check_row(r, rank, row, t, head);
     for (int64_t head = 0; r->plan.c.sinks && head < r->plan.c.heads; head++) {
         double sum = 0;
         for (int64_t rank = 0; rank < r->plan.c.ranks; rank++)
-            sum += r->shards[rank].dsinks[head];
-        assert_true(fabs(sum - r->whole.dsinks[head]) < 1e-11);
+            sum += rc_tensor_doubles(&r->shards[rank], RC_DSINKS)[head];
+        assert_true(fabs(sum - rc_tensor_doubles(&r->whole, RC_DSINKS)[head]) < 1e-11);
     }
 }
 
@@ -132,7 +133,7 @@ TEST(a_job_gives_the_same_bits_again_on_other_threads) {
         omp_set_num_threads(pass == 0 ? 1 : 5);
         require_ok(rc_job_run(job, &err));
         require_ok(rc_job_fetch(job, &err));
-        for (rc_tensor t = RC_OUT; t < RC_TENSORS; t++)
+        for (rc_tensor t = RC_OUT; t < RC_ROW_RESULTS_END; t++)
             if (pass == 0)
                 memcpy(first.data[t], r.shards[1].data[t], rc_tensor_bytes(&c, &first, t));
             else

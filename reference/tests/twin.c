@@ -67,7 +67,7 @@ static void attend(const rc_case *c, const rc_mask *lists, const rc_tensors *t, 
     MPFR_DECL_INIT(total, BITS);
     MPFR_DECL_INIT(delta, BITS);
     MPFR_DECL_INIT(ds, BITS);
-    mpfr_set_d(sink, c->sinks ? t->sinks[head] : -INFINITY, MPFR_RNDN);
+    mpfr_set_d(sink, c->sinks ? rc_tensor_doubles(t, RC_SINKS)[head] : -INFINITY, MPFR_RNDN);
     mpfr_exp(sink, sink, MPFR_RNDN);
     mpfr_set(total, sink, MPFR_RNDN);
     mpfr_set_zero(delta, 1);
@@ -101,19 +101,19 @@ static void attend(const rc_case *c, const rc_mask *lists, const rc_tensors *t, 
 }
 
 void twin_attention(const rc_case *c, const rc_tensors *t) {
-    int64_t counts[RC_ALL_TENSORS] = {[RC_DSINKS] = c->heads}, keys = t->key_rows;
+    int64_t counts[RC_TENSORS] = {[RC_DSINKS] = c->heads}, keys = t->key_rows;
     rc_pool pool = {0};
     const rc_mask lists = compiled(c, &pool).mask;
-    mpfr_ptr sums[RC_ALL_TENSORS], per_key = zeros(3 * keys);
-    for (rc_tensor tensor = RC_OUT; tensor < RC_TENSORS; tensor++)
+    mpfr_ptr sums[RC_TENSORS], per_key = zeros(3 * keys);
+    for (rc_tensor tensor = RC_OUT; tensor < RC_ROW_RESULTS_END; tensor++)
         counts[tensor] = (int64_t)(rc_tensor_bytes(c, t, tensor) / sizeof(double));
-    for (rc_tensor tensor = RC_OUT; tensor < RC_ALL_TENSORS; tensor++)
+    for (rc_tensor tensor = RC_OUT; tensor < RC_TENSORS; tensor++)
         sums[tensor] = zeros(counts[tensor]);
     for (int64_t head = 0; head < c->heads; head++)
         for (int64_t i = 0; i < t->rows; i++)
             attend(c, &lists, t, i, head, sums, per_key, per_key + keys, per_key + 2 * keys);
-    for (rc_tensor tensor = RC_OUT; tensor < RC_ALL_TENSORS; tensor++) {
-        double *to = tensor == RC_DSINKS ? t->dsinks : t->data[tensor];
+    for (rc_tensor tensor = RC_OUT; tensor < RC_TENSORS; tensor++) {
+        double *to = t->data[tensor];
         for (int64_t i = 0; to && i < counts[tensor]; i++)
             to[i] = mpfr_get_d(sums[tensor] + i, MPFR_RNDN);
         release(sums[tensor], counts[tensor]);

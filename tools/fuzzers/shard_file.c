@@ -7,7 +7,7 @@ static void read_results(const rc_case *c, const rc_layout *layout, rc_pool *poo
     rc_tensors results;
     rc_status status = rc_shard_read_results(".", c, layout, 0, false, pool, &results, &err);
     if (fuzzer_accepts(status, &err, "out.0.safetensors"))
-        assert(results.data[RC_OUT] && results.data[RC_DV] && results.dsinks &&
+        assert(results.data[RC_OUT] && results.data[RC_DV] && results.data[RC_DSINKS] &&
                results.rows >= rc_case_tokens(c));
 }
 

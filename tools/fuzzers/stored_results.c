@@ -7,18 +7,18 @@ static const char *const inputs[] = {"packed", "batch", "padded"};
 
 static void write_inputs(int form) {
     static const double zeros[32], mask[] = {0, 0, 1, 1, 1, 1, 1, 1};
-    rc_stored_tensor tensors[RC_OUT + 2] = {[RC_OUT] = {"sinks", "F64", 1, .shape = {2}},
+    rc_stored_tensor tensors[RC_OUT + 1] = {[RC_SINKS] = {"sinks", "F64", 1, .shape = {2}},
                                             {"attention_mask", "F64", 2, .shape = {2, 4}}};
     const void *const values[] = {zeros, zeros, zeros, zeros, zeros, mask};
-    for (rc_tensor t = RC_Q; t < RC_OUT; t++) {
+    for (rc_tensor t = RC_Q; t < RC_ROW_INPUTS_END; t++) {
         tensors[t] = form == 0 ? rc_order_shape(RC_PACKED, (rc_sizes){1, 6, 2, 2})
                                : rc_order_shape(RC_BSHD, (rc_sizes){2, 2 + form, 2, 2});
-        tensors[t].name = rc_tensor_names[t];
+        tensors[t].name = rc_tensor_table[t].name;
         tensors[t].type = "F64";
     }
     rc_error err;
     rc_status status =
-        rc_safetensors_write(inputs[form], tensors, values, RC_OUT + 1 + (form == 2), &err);
+        rc_safetensors_write(inputs[form], tensors, values, RC_OUT + (form == 2), &err);
     assert(status == RC_OK);
 }
 

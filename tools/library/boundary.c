@@ -35,22 +35,18 @@ rc_status rc_api_take_tensors(const rc_case *c, const ringcheck_tensors *given, 
                        " key_rows, and the case needs %" PRId64 " and %" PRId64,
                        given->rows, given->key_rows, t->rows, t->key_rows);
     t->dtype = (rc_dtype)(given->dtype - RINGCHECK_BF16);
-    const void *data[RC_TENSORS] = {given->q,   given->k,  given->v,  given->dout, given->out,
-                                    given->lse, given->dq, given->dk, given->dv};
-    for (rc_tensor tensor = 0; tensor < RC_TENSORS; tensor++) {
-        bool needs = needed >> tensor & 1;
-        if (needs && !data[tensor] && rc_tensor_rows(t, tensor) > 0)
-            return RC_FAIL(err, RC_INVALID, "%s is NULL", rc_tensor_names[tensor]);
-        t->data[tensor] = needs ? (void *)data[tensor] : NULL;
-    }
-    bool needs_dsinks = c->sinks && needed >> RC_DSINKS & 1;
     if (c->sinks != (given->sinks != NULL))
         return RC_FAIL(err, RC_INVALID, "sinks is %s, and the case has \"sinks\": %s",
                        c->sinks ? "NULL" : "given", c->sinks ? "true" : "false");
-    if (needs_dsinks && !given->dsinks)
-        return RC_FAIL(err, RC_INVALID, "dsinks is NULL");
-    t->sinks = (double *)given->sinks;
-    t->dsinks = needs_dsinks ? given->dsinks : NULL;
+    const void *data[RC_TENSORS] = {given->q,     given->k,   given->v,     given->dout,
+                                    given->sinks, given->out, given->lse,   given->dq,
+                                    given->dk,    given->dv,  given->dsinks};
+    for (rc_tensor tensor = 0; tensor < RC_TENSORS; tensor++) {
+        bool needs = needed >> tensor & 1 && rc_tensor_is_used(c, tensor);
+        if (needs && !data[tensor] && rc_tensor_rows(t, tensor) > 0)
+            return RC_FAIL(err, RC_INVALID, "%s is NULL", rc_tensor_table[tensor].name);
+        t->data[tensor] = needs ? (void *)data[tensor] : NULL;
+    }
     return RC_OK;
 }
 
@@ -68,6 +64,6 @@ ringcheck_tensors rc_api_show_tensors(const rc_tensors *t) {
                                .dq = d[RC_DQ],
                                .dk = d[RC_DK],
                                .dv = d[RC_DV],
-                               .sinks = t->sinks,
-                               .dsinks = t->dsinks};
+                               .sinks = d[RC_SINKS],
+                               .dsinks = d[RC_DSINKS]};
 }

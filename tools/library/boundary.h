@@ -28,8 +28,8 @@ rc_status rc_api_check_rank(const rc_case *c, int rank, rc_error *err);
 /* Sets of tensors, as bits. */
 enum {
     RC_API_LSE = 1 << RC_LSE,
-    RC_API_FORWARD = 1 << RC_Q | 1 << RC_K | 1 << RC_V | 1 << RC_OUT | RC_API_LSE,
-    RC_API_ALL = (1 << RC_ALL_TENSORS) - 1,
+    RC_API_FORWARD = 1 << RC_Q | 1 << RC_K | 1 << RC_V | 1 << RC_SINKS | 1 << RC_OUT | RC_API_LSE,
+    RC_API_ALL = (1 << RC_TENSORS) - 1,
 };
 
 /* Gives `t`, whose rows are set, the caller's dtype and `needed` tensors. The others become NULL.

@@ -87,15 +87,13 @@ ringcheck_status ringcheck_verify(const ringcheck_case *c, unsigned rules,
 static rc_status widen(const rc_case *c, rc_tensors *t, rc_pool *pool, rc_error *err) {
     const rc_tensors given = *t;
     t->dtype = RC_FP64;
-    for (rc_tensor tensor = 0; given.dtype != RC_FP64 && tensor < RC_TENSORS; tensor++) {
-        int64_t count = (int64_t)(rc_tensor_bytes(c, t, tensor) / sizeof(double));
-        if (!given.data[tensor])
+    for (rc_tensor tensor = 0; tensor < RC_TENSORS; tensor++) {
+        if (!given.data[tensor] || rc_tensor_dtype(&given, tensor) == RC_FP64)
             continue;
-        t->data[tensor] = rc_pool_alloc(pool, count, sizeof(double));
+        t->data[tensor] = rc_pool_alloc(pool, 1, rc_tensor_bytes(c, t, tensor));
         if (!t->data[tensor])
             return RC_OUT_OF_MEMORY(err);
-        rc_dtype_convert(t->data[tensor], RC_FP64, given.data[tensor],
-                         rc_tensor_dtype(&given, tensor), count);
+        rc_tensor_convert(c, t, &given, tensor);
     }
     return RC_OK;
 }

@@ -81,9 +81,9 @@ static rc_status take_shard(const ringcheck_ring *ring, rc_pass pass,
         return RC_FAIL(err, RC_INVALID, "the tensors are %s, and the case is %s",
                        rc_dtype_names[t->dtype], rc_dtype_names[c->dtype]);
     for (rc_tensor tensor = 0; tensor < RC_TENSORS; tensor++)
-        if ((uintptr_t)t->data[tensor] % TENSOR_ALIGNMENT != 0)
+        if (!rc_tensor_is_per_head(tensor) && (uintptr_t)t->data[tensor] % TENSOR_ALIGNMENT != 0)
             return RC_FAIL(err, RC_INVALID, "%s is not aligned to %d bytes",
-                           rc_tensor_names[tensor], TENSOR_ALIGNMENT);
+                           rc_tensor_table[tensor].name, TENSOR_ALIGNMENT);
     return RC_OK;
 }
 
@@ -95,10 +95,10 @@ static rc_status take_pass(ringcheck_ring *ring, rc_pass pass, const ringcheck_t
     rc_rank *rank = ring->engine.ranks;
     RC_TRY(take_shard(ring, pass, shard, &t, err));
     rc_rank_set_tensors(rank, &t);
-    if (t.sinks && pass == RC_FORWARD)
-        RC_TRY(rc_rank_set_sinks(rank, t.sinks, err));
+    if (t.data[RC_SINKS] && pass == RC_FORWARD)
+        RC_TRY(rc_rank_set_sinks(rank, err));
     RC_TRY(rc_ring_pass(&ring->engine, pass, err));
-    return t.dsinks ? rc_rank_get_dsinks(rank, t.sinks, t.dsinks, err) : RC_OK;
+    return t.data[RC_DSINKS] ? rc_rank_get_dsinks(rank, err) : RC_OK;
 }
 
 ringcheck_status ringcheck_ring_forward(ringcheck_ring *ring, const ringcheck_tensors *shard,

@@ -119,7 +119,8 @@ static void merge(const rc_kernel *kernel, const rc_site *site, int64_t turns) {
     int64_t dim = kernel->v_dim;
     const float *lses = kernel->lses + site->row * turns;
     float *out = rc_kernel_at(kernel, kernel->ranks, RC_OUT, site->rank, site->row, site->head);
-    float sink = c->sinks ? (float)kernel->ranks->sinks[site->head] : -INFINITY;
+    float sink =
+        c->sinks ? (float)rc_tensor_doubles(kernel->ranks, RC_SINKS)[site->head] : -INFINITY;
     float whole = sink, lse = sink;
     for (int64_t turn = 0; turn < turns; turn++)
         whole = log_add(whole, lses[turn]);
@@ -143,7 +144,7 @@ static void merge(const rc_kernel *kernel, const rc_site *site, int64_t turns) {
     rc_kernel_round_if(kernel, true, out, dim);
     *rc_kernel_at(kernel, kernel->ranks, RC_LSE, site->rank, site->row, site->head) = whole;
     if (c->sinks)
-        kernel->ranks[site->rank].dsinks[site->head] -=
+        rc_tensor_doubles(&kernel->ranks[site->rank], RC_DSINKS)[site->head] -=
             expf(sink - whole) * rc_kernel_dot(rc_kernel_at(kernel, kernel->ranks, RC_DOUT,
                                                             site->rank, site->row, site->head),
                                                out, dim);

@@ -43,7 +43,8 @@ static const float *misread(const rc_kernel *kernel, rc_tensor tensor, int64_t r
 
 void rc_kernel_read(const rc_kernel *kernel, rc_quantity quantity, const rc_site *site,
                     float *row) {
-    rc_tensor tensor = RC_Q + (quantity - RC_AT_Q);
+    rc_tensor tensor =
+        quantity < RC_AT_OUT ? RC_Q + (quantity - RC_AT_Q) : RC_OUT + (quantity - RC_AT_OUT);
     bool of_key = rc_tensor_is_per_key(tensor);
     int64_t rank = of_key ? site->key_rank : site->rank, index = of_key ? site->key_row : site->row;
     int64_t channels = rc_tensor_channels(kernel->c, tensor);

@@ -2,25 +2,15 @@
 
 #include <string.h>
 
-static int64_t elements(const rc_case *c, const rc_tensors *t, rc_tensor tensor) {
-    return (int64_t)(rc_tensor_bytes(c, t, tensor) / rc_dtype_size(rc_tensor_dtype(t, tensor)));
-}
-
 /* Results start as 0. */
 static rc_tensors *widened(const rc_case *c, const rc_tensors *shards, rc_pool *pool) {
     rc_tensors *ranks = rc_pool_alloc(pool, c->ranks, sizeof *ranks);
     for (int64_t rank = 0; !pool->exhausted && rank < c->ranks; rank++) {
         ranks[rank] = shards[rank];
         ranks[rank].dtype = RC_FP32;
-        if (c->sinks)
-            memset(shards[rank].dsinks, 0, c->heads * sizeof(double));
-        for (rc_tensor t = 0; t < RC_TENSORS; t++) {
-            int64_t count = elements(c, &shards[rank], t);
-            ranks[rank].data[t] = rc_pool_zeros(pool, count, sizeof(float));
-            if (t < RC_OUT && !pool->exhausted)
-                rc_dtype_convert(ranks[rank].data[t], RC_FP32, shards[rank].data[t], c->dtype,
-                                 count);
-        }
+        rc_tensors_alloc_some(c, &ranks[rank], RC_Q, RC_TENSORS, rc_pool_zeros, pool);
+        for (rc_tensor t = RC_Q; !pool->exhausted && t < RC_OUT; t++)
+            rc_tensor_convert(c, &ranks[rank], &shards[rank], t);
     }
     return pool->exhausted ? NULL : ranks;
 }
@@ -114,10 +104,9 @@ static rc_status simulate(const rc_simulation *simulation, const rc_plan *plan,
     RC_TRY(run_passes(&kernel, err));
     for (int64_t rank = 0; rank < c->ranks; rank++) {
         for (rc_tensor t = RC_OUT; t < RC_TENSORS; t++)
-            rc_dtype_convert(shards[rank].data[t], rc_tensor_dtype(&shards[rank], t),
-                             kernel.ranks[rank].data[t], RC_FP32, elements(c, &shards[rank], t));
+            rc_tensor_convert(c, &shards[rank], &kernel.ranks[rank], t);
         if (c->sinks && kernel.style.rounds_partials)
-            rc_dtype_round(c->dtype, shards[rank].dsinks, c->heads);
+            rc_dtype_round(c->dtype, shards[rank].data[RC_DSINKS], c->heads);
     }
     return RC_OK;
 }

@@ -7,13 +7,12 @@
 #include <string.h>
 #include <sys/stat.h>
 
-/* From RC_SINKS on. */
+/* From RC_TENSORS on. */
 static const struct {
     const char *name;
     rc_role_type category;
     bool of_keys;
 } further_roles[] = {
-    {"sinks", RC_ROLE_INPUT, false},
     {"cu_seqlens", RC_ROLE_OFFSETS, false},
     {"cu_seqlens_q", RC_ROLE_OFFSETS, false},
     {"cu_seq_lens_q", RC_ROLE_OFFSETS, false},
@@ -41,7 +40,7 @@ static const struct {
     {"key_indices", RC_ROLE_KEY_LISTS, true},
 };
 
-_Static_assert(RC_SINKS + RC_COUNT(further_roles) == RC_ROLES, "RC_ROLES counts the roles");
+_Static_assert(RC_TENSORS + RC_COUNT(further_roles) == RC_ROLES, "RC_ROLES counts the roles");
 
 typedef struct {
     const rc_user_request *request;
@@ -146,7 +145,7 @@ static rc_status read_names(role_assignment *x, rc_error *err) {
 }
 
 static rc_use fate_of_role(const role_assignment *x, int role) {
-    if (x->request->forward_only && (role == RC_DOUT || (role >= RC_DQ && role <= RC_DSINKS)))
+    if (x->request->forward_only && (role == RC_DOUT || (role >= RC_DQ && role < RC_TENSORS)))
         return RC_USE_BACKWARD;
     if ((role == RC_SINKS || role == RC_DSINKS) &&
         json_is_false(json_object_get(x->request->keys, "sinks")))
@@ -246,12 +245,12 @@ static bool is_same_file(const char *a, const char *b) {
 rc_status rc_user_files_open(const rc_user_request *request, rc_notes *notes, rc_user_files *files,
                              rc_error *err) {
     *files = (rc_user_files){0};
-    for (int t = 0; t < RC_ALL_TENSORS; t++)
-        files->roles[t] =
-            (rc_role){rc_tensor_names[t], .category = t < RC_OUT ? RC_ROLE_INPUT : RC_ROLE_RESULT};
+    for (int t = 0; t < RC_TENSORS; t++)
+        files->roles[t] = (rc_role){rc_tensor_table[t].name,
+                                    .category = t < RC_OUT ? RC_ROLE_INPUT : RC_ROLE_RESULT};
     for (int i = 0; i < RC_COUNT(further_roles); i++)
-        files->roles[RC_SINKS + i] = (rc_role){further_roles[i].name, further_roles[i].category,
-                                               .of_keys = further_roles[i].of_keys};
+        files->roles[RC_TENSORS + i] = (rc_role){further_roles[i].name, further_roles[i].category,
+                                                 .of_keys = further_roles[i].of_keys};
     RC_TRY(open_file(request->in, files, &files->in, err));
     if (request->got && is_same_file(request->in, request->got))
         files->got = files->in;

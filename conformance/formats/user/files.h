@@ -56,7 +56,7 @@ typedef struct {
 } rc_role;
 
 /* The first roles are those of rc_tensor. */
-enum { RC_SINKS = RC_ALL_TENSORS, RC_ROLES = RC_SINKS + 26 };
+enum { RC_ROLES = RC_TENSORS + 25 };
 
 typedef struct {
     rc_user_file each[2];

@@ -25,12 +25,14 @@ static rc_sizes strides_of(const rc_user_tensors *user, rc_tensor tensor) {
 rc_stored_tensor rc_user_rows_shape(const rc_user_tensors *user, rc_tensor tensor) {
     const rc_sizes sizes = sizes_of(user, tensor);
     rc_stored_tensor t = rc_order_shape(user->order, sizes);
+    if (rc_tensor_is_per_head(tensor))
+        t = (rc_stored_tensor){.axes = 1, .shape = {sizes.heads}, .elements = sizes.heads};
     if (tensor == RC_LSE) {
         const int64_t batched[] = {sizes.samples, sizes.heads, sizes.length};
         t.axes--;
         memcpy(t.shape, batched + 3 - t.axes, t.axes * sizeof *batched);
     }
-    t.name = rc_tensor_names[tensor];
+    t.name = rc_tensor_table[tensor].name;
     t.type = rc_stored_type_name(RC_FP64);
     return t;
 }
@@ -144,6 +146,9 @@ rc_status rc_user_rows_read(rc_user_tensors *user, const rc_role *role, rc_tenso
                             rc_error *err) {
     if (tensor == RC_LSE)
         return read_lse(user, role, err);
+    if (rc_tensor_is_per_head(tensor))
+        return rc_stored_read_per_head(&role->file->data, &user->c, role->stored.name,
+                                       user->packed.data[tensor], err);
     const rc_stored_tensor *t = &role->stored, wanted = rc_user_rows_shape(user, tensor);
     if (t->axes != wanted.axes)
         return RC_FAIL(err, RC_INVALID, "%s has %" PRId64 " axes, not those of q: %s", t->name,
@@ -161,7 +166,7 @@ rc_status rc_user_rows_read(rc_user_tensors *user, const rc_role *role, rc_tenso
 }
 
 const double *rc_user_rows_unpack(const rc_user_tensors *user, rc_tensor tensor, rc_pool *pool) {
-    if (is_stored_packed(user, tensor))
+    if (rc_tensor_is_per_head(tensor) || is_stored_packed(user, tensor))
         return user->packed.data[tensor];
     int64_t elements = rc_user_rows_shape(user, tensor).elements;
     double *stored = rc_pool_alloc(pool, elements, sizeof *stored);

@@ -74,7 +74,7 @@ static rc_status read_case(const rc_user_request *request, const rc_user_files *
 
 /* A gradient that nothing is held to must not look as if it had passed. */
 static rc_status check_gradients(const rc_user_files *files, rc_error *err) {
-    for (int t = RC_DQ; t <= RC_DSINKS && !files->roles[RC_DOUT].file; t++) {
+    for (int t = RC_DQ; t < RC_TENSORS && !files->roles[RC_DOUT].file; t++) {
         const rc_role *gradient = &files->roles[t];
         if (gradient->file)
             return RC_FAIL(err, RC_INVALID,
@@ -101,12 +101,7 @@ static rc_status read_role(const rc_user_files *files, int index, rc_user_tensor
                            rc_error *err) {
     RC_TRY(check_role(files, index, err));
     const rc_role *role = &files->roles[index];
-    double *per_head = index == RC_SINKS ? user->packed.sinks : user->packed.dsinks;
-    rc_status status = index < RC_TENSORS
-                           ? rc_user_rows_read(user, role, index, err)
-                           : rc_stored_read_per_head(&role->file->data, &user->c, role->stored.name,
-                                                     per_head, err);
-    return rc_user_file_blame(role->file, status, err);
+    return rc_user_file_blame(role->file, rc_user_rows_read(user, role, index, err), err);
 }
 
 static rc_status read_values(const rc_user_files *files, rc_user_tensors *user, rc_error *err) {
@@ -114,17 +109,13 @@ static rc_status read_values(const rc_user_files *files, rc_user_tensors *user, 
     for (rc_tensor t = RC_Q; t < (files->got ? RC_TENSORS : RC_OUT); t++)
         if (t == RC_LSE ? !files->roles[t].file : (t == RC_DOUT || t >= RC_DQ) && !backward)
             user->packed.data[t] = NULL;
-        else
+        else if (rc_tensor_is_used(&user->c, t))
             RC_TRY(read_role(files, t, user, err));
     const rc_role *dsinks = &files->roles[RC_DSINKS];
     if (dsinks->file && !user->c.sinks)
         return RC_FAIL(err, RC_INVALID,
                        "%s has %s, and there are no sinks; save them too, or give --ignore %s",
                        dsinks->file->path, dsinks->stored.name, dsinks->stored.name);
-    if (user->c.sinks)
-        RC_TRY(read_role(files, RC_SINKS, user, err));
-    if (user->c.sinks && backward && files->got)
-        RC_TRY(read_role(files, RC_DSINKS, user, err));
     return rc_user_file_blame(files->in, rc_exact_check_inputs(&user->c, &user->packed, err), err);
 }
 
@@ -155,20 +146,16 @@ rc_status rc_user_tensors_read(const rc_user_request *request, rc_pool *pool, rc
 }
 
 rc_status rc_user_tensors_write(const char *path, const rc_user_tensors *user, rc_error *err) {
-    rc_stored_tensor shapes[RC_ALL_TENSORS - RC_OUT];
-    const void *values[RC_ALL_TENSORS - RC_OUT];
+    rc_stored_tensor shapes[RC_TENSORS - RC_OUT];
+    const void *values[RC_TENSORS - RC_OUT];
     bool has_gradients = user->packed.data[RC_DOUT];
-    int count = (has_gradients ? RC_TENSORS : RC_DQ) - RC_OUT;
+    int count = 0;
     rc_pool pool = {0};
-    for (int i = 0; i < count; i++) {
-        shapes[i] = rc_user_rows_shape(user, RC_OUT + i);
-        values[i] = rc_user_rows_unpack(user, RC_OUT + i, &pool);
-    }
-    if (has_gradients && user->c.sinks) {
-        shapes[count] = (rc_stored_tensor){rc_tensor_names[RC_DSINKS], rc_stored_type_name(RC_FP64),
-                                           1, .shape = {user->c.heads}};
-        values[count++] = user->packed.dsinks;
-    }
+    for (rc_tensor t = RC_OUT; t < (has_gradients ? RC_TENSORS : RC_DQ); t++)
+        if (rc_tensor_is_used(&user->c, t)) {
+            shapes[count] = rc_user_rows_shape(user, t);
+            values[count++] = rc_user_rows_unpack(user, t, &pool);
+        }
     rc_status status = pool.exhausted ? RC_OUT_OF_MEMORY(err)
                                       : rc_safetensors_write(path, shapes, values, count, err);
     rc_pool_free(&pool);

@@ -90,6 +90,20 @@ TEST(a_rank_has_its_tokens_and_offsets) {
     ringcheck_case_free(c);
 }
 
+TEST(a_rank_has_its_key_lists) {
+    ringcheck_case *c = case_of("{\"lengths\": [3], \"ranks\": 2, \"top_k\": 2}");
+    ringcheck_error error;
+    int32_t lists[4];
+    assert_int_equal(ringcheck_case_key_indices(c, 0, lists, 4, &error), RINGCHECK_OK);
+    assert_memory_equal(lists, ((int32_t[]){0, -1, -1, -1}),
+                        sizeof lists); /* token 0, and padding */
+    assert_int_equal(ringcheck_case_key_indices(c, 1, lists, 4, &error), RINGCHECK_OK);
+    assert_true(lists[0] + lists[1] == 1 && lists[0] * lists[1] == 0);
+    assert_true(lists[2] != lists[3] && (unsigned)lists[2] <= 2 && (unsigned)lists[3] <= 2);
+    require_invalid(ringcheck_case_key_indices(c, 1, lists, 3, &error), "2 rows of 2");
+    ringcheck_case_free(c);
+}
+
 TEST(the_reference_refuses_tensors_that_do_not_fit) {
     ringcheck_case *c = CASE("\"ranks\": 1");
     ringcheck_error error;
@@ -228,6 +242,7 @@ int main(void) {
         cmocka_unit_test(a_bad_case_gets_a_message),
         cmocka_unit_test(a_case_that_cannot_fit_is_refused),
         cmocka_unit_test(a_rank_has_its_tokens_and_offsets),
+        cmocka_unit_test(a_rank_has_its_key_lists),
         cmocka_unit_test(the_reference_refuses_tensors_that_do_not_fit),
         cmocka_unit_test(compare_judges_tensors_of_a_narrower_type),
         cmocka_unit_test(verify_gives_each_verdict),

@@ -93,6 +93,8 @@ class Program {
 rc_tensors upload(Program &program, const rc_case *c, const rc_tensors &host, bool zeros) {
     rc_tensors t = host;
     for (int i = 0; i < RC_TENSORS; i++) {
+        if (rc_tensor_is_per_head((rc_tensor)i))
+            continue;
         auto rows = (size_t)rc_tensor_rows(&host, (rc_tensor)i);
         size_t bytes = rc_tensor_bytes(c, &host, (rc_tensor)i), row_bytes = rows ? bytes / rows : 0;
         size_t stride = i < RC_DOUT && c->row_stride > 0 ? 2 * c->row_stride : row_bytes;
@@ -121,7 +123,7 @@ rc_status run_rank(const ringcheck_case *c, int rank, ncclUniqueId id,
     bool failed = ringcheck_ring_forward(ring, &layer, &error) ||
                   ringcheck_ring_forward(ring, &other, &error) ||
                   ringcheck_ring_backward(ring, &layer, &error);
-    for (int i = RC_OUT; i < RC_TENSORS; i++)
+    for (int i = RC_OUT; i < RC_ROW_RESULTS_END; i++)
         program.copy(host.data[i], own.data[i], rc_tensor_bytes(&c->c, &host, (rc_tensor)i),
                      cudaMemcpyDeviceToHost);
     ringcheck_ring_free(ring);
