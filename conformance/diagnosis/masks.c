@@ -386,8 +386,19 @@ static void enter_placements(rc_hypothesis_test *test) {
     rc_pool_free(&pool);
 }
 
+static bool crosses_documents(const rc_case *c, const rc_mask *mask) {
+    for (const rc_mask_group *g = mask->groups; g < mask->groups + mask->group_count; g++) {
+        const rc_runs *row = g->of_query;
+        for (int64_t s = 0, first = 0; s < c->sequences; first += rc_case_kv_length(c, s++))
+            for (const rc_runs *end = row + c->lengths[s]; row < end; row++)
+                if (row->count > 0 &&
+                    (row->lo < first || row->hi > first + rc_case_kv_length(c, s)))
+                    return true;
+    }
+    return false;
+}
+
 static void enter_one_document(rc_hypothesis_test *test) {
-    static const char *const cause = "documents leak: the packed sequences are taken for one";
     const rc_case *c = case_of(test);
     const rc_tensors whole = rc_tensors_whole(c, c->dtype), padded = rc_tensors_padded(c, c->dtype);
     rc_case other = *c;
@@ -395,11 +406,17 @@ static void enter_one_document(rc_hypothesis_test *test) {
     other.lengths = &whole.rows;
     other.kv_lengths = c->kv_lengths ? &whole.key_rows : NULL;
     other.padded_lengths = NULL;
-    rc_other_mask_try(test, &other, cause);
-
-    /* Code that knows of no documents knows of no padding, and lays out its rows as one. */
     rc_pool pool = {0};
     rc_hypothesis h;
+    bool made = rc_other_mask(test, &other, &pool, &h);
+    /* Slices, lists and chunks may keep the documents apart even so. */
+    const char *cause =
+        made && !crosses_documents(c, h.mask)
+            ? "positions are counted from the start of the stream, and not of each sequence"
+            : "documents leak: the packed sequences are taken for one";
+    rc_hypothesis_try(test, made ? &h : NULL, "%s", cause);
+
+    /* Code that knows of no documents knows of no padding, and lays out its rows as one. */
     other.lengths = &padded.rows;
     other.kv_lengths = c->kv_lengths ? &padded.key_rows : NULL;
     if (rc_other_placement(test, &other, &pool, &h))

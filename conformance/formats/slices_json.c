@@ -84,7 +84,7 @@ json_t *rc_slice_to_json(const rc_slice *s) {
 
 json_t *rc_slices_to_json(const rc_case *c) {
     json_t *list = c->slices ? json_array() : json_null();
-    for (int64_t i = 0; i < c->slice_count; i++)
+    for (int64_t i = 0; c->slices && i < c->slice_count; i++)
         json_array_append_new(list, rc_slice_to_json(&c->slices[i]));
     return list;
 }

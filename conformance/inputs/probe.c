@@ -18,7 +18,7 @@ enum {
     MOST_CODES_IN_DK = 600,
     MOST_CODES_IN_DV = 1800,
     /* Codes do not cancel across a row's gaps. This many in one channel sum to about 12 at most. */
-    MOST_SCATTERED_CODES = 24,
+    MOST_SCATTERED_CODES = 16,
 };
 
 rc_kind rc_probe_for(rc_tensor result) {
@@ -47,6 +47,7 @@ static int64_t wanted_for(const rc_probe *p, rc_tensor result) {
     int64_t channels = rc_tensor_channels(p->c, result),
             heads = by_queries ? p->c->heads / p->c->kv_heads : 1;
     int64_t scattered = heads * rc_min(most.pairs, (most.gaps - 1) * p->c->ranks / 2);
+    scattered *= result == RC_DQ ? 2 : 1; /* whose terms are rounded three times */
     int64_t wanted = scattered > 0 ? MOST_SCATTERED_CODES * channels / scattered : MOST_CHANNELS;
     int64_t codes = result == RC_DK ? MOST_CODES_IN_DK : MOST_CODES_IN_DV;
     return by_queries ? rc_min(wanted, codes * channels / (p->most_pairs * heads)) : wanted;

@@ -263,8 +263,8 @@ static rc_figures judge_tensor(const rc_evidence *e, rc_tensor tensor) {
     f->judged = wanted > 0 || f->dirty_rows > 0;
     f->has_signal = all.has_signal;
     f->relative_bound = all.signal > 0 ? RC_ROW_LIMIT * (double)all.rows / all.signal : 0;
-    f->passed =
-        f->rows == wanted && f->wrong_rows == 0 && f->dirty_rows == 0 && f->aggregate.passed;
+    f->passed = f->judged && f->rows == wanted && f->wrong_rows == 0 && f->dirty_rows == 0 &&
+                f->aggregate.passed;
     return *f;
 }
 

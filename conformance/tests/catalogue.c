@@ -164,7 +164,7 @@ TEST(every_report_is_valid) {
     int reports = 0;
     while (rc_field_report_name(reports))
         report_named(rc_field_report_name(reports++), &pool);
-    assert_true(reports >= 33);
+    assert_true(reports >= 35);
     rc_pool_free(&pool);
 }
 

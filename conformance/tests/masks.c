@@ -101,10 +101,26 @@ TEST(each_key_that_is_ignored_or_off_by_one_is_named_on_every_layout) {
         }
 }
 
+TEST(documents_are_said_to_leak_only_if_a_pair_crosses_them) {
+    rc_pool pool = {0};
+    rc_result result;
+    const rc_case c = case_of_keys(
+        "{\"lengths\": [160, 240], \"scope\": \"stream\", \"window\": [30, 0], \"sink_tokens\": 4, "
+        "\"slices\": [{\"q\": [0, 160], \"k\": [0, 160], \"type\": \"causal\"}, {\"q\": [160, "
+        "400], \"k\": [160, 400], \"type\": \"causal\"}]}",
+        &pool);
+    rc_planted_judge(&(rc_planted){.run = rc_fault_other_case, .context = "{\"lengths\": [400]}"},
+                     &c, &result);
+    require(strstr(result.cause, "counted from the start of the stream"), "%s", result.message);
+    assert_false(result.figures[RC_LSE].passed); /* none was returned, so it clears nothing */
+    rc_pool_free(&pool);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(one_missing_or_extra_pair_is_named_in_every_tensor_of_every_model_s_mask),
         cmocka_unit_test(each_key_that_is_ignored_or_off_by_one_is_named_on_every_layout),
+        cmocka_unit_test(documents_are_said_to_leak_only_if_a_pair_crosses_them),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

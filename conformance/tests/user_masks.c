@@ -63,6 +63,29 @@ TEST(a_pair_needs_every_mask_and_key) {
 TEST(a_hole_in_a_key_mask_hides_its_key_and_keeps_its_query) {
     require_mask(ONE "attention_mask I64 [1,3] 1 0 1", NULL, "x.. x.. x.x|x.. x.. x.x");
     require_taken((user_call){.in = ONE "attention_mask I64 [1,3] 1 0 1"}, "read as hidden keys");
+    static const char *const positions[] = {"0 1 2 3", "0 1 1 2", "0 0 1 2", "0 9 2 3"};
+    for (int i = 0; i < RC_COUNT(positions); i++) {
+        char file[256];
+        snprintf(file, sizeof file,
+                 QKV("[1,4,1,4]") "attention_mask I64 [1,4] 1 0 1 1; position_ids I64 [1,4] %s",
+                 positions[i]);
+        require_mask(file, NULL, "x... x... x.x. x.xx");
+    }
+    require_mask(
+        QKV("[1,4,1,4]") "attention_mask I64 [1,4] 1 0 1 1; position_ids I64 [1,4] 0 1 0 1", NULL,
+        "x... x... ..x. ..xx");
+}
+
+TEST(a_mask_must_keep_to_the_borders_that_positions_suggest) {
+    require_mask(ONE "attn_mask BOOL [3,3] 1 1 0 0 1 0 0 0 1; position_ids I64 [1,3] 0 1 0", NULL,
+                 "xx. .x. ..x|xx. .x. ..x");
+    require_refusal(
+        (user_call){.in = ONE "attn_mask BOOL [3,3] " HOLED "; position_ids I64 [1,3] 0 1 0"},
+        "--ignore position_ids");
+}
+
+TEST(top_k_is_never_judged_by_lists_that_the_user_did_not_have) {
+    require_refusal((user_call){ONE, .keys = "{\"top_k\": 2}"}, "save them as key_indices");
 }
 
 TEST(what_is_no_mask_is_refused_with_its_cause) {
@@ -71,6 +94,7 @@ TEST(what_is_no_mask_is_refused_with_its_cause) {
         {ONE "attn_mask F32 [3,3] 1 0 1", "it is a bias"},
         {ONE "attn_mask F32 [3,3] nan", "holds nan"},
         {ONE "attn_mask I64 [3,3] 1 2", "holds 2"},
+        {ONE "attn_mask I64 [3,3]", "hides every pair"},
         {ONE "attn_mask BOOL [3,4]", "has shape [3, 4], not [3, 3]"},
         {TWO "attn_mask BOOL [2,3]", "--names attention_mask=attn_mask"},
         {QKV("[2,3,2,4]") "attn_mask BOOL [2,3,3]", "the batch or the heads"},
@@ -88,6 +112,8 @@ int main(void) {
         cmocka_unit_test(axes_of_size_one_serve_all_and_the_others_differ),
         cmocka_unit_test(a_pair_needs_every_mask_and_key),
         cmocka_unit_test(a_hole_in_a_key_mask_hides_its_key_and_keeps_its_query),
+        cmocka_unit_test(a_mask_must_keep_to_the_borders_that_positions_suggest),
+        cmocka_unit_test(top_k_is_never_judged_by_lists_that_the_user_did_not_have),
         cmocka_unit_test(what_is_no_mask_is_refused_with_its_cause),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -33,6 +33,7 @@ const cli_command cli_reference = {
         "[rows, heads, dim] or [batch, length, heads, dim]. Sequences come from --lengths, or "
         "from\n"
         "the tensors cu_seqlens, seqlens, position_ids, segment_ids and attention_mask.\n"
+        "A tensor attn_mask or key_indices narrows the mask.\n"
         "k and v may have other rows (cu_seqlens_k), and a tensor sinks turns sinks on. A tensor\n"
         "that is not read, and could matter, is an error. --out gets out, lse, dq, dk and dv in\n"
         "F64. Of the case flags, the mask's, --scale and --softcap matter "

@@ -16,6 +16,7 @@ typedef struct {
     const int64_t *lengths;       /* cut the tokens into sequences; NULL while unknown */
     const int64_t *sample_tokens; /* [samples], if the lengths came sample by sample */
     const char *origin;           /* the key or tensor that gave the lengths */
+    bool is_inferred;             /* from positions, which may start again for other reasons */
 } rc_sequences;
 
 static inline int64_t rc_sequences_places(const rc_sequences *s) {

@@ -38,9 +38,18 @@ static rc_status load_ids(const rc_role *role, const rc_sequences *s, rc_pool *p
     return RC_OK;
 }
 
-/* Cuts the tokens where a sample starts, and where an id is not the one before it plus `step` for
- * each row between them. A sample of padding alone is an empty sequence. starts[i] is the place of
- * sequence i. */
+/* Whether an id is the last token's plus `step` for each row since. The ids in a hole of the mask
+ * may be anything, and those after it may or may not count it. */
+static bool goes_on(const id_rows *ids, int64_t step, const rc_sequences *s, int64_t last,
+                    int64_t place) {
+    bool after_hole = s->is_hidden && s->is_hidden[place - 1];
+    int64_t id = id_at(ids, place), before = id_at(ids, last);
+    return (after_hole && id == before + step) ||
+           (id == before + step * (place - last) && (step > 0 || place == last + 1));
+}
+
+/* Cuts the tokens where a sample starts, and where the ids do not go on. A sample of padding alone
+ * is an empty sequence. starts[i] is the place of sequence i. */
 static rc_status cut_runs(const id_rows *ids, int64_t step, rc_pool *pool, rc_sequences *s,
                           int64_t **starts, rc_error *err) {
     int64_t most = rc_sequences_places(s) + s->samples, count = 0;
@@ -54,11 +63,11 @@ static rc_status cut_runs(const id_rows *ids, int64_t step, rc_pool *pool, rc_se
         for (int64_t place = first; place < first + s->length; place++) {
             if (!rc_sequences_has_token(s, place))
                 continue;
-            if (last < 0 || id_at(ids, place) != id_at(ids, last) + step * (place - last) ||
-                (step == 0 && place > last + 1))
+            bool in_hole = s->is_hidden && s->is_hidden[place];
+            if (last < 0 || (!in_hole && !goes_on(ids, step, s, last, place)))
                 (*starts)[count++] = place;
             lengths[count - 1]++;
-            last = place;
+            last = in_hole ? last : place;
         }
         if (last < 0)
             (*starts)[count++] = first;

@@ -95,6 +95,9 @@ rc_status rc_user_masks_set_keys(const rc_user_files *files, json_t *keys, rc_er
     if (lists && top_k > 0 && top_k != lists->stored.shape[lists->stored.axes - 1])
         return RC_FAIL(err, RC_INVALID, "%s has shape %s, and top_k is %" PRId64,
                        lists->stored.name, rc_stored_shape(&lists->stored).text, top_k);
+    if (!lists && top_k > 0)
+        return RC_FAIL(err, RC_INVALID,
+                       "top_k needs the lists that your code used; save them as key_indices");
     if (lists)
         json_object_del(keys, "top_k");
     return RC_OK;
@@ -112,7 +115,8 @@ typedef struct {
     rc_gap_store store;
     int64_t sample, query; /* of that row in the file */
     rc_band own_keys;      /* of its sequence, in tokens */
-    bool finite;           /* some pair is hidden by a finite value */
+    bool shows_any;
+    bool finite; /* some pair is hidden by a finite value */
 } reader;
 
 /* Keys come in ascending order. */
@@ -196,11 +200,24 @@ static rc_status read_row(reader *r, int64_t head, rc_runs *keys, rc_error *err)
         const rc_stored_tensor part = rc_stored_part(&r->role->stored, row * s.columns, s.columns);
         RC_TRY(rc_safetensors_read(&r->role->file->data, &part, r->values, err));
         RC_TRY(r->role->category == RC_ROLE_KEY_LISTS ? take_list(r, err) : take_dense_row(r, err));
+        r->shows_any |= r->edge_count > 0;
     } else {
         take_holes(r);
     }
     *keys = rc_gap_store_keep(&r->store, r->edges, r->edge_count);
     return RC_OK;
+}
+
+/* Block diffusion and shared prefixes start their positions again within one sequence. */
+static rc_status check_inferred_borders(const reader *r, const rc_runs *keys, rc_error *err) {
+    if (!r->role || !r->queries->is_inferred || keys->lo == keys->hi ||
+        (keys->lo >= r->own_keys.lo && keys->hi <= r->own_keys.hi))
+        return RC_OK;
+    return RC_FAIL(err, RC_INVALID,
+                   "%s lets query %" PRId64
+                   " see past a border at which %s starts again; if those are no documents, give "
+                   "--ignore %s, and if they are, their --lengths",
+                   r->role->stored.name, r->query, r->queries->origin, r->queries->origin);
 }
 
 static rc_status read_head(reader *r, int64_t head, rc_runs *rows, rc_error *err) {
@@ -220,6 +237,7 @@ static rc_status read_head(reader *r, int64_t head, rc_runs *rows, rc_error *err
             rows[token] = rows[token - 1];
         else
             RC_TRY(read_row(r, head, &rows[token], err));
+        RC_TRY(check_inferred_borders(r, &rows[token], err));
         last_sample = r->sample;
         token++;
     }
@@ -276,6 +294,10 @@ static rc_status read_mask(reader *r, rc_notes *notes, rc_pool *scratch, rc_mask
     }
     if (!r->values || notes->pool->exhausted)
         return RC_OUT_OF_MEMORY(err);
+    if (r->role && r->role->category == RC_ROLE_DENSE_MASK && !r->shows_any && mask->queries > 0 &&
+        mask->keys > 0)
+        return RC_FAIL(err, RC_INVALID, "%s hides every pair; if it is additive, save it as floats",
+                       r->role->stored.name);
     join_equal_heads(mask);
     note_empty_rows(r, mask, notes);
     return RC_OK;

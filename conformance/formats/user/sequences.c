@@ -30,10 +30,12 @@ static void take_lengths(rc_sequences *to, const rc_sequences *from) {
     to->lengths = from->lengths;
     to->sample_tokens = from->sample_tokens;
     to->origin = from->origin;
+    to->is_inferred = from->is_inferred;
 }
 
 static void take_padding(rc_sequences *to, const rc_sequences *from) {
     to->is_token = from->is_token;
+    to->is_hidden = from->is_hidden;
     to->padding_origin = from->padding_origin;
 }
 
@@ -234,6 +236,7 @@ static rc_status merge_ids(const side *x, const rc_role *ids, bool cached, rc_er
     bool segments = ids->category == RC_ROLE_SEGMENTS;
     RC_TRY(segments ? rc_ids_read_segments(ids, x->notes->pool, &found, err)
                     : rc_ids_read_positions(ids, x->notes, &found, err));
+    found.is_inferred = !segments;
     if (!x->s->lengths && found.count > found.samples)
         rc_notes_add(x->notes, "%s gives %" PRId64 " sequences", found.origin, found.count);
     return found.lengths ? merge_lengths(x->s, &found, cached && !segments, err) : RC_OK;
