@@ -164,7 +164,7 @@ static rc_case training_case(test_random *random, int64_t most, case_lists *list
     for (int64_t s = 0; c.kv_lengths && s < c.sequences; s++)
         lists->lengths[s] = random_between(random, 1, 4);
     if (feature >= 10)
-        random_patterns(random, &c, lists->lengths[0], lists);
+        random_patterns(random, &c, rc_case_kv_length(&c, 0), lists);
     return c;
 }
 

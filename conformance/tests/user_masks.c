@@ -20,8 +20,9 @@ static void require_mask(const char *in, const char *keys, const char *expected)
         for (int64_t query = 0; query < mask.queries; query++) {
             for (int64_t key = 0; key < mask.keys; key++)
                 *end++ = rc_mask_sees(&mask, head, query, key) ? 'x' : '.';
-            *end++ = query + 1 < mask.queries ? ' ' : head + 1 < user.c.heads ? '|' : '\0';
+            *end++ = query + 1 < mask.queries ? ' ' : '|';
         }
+    end[-1] = '\0';
     assert_string_equal(drawn, expected);
     rc_pool_free(&pool);
 }

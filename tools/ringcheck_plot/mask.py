@@ -7,6 +7,8 @@ from .files import InputError, Json
 from .grid import draw_grid, name_heads
 from .style import describe, new_figure, numbered, whole_ticks
 
+MOST_GROUPS = 8
+
 
 def draw(plan: Json) -> Figure:
     if "mask" not in plan:
@@ -14,8 +16,11 @@ def draw(plan: Json) -> Figure:
     mask, ranks = plan["mask"], plan["case"]["ranks"]
     widest = max(np.diff(mask[side]["edges"]).max(initial=1) for side in ("queries", "keys"))
     binned = f"A cell is up to {widest:,} tokens wide, and has the colours of one of its pairs."
-    groups = mask["groups"]
-    figure = new_figure(0.6 + 4 * len(groups), describe(plan), binned if widest > 1 else "")
+    groups = mask["groups"][:MOST_GROUPS]
+    notes = [binned] if widest > 1 else []
+    if len(mask["groups"]) > MOST_GROUPS:
+        notes.append(f"These are the first {MOST_GROUPS} of {len(mask['groups'])} masks.")
+    figure = new_figure(0.6 + 4 * len(groups), describe(plan), " ".join(notes))
     rank = np.array(mask["queries"]["ranks"])[:, np.newaxis]
     step = (rank - np.array(mask["keys"]["ranks"])) % ranks
     panels = [("rank that computes it", rank, ranks), ("ring step", step, plan["steps"])]
