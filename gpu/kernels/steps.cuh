@@ -111,7 +111,7 @@ RC_DEVICE void mask_transposed(Sums<ROWS, COLS> &a, Sums<ROWS, COLS> &b, const r
     const uint32_t *words = step.template words<TILE_ROWS>(side, own.col) + (corner.row >> 5);
 #pragma unroll
     for (int c = 0; c < a.ACROSS; c++) {
-        const uint32_t *column = words + 8 * c * RC_CELL_WORDS;
+        const uint32_t *column = words + 8L * c * RC_CELL_WORDS;
         const uint32_t x = load_global(column) >> (own.row & 31);
         const uint32_t y = load_global(column + RC_CELL_WORDS) >> (own.row & 31);
 #pragma unroll

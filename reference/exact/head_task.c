@@ -13,20 +13,20 @@ enum { LINE = 8 }; /* doubles in a cache line */
  * the thread's next task will want, and writes of whole lines go round the cache, which spares
  * fetching them first. */
 
-const double *rc_head_task_read(const rc_head_task *s, rc_tensor tensor, int64_t token,
+const double *rc_head_task_read(const rc_head_task *task, rc_tensor tensor, int64_t token,
                                 int64_t head) {
-    const double *row = rc_tensor_at(s->c, s->t, tensor, token, head);
-    int64_t dim = rc_tensor_channels(s->c, tensor);
-    if (head + 1 < rc_tensor_heads(s->c, tensor))
+    const double *row = rc_tensor_at(task->c, task->t, tensor, token, head);
+    int64_t dim = rc_tensor_channels(task->c, tensor);
+    if (head + 1 < rc_tensor_heads(task->c, tensor))
         for (int64_t c = 0; c < dim; c += LINE)
             __builtin_prefetch(row + dim + c, 0, 2);
     return row;
 }
 
-void rc_head_task_write(const rc_head_task *s, rc_tensor tensor, int64_t token, int64_t head,
+void rc_head_task_write(const rc_head_task *task, rc_tensor tensor, int64_t token, int64_t head,
                         const double *row) {
-    double *to = rc_tensor_at(s->c, s->t, tensor, token, head);
-    int64_t count = rc_tensor_channels(s->c, tensor);
+    double *to = rc_tensor_at(task->c, task->t, tensor, token, head);
+    int64_t count = rc_tensor_channels(task->c, tensor);
 #ifdef __SSE2__
     if (count % LINE == 0 && (uintptr_t)to % (LINE * sizeof *to) == 0) {
         for (int64_t c = 0; c < count; c += 2)
@@ -49,15 +49,17 @@ rc_head_task_keys rc_head_task_keys_alloc(const rc_case *c, int64_t length, rc_p
     return keys;
 }
 
-void rc_head_task_load(const rc_head_task *s, int64_t key_tile) {
-    const rc_head_task_keys *keys = &s->keys;
-    int64_t pitch = rc_head_task_pitch(s->c), first = key_tile * RC_TILE_KEYS;
-    int64_t end = rc_min(first + RC_TILE_KEYS, rc_head_task_length(s));
+void rc_head_task_load(const rc_head_task *task, int64_t key_tile) {
+    const rc_head_task_keys *keys = &task->keys;
+    int64_t pitch = rc_head_task_pitch(task->c), first = key_tile * RC_TILE_KEYS;
+    int64_t end = rc_min(first + RC_TILE_KEYS, rc_head_task_length(task));
     for (int64_t j = first; j < end; j++) {
-        memcpy(keys->k + j * pitch, rc_head_task_read(s, RC_K, s->segment.keys.lo + j, s->kv_head),
-               s->c->head_dim * sizeof(double));
-        memcpy(keys->v + j * pitch, rc_head_task_read(s, RC_V, s->segment.keys.lo + j, s->kv_head),
-               rc_case_v_head_dim(s->c) * sizeof(double));
+        memcpy(keys->k + j * pitch,
+               rc_head_task_read(task, RC_K, task->segment.keys.lo + j, task->kv_head),
+               task->c->head_dim * sizeof(double));
+        memcpy(keys->v + j * pitch,
+               rc_head_task_read(task, RC_V, task->segment.keys.lo + j, task->kv_head),
+               rc_case_v_head_dim(task->c) * sizeof(double));
     }
     memset(keys->dk + first * pitch, 0, (end - first) * pitch * sizeof(double));
     memset(keys->dv + first * pitch, 0, (end - first) * pitch * sizeof(double));
@@ -65,21 +67,21 @@ void rc_head_task_load(const rc_head_task *s, int64_t key_tile) {
     keys->tickets[key_tile] = 0;
 }
 
-void rc_head_task_store(const rc_head_task *s, int64_t key_tile) {
-    if (!s->t->data[RC_DOUT])
+void rc_head_task_store(const rc_head_task *task, int64_t key_tile) {
+    if (!task->t->data[RC_DOUT])
         return;
     /* Earlier heads of this KV head, under another mask, have run already. */
-    bool adds = s->first_head != s->kv_head * (s->c->heads / s->c->kv_heads);
-    const rc_head_task_keys *keys = &s->keys;
-    int64_t pitch = rc_head_task_pitch(s->c), first = key_tile * RC_TILE_KEYS;
-    for (int64_t j = first; j < rc_min(first + RC_TILE_KEYS, rc_head_task_length(s)); j++) {
+    bool adds = task->first_head != task->kv_head * (task->c->heads / task->c->kv_heads);
+    const rc_head_task_keys *keys = &task->keys;
+    int64_t pitch = rc_head_task_pitch(task->c), first = key_tile * RC_TILE_KEYS;
+    for (int64_t j = first; j < rc_min(first + RC_TILE_KEYS, rc_head_task_length(task)); j++) {
         for (rc_tensor tensor = RC_DK; tensor <= RC_DV; tensor++) {
             double *sum = (tensor == RC_DK ? keys->dk : keys->dv) + j * pitch;
             const double *earlier =
-                rc_tensor_at(s->c, s->t, tensor, s->segment.keys.lo + j, s->kv_head);
-            for (int64_t c = 0; adds && c < rc_tensor_channels(s->c, tensor); c++)
+                rc_tensor_at(task->c, task->t, tensor, task->segment.keys.lo + j, task->kv_head);
+            for (int64_t c = 0; adds && c < rc_tensor_channels(task->c, tensor); c++)
                 sum[c] += earlier[c];
-            rc_head_task_write(s, tensor, s->segment.keys.lo + j, s->kv_head, sum);
+            rc_head_task_write(task, tensor, task->segment.keys.lo + j, task->kv_head, sum);
         }
     }
 }

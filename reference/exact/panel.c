@@ -46,46 +46,46 @@ typedef struct {
 } tile;
 
 /* The backward needs a softcap's derivative, and so the scores themselves. */
-static int64_t cached_tiles(const rc_head_task *s) {
-    return s->c->softcap > 0 ? 0 : rc_min(s->key_tiles, CACHED_KEYS / RC_TILE_KEYS);
+static int64_t cached_tiles(const rc_head_task *task) {
+    return task->c->softcap > 0 ? 0 : rc_min(task->key_tiles, CACHED_KEYS / RC_TILE_KEYS);
 }
 
 /* In whole cache lines, for the pieces and then for their bits. */
-static int64_t piece_memory(const rc_head_task *s) {
-    return rc_round_up(s->key_tiles * (int64_t)(sizeof(rc_piece) / sizeof(double)), LANES);
+static int64_t piece_memory(const rc_head_task *task) {
+    return rc_round_up(task->key_tiles * (int64_t)(sizeof(rc_piece) / sizeof(double)), LANES);
 }
 
-static int64_t mask_memory(const rc_head_task *s) {
-    return piece_memory(s) + rc_round_up(rc_head_task_length(s) / 2 + 1, LANES);
+static int64_t mask_memory(const rc_head_task *task) {
+    return piece_memory(task) + rc_round_up(rc_head_task_length(task) / 2 + 1, LANES);
 }
 
-static int64_t panel_memory(const rc_head_task *s) {
+static int64_t panel_memory(const rc_head_task *task) {
     return RC_PANEL_QUERIES *
-               (5 * rc_head_task_pitch(s->c) + cached_tiles(s) * (RC_TILE_KEYS + 1)) +
-           mask_memory(s);
+               (5 * rc_head_task_pitch(task->c) + cached_tiles(task) * (RC_TILE_KEYS + 1)) +
+           mask_memory(task);
 }
 
-int64_t rc_panels_memory(const rc_head_task *s, int64_t count) {
-    return 3 * tile_elements + count * panel_memory(s);
+int64_t rc_panels_memory(const rc_head_task *task, int64_t count) {
+    return 3 * tile_elements + count * panel_memory(task);
 }
 
-static void place_panel(panel *p, const rc_head_task *s, int64_t index, int64_t slot,
+static void place_panel(panel *p, const rc_head_task *task, int64_t index, int64_t slot,
                         double *memory) {
-    p->task = s;
-    p->dim = s->c->head_dim;
-    p->pitch = rc_head_task_pitch(s->c);
-    p->head = s->first_head + index % s->heads;
-    p->v_dim = rc_case_v_head_dim(s->c);
-    int64_t first = (s->panels - 1 - index) / s->heads * RC_PANEL_QUERIES;
-    p->queries = rc_min(RC_PANEL_QUERIES, s->queries - first);
+    p->task = task;
+    p->dim = task->c->head_dim;
+    p->pitch = rc_head_task_pitch(task->c);
+    p->head = task->first_head + index % task->heads;
+    p->v_dim = rc_case_v_head_dim(task->c);
+    int64_t first = (task->panels - 1 - index) / task->heads * RC_PANEL_QUERIES;
+    p->queries = rc_min(RC_PANEL_QUERIES, task->queries - first);
     p->width = rc_round_up(p->queries, LANES);
     assert(p->queries > 0 && p->width > 0);
     for (int64_t i = 0; i < p->queries; i++)
-        p->tokens[i] = rc_head_task_query(s, first + i);
-    double *of_mask = memory + rc_panels_memory(s, slot + 1) - mask_memory(s);
+        p->tokens[i] = rc_head_task_query(task, first + i);
+    double *of_mask = memory + rc_panels_memory(task, slot + 1) - mask_memory(task);
     p->pieces = (rc_piece *)of_mask;
-    p->piece_count = rc_pieces_list(s, p->tokens, p->queries, p->pieces,
-                                    (uint32_t *)(of_mask + piece_memory(s)));
+    p->piece_count = rc_pieces_list(task, p->tokens, p->queries, p->pieces,
+                                    (uint32_t *)(of_mask + piece_memory(task)));
 
     p->p = memory;
     p->ds = memory + tile_elements;
@@ -93,7 +93,7 @@ static void place_panel(panel *p, const rc_head_task *s, int64_t index, int64_t 
     double **matrices[] = {&p->q,   &p->q_transposed, &p->dout, &p->dout_transposed,
                            &p->sum, &p->cache};
     for (int i = 0; i < RC_COUNT(matrices); i++)
-        *matrices[i] = memory + rc_panels_memory(s, slot) + i * p->pitch * RC_PANEL_QUERIES;
+        *matrices[i] = memory + rc_panels_memory(task, slot) + i * p->pitch * RC_PANEL_QUERIES;
 }
 
 static tile tile_at(const panel *p, int64_t number) {
@@ -101,6 +101,7 @@ static tile tile_at(const panel *p, int64_t number) {
     tile t = {piece, piece->first, piece->keys, number > 0, .p = p->p};
     if (number < cached_tiles(p->task)) {
         t.max = p->cache + number * (RC_TILE_KEYS + 1) * p->width;
+        assert(t.max);
         t.p = t.max + p->width;
     }
     return t;
@@ -339,20 +340,20 @@ static void draw_tickets(const rc_head_task_keys *keys, int64_t first, const pan
     atomic_store_explicit(keys->drawing, first + count, memory_order_release);
 }
 
-void rc_panels_run(const rc_head_task *s, int64_t first, int64_t count, double *memory) {
+void rc_panels_run(const rc_head_task *task, int64_t first, int64_t count, double *memory) {
     assert(count >= 1 && count <= RC_MAX_BUNDLE);
     panel panels[RC_MAX_BUNDLE];
     for (int64_t i = 0; i < count; i++)
-        place_panel(&panels[i], s, first + i, i, memory);
-    draw_tickets(&s->keys, first, panels, count);
+        place_panel(&panels[i], task, first + i, i, memory);
+    draw_tickets(&task->keys, first, panels, count);
     for (int64_t i = 0; i < count; i++)
         begin_forward(&panels[i]);
     for_each_tile(panels, count, forward_tile);
     for (int64_t i = 0; i < count; i++)
         end_forward(&panels[i]);
-    if (s->observer)
+    if (task->observer)
         for_each_tile(panels, count, show_weights);
-    if (!s->t->data[RC_DOUT])
+    if (!task->t->data[RC_DOUT])
         return;
     for (int64_t i = 0; i < count; i++)
         begin_backward(&panels[i]);

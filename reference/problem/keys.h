@@ -28,13 +28,13 @@ typedef struct {
     const char *help;
     const char *shown; /* in the help, for a default that follows from other keys */
     const char *const *choices;
+    const char *goes_with; /* a key that says whether this one is valid */
     int choice_count;
     /* Above 0, a runner must be told when the key is not at its preset. This is its place in that
      * list, which stored folders have in this order. */
-    int need;
-    bool of_mask;          /* a diagnosis tries it ignored and, if it is a number, off by one */
-    bool is_period;        /* it cuts each sequence into blocks of this size */
-    const char *goes_with; /* a key that says whether this one is valid */
+    short need;
+    bool of_mask;   /* a diagnosis tries it ignored and, if it is a number, off by one */
+    bool is_period; /* it cuts each sequence into blocks of this size */
 } rc_key;
 
 /* Ends with an entry that has no name. */

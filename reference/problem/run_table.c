@@ -133,7 +133,7 @@ rc_runs *rc_run_table_of_corners(int64_t rows, int64_t columns,
             table[row] = rc_sweep_next(&sweep, corners.columns + first, corners.ends[row] - first);
     pool->exhausted |= scratch.exhausted;
     rc_pool_free(&scratch);
-    if (pool->exhausted)
+    if (!table || pool->exhausted)
         return NULL;
     rc_run_table_count(table, rows);
     return table;
